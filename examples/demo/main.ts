@@ -9,13 +9,24 @@ import { subscribeToLogs } from './subscribe.ts'
 import { heading, paint, print, say } from './terminal.ts'
 
 const FIRST_TRANSFERS = 2
+const TRIES = 10
+const RETRY_MS = 500
 
 function logsSince(block: number, { url }: { url: string }): Promise<Reply<RpcLog[]>> {
   return ask(url, 'eth_getLogs', { fromBlock: `0x${block.toString(16)}` })
 }
 
+/** Asks again after an error, as a client would: on a busy machine the demo's short timeout can run out. */
+async function verifiedLogsSince(block: number, verirpc: { url: string }): Promise<Reply<RpcLog[]>> {
+  for (let tries = 1; ; tries++) {
+    const reply = await logsSince(block, verirpc)
+    if (!reply.error || tries === TRIES) return reply
+    await sleep(RETRY_MS)
+  }
+}
+
 async function compare({ ledger, liar, verirpc }: Stage, block: number): Promise<void> {
-  const verified = await logsSince(block, verirpc)
+  const verified = await verifiedLogsSince(block, verirpc)
   const claimed = await logsSince(block, liar)
   printSideBySide(resultOf(claimed).map(ledger.read), resultOf(verified).map(ledger.read), verirpc.caught)
   print()

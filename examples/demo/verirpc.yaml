@@ -5,9 +5,9 @@ evidence:
   dir: evidence
 chains:
   - name: demo
-    timeout: 1500ms # far below the default, so that an outage shows at once
+    timeout: 3s # below the default, so that an outage shows soon
     pollInterval: 200ms
     upstreams:
       - { name: honest-1, url: "${HONEST_1_URL}" }
       - { name: honest-2, url: "${HONEST_2_URL}" }
-      - { name: liar, url: "${LIAR_URL}" }
+      - { name: liar, url: "${LIAR_URL}", priority: 1 } # asked first, even when load blurs who is fastest
