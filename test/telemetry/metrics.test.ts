@@ -51,7 +51,10 @@ test.each([
 })
 
 test('a reorg is measured by the blocks that it replaced', async () => {
-  const { proxy, providers } = await startWorld(first)
+  // The depth counts only blocks that the proxy has linked, so it must see the first branch grow.
+  const { proxy, providers } = await startWorld(base)
+  move(first, ...providers)
+  await proxy.reaches(hashOfTip(first))
   move(second, ...providers)
   await proxy.reaches(hashOfTip(second))
   expect(await read(proxy, 'reorg_depth_blocks_sum')).toBe(3)
