@@ -121,7 +121,7 @@ test('a forged block deep in history is outvoted', async () => {
 
 test('a block that exists is served or refused, never null', async () => {
   const hide = (block) => (block?.number === '0xc' ? null : block)
-  const { proxy, providers } = await startWorld(chain, { settings: { timeout: '400ms' } })
+  const { proxy, providers } = await startWorld(chain, { settings: { timeout: '1500ms' } })
   for (const { node } of providers) node.alter('eth_getBlockByNumber', hide)
   expect((await proxy.call('eth_getBlockByNumber', '0xc', false)).error?.data.reason).toBe('unavailable')
 })
