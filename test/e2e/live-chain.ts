@@ -5,6 +5,7 @@ import { startAnvil } from '../../examples/demo/anvil.ts'
 import { type Lie, Relay } from '../../examples/demo/relay.ts'
 import { call } from '../../examples/demo/rpc.ts'
 import { chainOver, type Json, startProxy } from '../support/proxy.ts'
+import { liarsFirst } from './network.ts'
 
 const SLOW = { delayMs: 60 }
 
@@ -20,7 +21,7 @@ export async function startLiveChain(lie?: Lie, settings: object = {}) {
   const relays = await Promise.all([SLOW, { lie }, SLOW].map((options) => Relay.start(anvil.url, options)))
   for (const relay of relays) onTestFinished(() => relay.stop())
   const proxy = await startProxy({
-    chains: [chainOver(relays, { pollInterval: undefined, timeout: undefined, ...settings })],
+    chains: [chainOver(liarsFirst(relays), { pollInterval: undefined, timeout: undefined, ...settings })],
   })
   await proxy.ready()
   /** The upstreams that have been caught lying or outvoted. */

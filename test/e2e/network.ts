@@ -48,9 +48,14 @@ export async function startNetwork() {
 export async function proxyOver(network: Network, options: RelayOptions[] = [], settings: object = {}) {
   const relays = await Promise.all(network.nodes.map(({ url }, index) => Relay.start(url, options[index])))
   for (const relay of relays) onTestFinished(() => relay.stop())
-  const proxy = await startProxy({ chains: [chainOver(relays, settings)] })
+  const proxy = await startProxy({ chains: [chainOver(liarsFirst(relays), settings)] })
   await proxy.reaches((await network.head()).hash)
   return { proxy, relays, client: clientOf(proxy.url) }
+}
+
+/** A liar must be asked to be caught, and on a busy machine a head start does not ensure that. */
+export function liarsFirst(relays: readonly Relay[]) {
+  return relays.map(({ url, lie }) => ({ url, priority: lie ? 1 : 0 }))
 }
 
 export function clientOf(url: string, options: Parameters<typeof http>[1] = {}) {
