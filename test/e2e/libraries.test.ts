@@ -10,6 +10,7 @@ import {
 import { foundry } from 'viem/chains'
 import { expect, onTestFinished, test } from 'vitest'
 import { deployData, TOKEN_ABI } from '../../examples/demo/token.ts'
+import { untilCounted } from '../support/gauges.ts'
 import { eventually, type Json } from '../support/proxy.ts'
 import { token as address } from './history.ts'
 import { lieAboutEverything } from './liar.ts'
@@ -106,6 +107,8 @@ test('viem and ethers both watch events past a liar', async () => {
   await eventually(() => expect(latest).toEqual({ viem: value, ethers: value }))
   unwatch()
   await token.removeAllListeners()
+  // viem polls for ever if the proxy is gone before its filter is.
+  await untilCounted(proxy, 'filters', 0)
   // ethers uninstalls its filter without waiting, and throws if it is destroyed meanwhile.
   await provider.send('eth_gasPrice', [])
 })

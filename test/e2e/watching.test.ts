@@ -3,6 +3,7 @@ import { createPublicClient, http, type Transport, webSocket } from 'viem'
 import { foundry } from 'viem/chains'
 import { expect, onTestFinished, test } from 'vitest'
 import { TOKEN_ABI } from '../../examples/demo/token.ts'
+import { untilCounted } from '../support/gauges.ts'
 import { chainOver, eventually, type Json, startProxy, type TestProxy } from '../support/proxy.ts'
 import { connect } from '../support/socket.ts'
 import { deployToken, token, transfer } from './history.ts'
@@ -44,12 +45,6 @@ async function startPastLiar() {
   return { network, ...(await proxyOver(network, [SLOW, { lie: lieAboutEverything }, SLOW])) }
 }
 
-/** Neither library says when it has begun to watch. */
-function untilCounted(proxy: TestProxy, gauge: 'subscriptions' | 'filters', count: number) {
-  const line = new RegExp(`^verirpc_\\w*${gauge}\\{.*\\} ${count}$`, 'm')
-  return eventually(async () => expect(await (await proxy.get('/metrics')).text()).toMatch(line))
-}
-
 /**
  * Blocks 2 and 3 hold transfers of 1 and 2. A reorg replaces them with an empty block and a transfer of 7, and block 4
  * holds one of 8. Returns the blocks in the order that they were made.
@@ -77,7 +72,7 @@ async function followReorg(network: Network, proxy: TestProxy, heard: Heard, { h
   return blocks.map(({ hash }) => hash)
 }
 
-function watchWithViem(transport: Transport) {
+function watchWithViem(proxy: TestProxy, transport: Transport) {
   const client = createPublicClient({ chain: foundry, cacheTime: 0, pollingInterval: 50, transport })
   const heard: Heard = { blocks: [], logs: [] }
   const errors: Error[] = []
@@ -89,6 +84,8 @@ function watchWithViem(transport: Transport) {
   ]
   onTestFinished(async () => {
     await Promise.all(stops.map((stop) => stop()))
+    // viem polls for ever if the proxy is gone before its filter is.
+    await untilCounted(proxy, 'filters', 0)
     // Left open, it would keep trying to reconnect.
     ;(await (client.transport as Json).getRpcClient?.())?.close()
   })
@@ -116,7 +113,7 @@ async function watchWithEthers(provider: JsonRpcProvider | WebSocketProvider): P
 test('viem over WebSocket gets both branches and ends with the canonical logs, past a liar', async () => {
   const { network, proxy } = await startPastLiar()
   const start = await network.head()
-  const { heard, errors } = watchWithViem(webSocket(socketUrl(proxy)))
+  const { heard, errors } = watchWithViem(proxy, webSocket(socketUrl(proxy)))
   await untilCounted(proxy, 'subscriptions', 2)
   await eventually(() => expect(heard.blocks).toEqual([start.hash]))
 
@@ -131,7 +128,7 @@ test('viem over WebSocket gets both branches and ends with the canonical logs, p
 test('viem by polling moves on to the new branch and ends with the canonical logs, past a liar', async () => {
   const { network, proxy } = await startPastLiar()
   const start = await network.head()
-  const { heard, errors } = watchWithViem(http(proxy.url, { retryCount: 0 }))
+  const { heard, errors } = watchWithViem(proxy, http(proxy.url, { retryCount: 0 }))
   await untilCounted(proxy, 'filters', 1)
   await eventually(() => expect(heard.blocks).toEqual([start.hash]))
 
