@@ -74,7 +74,7 @@ async function withRun<T>(
   try {
     return await measure({ ...metered, clock, quorumAt, pass: (ms) => clock.runUntil(clock.now + ms, () => false) })
   } finally {
-    await metered.chain.sources.close()
+    await metered.chain.close()
     uninstall()
   }
 }
@@ -86,10 +86,10 @@ async function subscribe(run: Run, withLogs: boolean): Promise<number[]> {
   const started = run.call('eth_blockNumber')
   await run.pass(1000)
   await started
-  const head = chain.sources.canonical.head ?? assert.fail('no head')
+  const head = chain.consensus.canonical.head ?? assert.fail('no head')
   const everything = { from: 0, to: Number.POSITIVE_INFINITY, matcher: logMatcher({ addresses: [], topics: [] }) }
-  if (withLogs) chain.newLogs.join(head, everything, { deliver: () => {}, end: (reason) => assert.fail(reason) })
-  chain.newHeads.join(head, undefined, {
+  if (withLogs) chain.events.logs.join(head, everything, { deliver: () => {}, end: (reason) => assert.fail(reason) })
+  chain.events.heads.join(head, undefined, {
     deliver: (heads) => waits.push(...heads.map(({ number }) => clock.now - (quorumAt.get(number) as number))),
     end: (reason) => assert.fail(reason),
   })
@@ -116,7 +116,7 @@ async function idle(run: Run): Promise<number> {
   await run.pass(2 * MINUTE)
   await used
   const calls = await busiest(run, 60 * MINUTE)
-  assert(run.chain.head.isReady)
+  assert(run.chain.consensus.head.isReady)
   return round(calls / 60)
 }
 

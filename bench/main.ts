@@ -1,5 +1,6 @@
 // `npm run bench` runs every section; `npm run bench -- verify` runs those named.
 import { availableParallelism, cpus } from 'node:os'
+import '../src/node/platform.ts'
 import { benchBackfill } from './backfill.ts'
 import { benchBill } from './bill.ts'
 import { benchGrowth } from './growth.ts'

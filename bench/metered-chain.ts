@@ -1,19 +1,13 @@
-import { Chain } from '../src/chain/chain.ts'
-import type { ChainConfig } from '../src/config/config.ts'
-import { parseConfig } from '../src/config/load.ts'
-import { methodsOf } from '../src/methods/configured.ts'
-import type { Method } from '../src/methods/method.ts'
-import { textOf } from '../src/methods/method.ts'
-import { openBlockStore } from '../src/store/block-store.ts'
-import { Cache } from '../src/store/cache.ts'
-import { createLogger } from '../src/telemetry/logger.ts'
-import { Metrics } from '../src/telemetry/metrics.ts'
-import type { Telemetry } from '../src/telemetry/telemetry.ts'
-import { withDeadline } from '../src/upstream/deadline.ts'
-import { Panel } from '../src/upstream/panel.ts'
-import { resultIn } from '../src/upstream/reply.ts'
-import type { Call, Transport } from '../src/upstream/transport.ts'
-import { Upstream } from '../src/upstream/upstream.ts'
+import { type ChainClient, createClient } from '../src/client.ts'
+import type { ChainConfig, UpstreamConfig } from '../src/config/config.ts'
+import { parseConfig } from '../src/config/resolve.ts'
+import { createLogger } from '../src/node/logger.ts'
+import { PrometheusMetrics } from '../src/node/metrics.ts'
+import { loadShedder } from '../src/node/scheduler.ts'
+import { VERSION } from '../src/node/version.ts'
+import { MemoryCache } from '../src/runtime/cache.ts'
+import { withDeadline } from '../src/runtime/request.ts'
+import { type Call, resultIn, type Transport } from '../src/upstream/transport.ts'
 import { FAMILY_NAMES } from '../src/verify/families/index.ts'
 import { FakeNode, type RpcError } from '../test/support/chain/node.ts'
 import type { MadeBlock } from '../test/support/chain.ts'
@@ -50,7 +44,7 @@ function travel(): Promise<void> {
 }
 
 export interface MeteredChain {
-  readonly chain: Chain
+  readonly chain: ChainClient
   readonly meters: readonly Meter[]
   /** Resolves with the result's JSON. */
   call(method: string, ...params: unknown[]): Promise<string>
@@ -61,17 +55,18 @@ export function openMeteredChain(blocks: readonly MadeBlock[]): MeteredChain {
   const written = { chains: [{ upstreams: ['http://a.invalid', 'http://b.invalid', 'http://c.invalid'] }] }
   const { chains, cache } = parseConfig(written, 'benchmark', FAMILY_NAMES)
   const config = chains[0] as ChainConfig
-  const telemetry: Telemetry = { log: createLogger('silent'), metrics: new Metrics() }
+  const metrics = new PrometheusMetrics()
   const meters = config.upstreams.map(() => new Meter(blocks))
-  const upstreams = config.upstreams.map(
-    (each, index) => new Upstream(each, config.name, meters[index] as Meter, telemetry),
-  )
-  const store = openBlockStore(new Cache(cache.maxSize, telemetry.metrics))
-  const chain = new Chain(config, new Panel(config, upstreams), store, telemetry)
-  chain.head.start()
-  const call = async (method: string, ...params: unknown[]): Promise<string> => {
-    const run = methodsOf(config).get(method) as Method
-    return textOf(await withDeadline(config.timeout, (signal) => run({ chain, signal }, params)))
-  }
+  const chain = createClient(config, {
+    log: createLogger('silent'),
+    metrics,
+    version: VERSION,
+    cache: new MemoryCache(cache.maxSize, metrics),
+    loadShedder,
+    openTransport: (upstream: UpstreamConfig) => meters[config.upstreams.indexOf(upstream)] as Meter,
+  })
+  chain.start()
+  const call = async (method: string, ...params: unknown[]): Promise<string> =>
+    (await withDeadline(config.timeout, (request) => chain.call(method, params, request))).text
   return { chain, meters, call }
 }

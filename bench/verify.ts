@@ -1,10 +1,9 @@
 import assert from 'node:assert/strict'
+import { fromHex, type Hex, keccak } from '../src/runtime/bytes.ts'
 import { verifyBody } from '../src/verify/body.ts'
 import type { ChainRules } from '../src/verify/families/family.ts'
 import { rulesFor } from '../src/verify/families/index.ts'
 import { verifyHeader } from '../src/verify/header.ts'
-import { fromHex, type Hex } from '../src/verify/hex.ts'
-import { keccak } from '../src/verify/keccak.ts'
 import { verifyReceipts } from '../src/verify/receipts.ts'
 import { itemsOf } from '../src/verify/rlp/encoded-list.ts'
 import { recoverSenders } from '../src/verify/senders.ts'
@@ -75,7 +74,7 @@ function verify(block: BlockJson, receipts: ReceiptJson[], withSenders: boolean)
 }
 
 /** Each transaction for its hash and for its leaf, each receipt, and each distinct value of a bloom. No inner nodes. */
-function mustBeHashed(block: BlockJson, receipts: ReceiptJson[]): Buffer[] {
+function mustBeHashed(block: BlockJson, receipts: ReceiptJson[]): Uint8Array[] {
   const header = verifyHeader(block, rules.family)
   const transactions = itemsOf(verifyBody(header, block, rules).value.transactions)
   const indexed = new Set<Hex>(

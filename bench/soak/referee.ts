@@ -142,5 +142,5 @@ export class Referee {
 
 /** The range error counts too: no range here is too large, so it can only mean that time ran out. */
 export function isRefusal({ error }: Outcome): boolean {
-  return !!error && (error.code === REFUSED || error.message.startsWith('query returned more than'))
+  return !!error && (error.code === REFUSED || error.message.includes('query returned more than'))
 }

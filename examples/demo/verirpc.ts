@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { fileURLToPath } from 'node:url'
-import type { ChainStatus } from '../../src/telemetry/status.ts'
+import type { ChainStatus } from '../../src/runtime/status.ts'
 import { type Child, startChild } from './child.ts'
 
 const CLI: string = fileURLToPath(new URL('../../dist/commands/cli.js', import.meta.url))

@@ -1,15 +1,15 @@
-import { setTimeout as sleep } from 'node:timers/promises'
-import type { Chain } from '../chain/chain.ts'
+import { openArchive } from '../archive/archive.ts'
+import { removeLeftovers } from '../archive/format/chunk-writer.ts'
+import { lockForWriting } from '../archive/format/lock.ts'
+import { Syncer } from '../archive/syncer.ts'
 import type { ChainConfig, Config } from '../config/config.ts'
-import { removeLeftovers } from '../store/archive/chunk-writer.ts'
-import { lockForWriting } from '../store/archive/lock.ts'
-import { Refusal } from '../upstream/refusal.ts'
+import { openEvidence } from '../evidence/open-evidence.ts'
+import type { NodeClient } from '../node/host.ts'
+import { pause, withRetries } from '../node/retry.ts'
+import { Refusal } from '../quorum/refusal.ts'
 import type { Range } from '../verify/log-report.ts'
-import { Syncer } from './archive/syncer.ts'
-import { ALL_WELL, COULD_NOT_RUN, CouldNotRun, type Ending, FINDING } from './ending.ts'
-import { openChainAlone, persist } from './follow-chain.ts'
-import { openEvidence } from './open-evidence.ts'
-import { openArchive } from './open-stores.ts'
+import { ALL_WELL, COULD_NOT_RUN, type CommandResult, CouldNotRun, FINDING } from './ending.ts'
+import { openChainAlone } from './one-chain.ts'
 import { Progress } from './terminal/progress.ts'
 import { counted } from './terminal/text.ts'
 
@@ -34,11 +34,9 @@ export async function syncArchive(
   chainConfig: ChainConfig,
   order: SyncOrder,
   signal: AbortSignal,
-): Promise<Ending> {
+): Promise<CommandResult> {
   const chain = openChainAlone(config, chainConfig, 'warn')
-  const evidence = config.evidence.dir
-    ? openEvidence(config.evidence.dir, config, [chain], chain.sources.log)
-    : undefined
+  const evidence = config.evidence.dir ? openEvidence(config.evidence.dir, config, [chain], chain.log) : undefined
   try {
     return await sync(chain, order, signal)
   } catch (error) {
@@ -46,14 +44,14 @@ export async function syncArchive(
     if (!errno) throw error
     throw new CouldNotRun(`could not write ${path ?? `to ${order.dir}`} (${code}). The chunks written before are whole`)
   } finally {
-    await chain.sources.close()
+    await chain.close()
     await evidence?.flush()
   }
 }
 
-async function sync(chain: Chain, order: SyncOrder, signal: AbortSignal): Promise<Ending> {
-  const archive = await openArchive(order.dir, chain)
-  chain.head.start()
+async function sync(chain: NodeClient, order: SyncOrder, signal: AbortSignal): Promise<CommandResult> {
+  const archive = openArchive(order.dir, chain)
+  chain.start()
   let finalized = await firstFinalizedHeight(chain, order, signal)
   const { catalog } = archive.parts
   await catalog.refresh()
@@ -82,7 +80,7 @@ async function sync(chain: Chain, order: SyncOrder, signal: AbortSignal): Promis
         if (!signal.aborted) reached = Math.max(reached, to)
         if (order.follows) {
           const rest = Math.min(MAX_REST_MS, Math.max(FOLLOW_MS, REST_FACTOR * (performance.now() - start)))
-          await sleep(rest, undefined, { signal }).catch(() => {})
+          await pause(rest, signal)
           finalized = await finalizedHeight(chain, signal)
         }
       } catch (error) {
@@ -98,7 +96,7 @@ async function sync(chain: Chain, order: SyncOrder, signal: AbortSignal): Promis
   return summary(syncer, catalog.dir, hasEnded ? { from, to: reached } : undefined)
 }
 
-function summary({ written, mended, holes }: Syncer, dir: string, done: Range | undefined): Ending {
+function summary({ written, mended, holes }: Syncer, dir: string, done: Range | undefined): CommandResult {
   const blocks = [...written.values()].reduce((sum, { from, to }) => sum + to - from + 1, 0)
   const lines = [
     ...mended.map((line) => `Mended ${line}`),
@@ -110,7 +108,7 @@ function summary({ written, mended, holes }: Syncer, dir: string, done: Range | 
   return { text: lines.join('\n'), code: !done ? COULD_NOT_RUN : holes.length > 0 ? FINDING : ALL_WELL }
 }
 
-async function firstFinalizedHeight(chain: Chain, { follows }: SyncOrder, signal: AbortSignal): Promise<number> {
+async function firstFinalizedHeight(chain: NodeClient, { follows }: SyncOrder, signal: AbortSignal): Promise<number> {
   for (;;) {
     try {
       return await finalizedHeight(chain, signal)
@@ -121,32 +119,32 @@ async function firstFinalizedHeight(chain: Chain, { follows }: SyncOrder, signal
   }
 }
 
-async function waitOut({ sources }: Chain, error: unknown, signal: AbortSignal): Promise<void> {
+async function waitOut({ log }: NodeClient, error: unknown, signal: AbortSignal): Promise<void> {
   if (!(error instanceof Refusal) || error.reason === 'halted') throw error
-  if (!signal.aborted) sources.log.warn(`the sync will go on when it can: ${error.message}`)
-  await sleep(FOLLOW_MS, undefined, { signal }).catch(() => {})
+  if (!signal.aborted) log.warn(`the sync will go on when it can: ${error.message}`)
+  await pause(FOLLOW_MS, signal)
 }
 
-async function finalizedHeight(chain: Chain, signal: AbortSignal): Promise<number> {
-  const header = await persist(
+async function finalizedHeight(chain: NodeClient, signal: AbortSignal): Promise<number> {
+  const header = await withRetries(
     chain,
     signal,
-    (brief) => chain.header('finalized', brief),
-    chain.sources.canonical.head ? undefined : 1,
+    (request) => chain.consensus.header('finalized', request),
+    chain.consensus.canonical.head ? undefined : 1,
   )
   if (!header) throw new CouldNotRun('the upstreams name no finalized block; set finalityConfirmations')
   return header.number
 }
 
-function checkRange({ sources }: Chain, from: number, { to, follows }: SyncOrder, finalized: number): void {
+function checkRange({ log, upstreams }: NodeClient, from: number, { to, follows }: SyncOrder, finalized: number): void {
   const highest = to ?? (follows ? finalized : from)
   if (highest > finalized) {
     throw new CouldNotRun(
       `block ${highest} is not finalized; the finalized block is ${finalized}. ${to === undefined ? 'Wait for it with' : 'Leave out --to, or use'} --follow`,
     )
   }
-  if (from > finalized) sources.log.warn(`the sync waits for block ${from}; the finalized block is ${finalized}`)
-  if (sources.rules.family.coverageOf(from) === 'nothing') {
+  if (from > finalized) log.warn(`the sync waits for block ${from}; the finalized block is ${finalized}`)
+  if (upstreams.rules.family.coverageOf(from) === 'nothing') {
     throw new CouldNotRun(
       `the hash of block ${from} cannot be recomputed on this chain, so an archive of it could not be verified`,
     )

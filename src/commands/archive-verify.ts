@@ -1,12 +1,14 @@
 import { readdir } from 'node:fs/promises'
 import { sep } from 'node:path'
+import { openArchive } from '../archive/archive.ts'
+import type { Catalog } from '../archive/catalog.ts'
+import { checkChunk, UNLINKED } from '../archive/check-chunk.ts'
+import { type ChunkName, readChunkName, TABLES } from '../archive/format/layout.ts'
 import type { ChainConfig, Config } from '../config/config.ts'
-import type { Catalog } from '../store/archive/catalog.ts'
-import { type ChunkName, readChunkName, TABLES } from '../store/archive/layout.ts'
-import { judgeChunk, UNLINKED } from './archive/judge-chunk.ts'
-import { ALL_WELL, COULD_NOT_RUN, CouldNotRun, type Ending, FINDING } from './ending.ts'
-import { openChainAlone, persist } from './follow-chain.ts'
-import { openArchive } from './open-stores.ts'
+import { withRetries } from '../node/retry.ts'
+import { RequestContext } from '../runtime/request.ts'
+import { ALL_WELL, COULD_NOT_RUN, type CommandResult, CouldNotRun, FINDING } from './ending.ts'
+import { openChainAlone } from './one-chain.ts'
 import { Progress } from './terminal/progress.ts'
 import { counted, printable } from './terminal/text.ts'
 
@@ -16,14 +18,14 @@ export async function verifyArchive(
   chainConfig: ChainConfig,
   dir: string,
   signal: AbortSignal,
-): Promise<Ending> {
+): Promise<CommandResult> {
   const chain = openChainAlone(config, chainConfig)
   try {
-    const archive = await openArchive(dir, chain)
-    chain.head.start()
-    await persist(chain, signal, (brief) => chain.agreedHead(brief), 1)
+    const archive = openArchive(dir, chain)
+    chain.start()
+    await withRetries(chain, signal, (request) => chain.consensus.agreedHead(request), 1)
     const { catalog } = archive.parts
-    await chain.awaitFinality(signal)
+    await chain.consensus.awaitFinality(RequestContext.until(signal))
     await catalog.refresh()
     const { chunks } = catalog
     if (catalog.problem || chunks.length === 0)
@@ -35,7 +37,7 @@ export async function verifyArchive(
     // From the top down, so that each chunk links the one below it.
     for (const chunk of chunks.toReversed()) {
       const done = progress.done + chunk.to - chunk.from + 1
-      const verdict = signal.aborted ? undefined : await judgeChunk(chain, chunk, signal, () => progress.done++)
+      const verdict = signal.aborted ? undefined : await checkChunk(chain, chunk, signal, () => progress.done++)
       if (!verdict || signal.aborted) break
       progress.done = done
       await catalog.refresh()
@@ -64,7 +66,7 @@ export async function verifyArchive(
           : []),
       ...(findings.length > 0
         ? [
-            `To mend it, run with the same flags: archive sync --from ${first} --to ${Math.min(last, chain.sources.canonical.finalized?.number ?? last)}${needsRecheck ? ' --recheck' : ''}`,
+            `To mend it, run with the same flags: archive sync --from ${first} --to ${Math.min(last, chain.consensus.canonical.finalized?.number ?? last)}${needsRecheck ? ' --recheck' : ''}`,
           ]
         : []),
     ]
@@ -73,7 +75,7 @@ export async function verifyArchive(
       code: findings.length + strays.length > 0 ? FINDING : signal.aborted ? COULD_NOT_RUN : ALL_WELL,
     }
   } finally {
-    await chain.sources.close()
+    await chain.close()
   }
 }
 

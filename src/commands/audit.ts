@@ -1,16 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { Chain } from '../chain/chain.ts'
-import type { Recorder } from '../chain/evidence/recorder.ts'
 import { type ChainConfig, type Config, DEFAULT_EVIDENCE_DIR } from '../config/config.ts'
-import { createLogger } from '../telemetry/logger.ts'
-import { withDeadline } from '../upstream/deadline.ts'
-import { ignoreRefusal } from '../upstream/refusal.ts'
+import { openEvidence } from '../evidence/open-evidence.ts'
+import type { Recorder } from '../evidence/recorder.ts'
+import type { NodeClient } from '../node/host.ts'
+import { createLogger } from '../node/logger.ts'
+import { withRetries } from '../node/retry.ts'
+import { ignoreRefusal } from '../quorum/refusal.ts'
+import { withDeadline } from '../runtime/request.ts'
 import type { AuditReport } from './audit/format-scores.ts'
 import { Run } from './audit/run.ts'
 import type { AuditFinding } from './audit/scorecard.ts'
 import { CouldNotRun } from './ending.ts'
-import { openChainAlone, persist } from './follow-chain.ts'
-import { openEvidence } from './open-evidence.ts'
+import { openChainAlone } from './one-chain.ts'
 
 /** Up to the head unless `to` is given. */
 export type AuditRange = { readonly from: number; readonly to: number | undefined } | { readonly last: number }
@@ -26,10 +27,11 @@ export async function audit(
   const evidenceDir = config.evidence.dir ?? DEFAULT_EVIDENCE_DIR
   const evidence = openEvidence(evidenceDir, config, [chain], createLogger('warn', process.stderr))
   try {
-    chain.head.start()
+    chain.start()
     const { from, to } = await settleRange(chain, range, signal)
-    const run = new Run(chain, evidence.secrets, signal)
-    ;(evidence.recorders[0] as Recorder).onFiled = ({ upstream, header, check }, file): void => {
+    const recorder = evidence.recorders[0] as Recorder
+    const run = new Run(chain, evidence.secrets, recorder.writer, signal)
+    recorder.onFiled = ({ upstream, header, check }, file): void => {
       if (header.number >= from && header.number <= to)
         run.cards.get(upstream)?.found({ block: header.number, check, difference: null, file })
     }
@@ -47,7 +49,7 @@ export async function audit(
     )
     return {
       chain: chainConfig.name,
-      chainId: chain.sources.rules.chainId,
+      chainId: chain.upstreams.rules.chainId,
       from,
       to,
       audited,
@@ -57,27 +59,27 @@ export async function audit(
       upstreams,
     }
   } finally {
-    await chain.sources.close()
+    await chain.close()
     await evidence.flush()
   }
 }
 
 async function settleRange(
-  chain: Chain,
+  chain: NodeClient,
   range: AuditRange,
   signal: AbortSignal,
 ): Promise<{ from: number; to: number }> {
-  const { panel, config } = chain.sources
-  const { number: head } = await persist(chain, signal, (brief) => chain.agreedHead(brief), 1)
+  const { upstreams, config } = chain
+  const { number: head } = await withRetries(chain, signal, (request) => chain.consensus.agreedHead(request), 1)
   const { from, to = head } = 'last' in range ? { from: Math.max(0, head - range.last + 1), to: head } : range
   if (Math.max(from, to) > head)
     throw new CouldNotRun(`block ${Math.max(from, to)} is above the agreed head, block ${head}`)
-  await persist(chain, signal, (brief) => chain.header('finalized', brief), 1).catch(ignoreRefusal)
+  await withRetries(chain, signal, (request) => chain.consensus.header('finalized', request), 1).catch(ignoreRefusal)
   // The slowest may not have said yet which chain it is on.
   await withDeadline(
     config.timeout,
-    async (brief) => {
-      while (!brief.aborted && panel.upstreams.some(({ chainId, problem }) => chainId === undefined && !problem))
+    async (request) => {
+      while (!request.aborted && upstreams.all.some(({ chainId, problem }) => chainId === undefined && !problem))
         await sleep(20)
     },
     signal,

@@ -1,12 +1,12 @@
 #!/usr/bin/env node
+import '../node/platform.ts'
 import { Command, Option } from 'commander'
 import { ConfigError, hideUrls } from '../config/config-error.ts'
-import { type Flags, loadConfig, misconfigured } from '../config/load.ts'
+import { type Flags, loadConfig, misconfigured } from '../node/config/load.ts'
+import { createLogger } from '../node/logger.ts'
+import { PrometheusMetrics } from '../node/metrics.ts'
+import { VERSION } from '../node/version.ts'
 import { ListenError } from '../server/listen.ts'
-import { createLogger } from '../telemetry/logger.ts'
-import { Metrics } from '../telemetry/metrics.ts'
-import { VERSION } from '../telemetry/version.ts'
-import { FAMILY_NAMES } from '../verify/families/index.ts'
 import { COULD_NOT_RUN } from './ending.ts'
 import { limitGarbage } from './limit-garbage.ts'
 import { serve } from './serve.ts'
@@ -19,15 +19,15 @@ async function runServe(flags: Flags, command: Command): Promise<void> {
       `error: unknown command; expected one of ${names}, or none to serve. A URL needs --upstream before it`,
     )
   }
-  const config = loadConfig(flags, process.env, FAMILY_NAMES)
-  const metrics = new Metrics()
+  const config = loadConfig(flags, process.env)
+  const metrics = new PrometheusMetrics()
   const log = createLogger(config.log.level)
   metrics.watchProcess()
   const serving = serve(config, { log, metrics })
   const stop = (): Promise<void> => serving.then((proxy) => proxy.close()).then(() => process.exit(0))
   // Only the first signal is caught, so a second ends the process at once.
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, stop)
-  const reload = async (): Promise<void> => (await serving).reload(loadConfig(flags, process.env, FAMILY_NAMES))
+  const reload = async (): Promise<void> => (await serving).reload(loadConfig(flags, process.env))
   process.on('SIGHUP', () =>
     reload().catch((error: Error) => log.error(`the old settings stay in force: ${hideUrls(error.message)}`)),
   )

@@ -3,7 +3,7 @@ export const FINDING = 1
 export const COULD_NOT_RUN = 2
 
 /** What a command prints, and the code that it exits with. */
-export interface Ending {
+export interface CommandResult {
   readonly text: string
   readonly code: typeof ALL_WELL | typeof FINDING | typeof COULD_NOT_RUN
 }

@@ -2,7 +2,7 @@ import { readdir } from 'node:fs/promises'
 import { join } from 'node:path'
 import { type Evidence, NotEvidence, NotShown } from '../evidence/format.ts'
 import { readEvidence } from '../evidence/read-file.ts'
-import { ALL_WELL, CouldNotRun, type Ending } from './ending.ts'
+import { ALL_WELL, type CommandResult, CouldNotRun } from './ending.ts'
 import { type Columns, tableOf } from './terminal/table.ts'
 import { counted, printable, tallied } from './terminal/text.ts'
 
@@ -35,7 +35,7 @@ const BY_UPSTREAM: Columns<readonly [Entry, ...Entry[]]> = {
 const BY_FILE: Columns<Entry> = { file: ({ file }) => file, difference: ({ difference }) => difference }
 
 /** Sums up what the files claim. It does not verify them. */
-export async function listEvidence(dir: string, asJson: boolean): Promise<Ending> {
+export async function listEvidence(dir: string, asJson: boolean): Promise<CommandResult> {
   const names = await readdir(dir).catch(({ code }: NodeJS.ErrnoException) => {
     throw new CouldNotRun(
       printable(`${dir}: ${code === 'ENOENT' ? 'there is no such folder' : `cannot be listed (${code})`}`),

@@ -1,10 +1,10 @@
 import { type Evidence, NotEvidence, NotShown } from '../evidence/format.ts'
 import { readEvidence } from '../evidence/read-file.ts'
 import { caveatsOn, recompute } from '../evidence/recompute.ts'
-import { ALL_WELL, CouldNotRun, type Ending, FINDING } from './ending.ts'
+import { ALL_WELL, type CommandResult, CouldNotRun, FINDING } from './ending.ts'
 import { counted, printable } from './terminal/text.ts'
 
-export async function verifyEvidence(path: string): Promise<Ending> {
+export async function verifyEvidence(path: string): Promise<CommandResult> {
   try {
     const evidence = await readEvidence(path)
     const difference = await recompute(evidence)
@@ -24,7 +24,7 @@ function explain(evidence: Evidence): string[] {
   const methods = [...new Set(calls.map(({ request }) => request.method))].join(' and ')
   const facts = {
     Upstream: `${upstream}, run by ${operator}`,
-    Chain: `${chain.name} (id ${chain.id})`,
+    NodeClient: `${chain.name} (id ${chain.id})`,
     Block: `${block.number} ${block.hash}`,
     'Agreed by':
       agreedBy &&

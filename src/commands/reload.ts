@@ -1,12 +1,10 @@
 import { isDeepStrictEqual } from 'node:util'
-import type { Chain } from '../chain/chain.ts'
-import type { ChainConfig, Config, UpstreamConfig } from '../config/config.ts'
+import type { ChainConfig, Config } from '../config/config.ts'
 import { warningsAbout } from '../config/warnings.ts'
+import type { NodeClient } from '../node/host.ts'
+import type { Telemetry } from '../runtime/telemetry.ts'
 import { isLoopback } from '../server/browsers.ts'
 import type { Listening } from '../server/listen.ts'
-import type { Telemetry } from '../telemetry/telemetry.ts'
-import type { Upstream } from '../upstream/upstream.ts'
-import { openUpstream } from './open-chains.ts'
 
 const LIVE_SERVER_KEYS: readonly string[] = ['apiKeys', 'allowedOrigins', 'allowedHosts', 'rateLimit', 'maxRequests']
 const LIVE_CHAIN_KEYS: readonly string[] = ['upstreams', 'quorum']
@@ -15,7 +13,7 @@ const LIVE_CHAIN_KEYS: readonly string[] = ['upstreams', 'quorum']
 export function reload(
   started: Config,
   next: Config,
-  chains: readonly Chain[],
+  chains: readonly NodeClient[],
   server: Listening,
   telemetry: Telemetry,
 ): void {
@@ -27,14 +25,11 @@ export function reload(
   // All are opened before any is swapped in, so that a fault leaves the old settings whole.
   const plans = chains.flatMap((chain) => {
     const config = nextOf(chain.config)
-    const open = (entry: UpstreamConfig): Upstream =>
-      chain.sources.panel.upstreams.find((upstream) => upstream.isConfiguredAs(entry)) ??
-      openUpstream(entry, chain.config, telemetry)
-    return config ? { chain, config, upstreams: config.upstreams.map(open) } : []
+    return config ? { chain, config, apply: chain.prepareUpstreams(config) } : []
   })
-  for (const { chain, config, upstreams } of plans) {
-    chain.replaceUpstreams(upstreams, config.quorum)
-    for (const warning of warningsAbout(config)) chain.sources.log.warn(warning)
+  for (const { chain, config, apply } of plans) {
+    apply()
+    for (const warning of warningsAbout(config)) chain.log.warn(warning)
   }
   server.reconfigure(next.server)
 

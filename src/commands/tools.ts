@@ -2,13 +2,12 @@
 import type { Command } from 'commander'
 import { type ChainConfig, type Config, DEFAULT_EVIDENCE_DIR } from '../config/config.ts'
 import { ConfigError, hideUrls } from '../config/config-error.ts'
-import { type Flags, loadConfig } from '../config/load.ts'
-import { sharedController } from '../upstream/deadline.ts'
-import { Refusal } from '../upstream/refusal.ts'
-import { FAMILY_NAMES } from '../verify/families/index.ts'
+import { type Flags, loadConfig } from '../node/config/load.ts'
+import { Refusal } from '../quorum/refusal.ts'
+import { sharedController } from '../runtime/async.ts'
 import { badFlag, numberFlag, rangeFlags } from './block-flags.ts'
-import { chooseChain } from './choose-chain.ts'
-import { ALL_WELL, COULD_NOT_RUN, CouldNotRun, type Ending, FINDING } from './ending.ts'
+import { ALL_WELL, COULD_NOT_RUN, type CommandResult, CouldNotRun, FINDING } from './ending.ts'
+import { chooseChain } from './one-chain.ts'
 
 interface ToolFlags extends Flags {
   readonly chain?: string
@@ -65,13 +64,13 @@ export function addTools(program: Command): void {
     .action(running(runVerify))
 }
 
-async function runCheck(flags: ToolFlags): Promise<Ending> {
+async function runCheck(flags: ToolFlags): Promise<CommandResult> {
   const [{ check }, { formatReport }] = await Promise.all([import('./check.ts'), import('./check/format-report.ts')])
   const report = await check(...configured(flags))
   return { text: flags.json ? asJson(report) : formatReport(report), code: report.ok ? ALL_WELL : FINDING }
 }
 
-async function runAudit(flags: ToolFlags): Promise<Ending> {
+async function runAudit(flags: ToolFlags): Promise<CommandResult> {
   const { from, to } = rangeFlags(flags)
   const last = numberFlag('--last', flags.last, 1)
   if (last !== undefined && (from ?? to) !== undefined) throw badFlag('--last', 'cannot be used with --from or --to')
@@ -84,14 +83,14 @@ async function runAudit(flags: ToolFlags): Promise<Ending> {
   return { text: flags.json ? asJson(report) : formatScores(report), code }
 }
 
-async function runList(flags: ToolFlags, [given]: readonly string[]): Promise<Ending> {
+async function runList(flags: ToolFlags, [given]: readonly string[]): Promise<CommandResult> {
   const configuredDir = (): string | undefined =>
-    flags.config ? loadConfig(flags, process.env, FAMILY_NAMES).evidence.dir : process.env.VERIRPC_EVIDENCE_DIR
+    flags.config ? loadConfig(flags, process.env).evidence.dir : process.env.VERIRPC_EVIDENCE_DIR
   const dir = given ?? flags.evidenceDir ?? (configuredDir() || DEFAULT_EVIDENCE_DIR)
   return (await import('./evidence-list.ts')).listEvidence(dir, !!flags.json)
 }
 
-async function runSync(flags: ToolFlags): Promise<Ending> {
+async function runSync(flags: ToolFlags): Promise<CommandResult> {
   const range = rangeFlags(flags)
   if (flags.follow && range.to !== undefined) throw badFlag('--follow', 'cannot be used with --to')
   const [config, chain] = configured(flags)
@@ -99,7 +98,7 @@ async function runSync(flags: ToolFlags): Promise<Ending> {
   return (await import('./archive-sync.ts')).syncArchive(config, chain, order, interruption())
 }
 
-async function runVerify(flags: ToolFlags): Promise<Ending> {
+async function runVerify(flags: ToolFlags): Promise<CommandResult> {
   const [config, chain] = configured(flags)
   return (await import('./archive-verify.ts')).verifyArchive(config, chain, archiveDirOf(config), interruption())
 }
@@ -110,7 +109,7 @@ function archiveDirOf({ archive }: Config): string {
 }
 
 function configured(flags: ToolFlags): [Config, ChainConfig] {
-  const config = loadConfig(flags, process.env, FAMILY_NAMES)
+  const config = loadConfig(flags, process.env)
   return [config, chooseChain(config, flags.chain)]
 }
 
@@ -126,7 +125,7 @@ function asJson(report: object): string {
 }
 
 function running(
-  run: (flags: ToolFlags, args: readonly string[]) => Promise<Ending>,
+  run: (flags: ToolFlags, args: readonly string[]) => Promise<CommandResult>,
 ): (this: Command) => Promise<void> {
   return async function (this: Command): Promise<void> {
     try {

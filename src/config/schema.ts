@@ -1,4 +1,3 @@
-import { unescape as percentDecode } from 'node:querystring'
 import { z } from 'zod'
 import {
   type ChainConfig,
@@ -22,7 +21,7 @@ export interface WrittenChain extends Omit<ChainConfig, 'name' | 'quorum' | 'ups
   readonly upstreams: readonly WrittenUpstream[]
 }
 
-/** Each value checked on its own; what depends on several is settled afterwards. */
+/** Each value checked on its own; what depends on several is resolved afterwards. */
 export interface WrittenConfig extends Omit<Config, 'chains'> {
   readonly chains: readonly WrittenChain[]
 }
@@ -52,10 +51,11 @@ const url: z.ZodType<string> = scalar('an http, https, ws or wss URL', (text) =>
 
 const VALKEY_URL = /^(redis|valkey)s?:\/\/([^\s/?#%]|%[\da-f]{2})+(\/\d*)?$/i
 
+/** A percent-encoded byte that is not UTF-8 decodes to U+FFFD here, and would make the Valkey client throw. */
 const valkeyUrl: z.ZodType<string> = scalar(
   'a redis, rediss, valkey or valkeys URL, without a query, and with any / ? # or % in its password percent-encoded',
   (text) =>
-    VALKEY_URL.test(text) && URL.canParse(text) && !percentDecode(text).includes('\ufffd')
+    VALKEY_URL.test(text) && URL.canParse(text) && !new URLSearchParams(`url=${text}`).toString().includes('%EF%BF%BD')
       ? new URL(text).href
       : undefined,
 )

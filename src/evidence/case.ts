@@ -1,13 +1,13 @@
-import type { Exchange } from '../upstream/witness.ts'
+import type { Exchange } from '../upstream/send.ts'
+import type { BlockHeader } from '../verify/block-header.ts'
+import { type Check, Mismatch, Missing, Unverifiable } from '../verify/errors.ts'
 import type { ChainRules } from '../verify/families/family.ts'
-import type { VerifiedHeader } from '../verify/header.ts'
-import { type Check, Mismatch, Missing, Unverifiable } from '../verify/verdicts.ts'
 import type { Truth } from './truth.ts'
 
 /** One upstream's replies about one block, and all that they are held to. */
 export interface Case {
   readonly rules: ChainRules
-  readonly header: VerifiedHeader
+  readonly header: BlockHeader
   /** Above finality, a reply to a call that names its block by number may honestly be about a fork. */
   readonly isFinal: boolean
   readonly calls: readonly Exchange[]

@@ -1,5 +1,6 @@
 // Words the first place where a false reply departs from the truth. A file holds these words and is checked against
 // them, so changing them needs a new version of the format.
+import { canonicalValue } from '../quorum/json-equivalence.ts'
 import { type Claims, isAbsent, isRecord } from '../verify/claims.ts'
 
 /** A true transaction, receipt or log, as nodes show it, and what to call it. */
@@ -89,8 +90,7 @@ function differenceAt(
 export function spellingOf(value: unknown, key: string): string {
   if (typeof value === 'number' && Number.isSafeInteger(value) && value >= 0) return `0x${value.toString(16)}`
   if (typeof value !== 'string' || !HEX.test(value)) return JSON.stringify(value)
-  const hex = value.toLowerCase()
-  return BYTES.has(key) ? hex : `0x${hex.replace(/^0x0*/, '') || '0'}`
+  return BYTES.has(key) ? canonicalValue(value, false) : canonicalValue(`0x0${value.slice(2)}`, true)
 }
 
 function isShort(value: unknown): boolean {

@@ -1,13 +1,17 @@
 // A minority answer in a vote. Honest clients differ in many ways, so it counts only where it differs in substance.
+
 import { createHash } from 'node:crypto'
 import { operatorsOf } from '../config/operators.ts'
-import { REVERTED, readJudgement } from '../upstream/judgement.ts'
-import type { Exchange, IsEssential } from '../upstream/witness.ts'
+import { ABSENT, fieldOf, shapeOf } from '../quorum/json-equivalence.ts'
+import { type Hex, toHex } from '../runtime/bytes.ts'
+import { REVERTED, readExecutionError } from '../upstream/execution-error.ts'
+import type { Exchange } from '../upstream/send.ts'
+import type { IsEssential, Upstream } from '../upstream/upstream.ts'
 import { type Claims, isAbsent, isRecord } from '../verify/claims.ts'
-import { type Hex, toHex } from '../verify/hex.ts'
 import { type Case, callsTo } from './case.ts'
 import { spellingOf } from './difference.ts'
 import { NotShown, type Vote } from './format.ts'
+import type { Secrets } from './secrets.ts'
 
 export interface Voice {
   readonly upstream: string
@@ -25,7 +29,6 @@ export interface Poll {
 type Field = Vote['field']
 type Said = Voice & { readonly value: unknown }
 
-const NOTHING = 'nothing'
 const BARE_REVERT = 'a revert with 0x'
 const DIALECT: ReadonlySet<string> = new Set(
   `size totalDifficulty gasPrice effectiveGasPrice revertReason blockTimestamp creationMethod gasUsedRatio
@@ -63,7 +66,7 @@ export function findDissent(upstream: string, { method, quorum, voices, isEssent
     if (field.length === 0)
       return !(own.startsWith('a revert') && [own, agreed].includes(BARE_REVERT) && agreed.startsWith('a revert'))
     if (DIALECT.has(key) || (isEssential ? !isEssential(key, owner) : GAS.has(key))) return false
-    if (own !== NOTHING && agreed !== NOTHING) return true
+    if (own !== ABSENT && agreed !== ABSENT) return true
     return ['calls', 'error', ...(isEssential ? ['logs'] : [])].includes(key) && ![own, agreed].includes('a list of 0')
   }
   const walk = (said: readonly Said[], owner: Claims): Vote | undefined => {
@@ -86,7 +89,7 @@ export function findDissent(upstream: string, { method, quorum, voices, isEssent
       : new Set(backers.flatMap(({ value }) => Object.keys(value as Claims)))
     for (const key of keys) {
       field.push(key)
-      const parts = backers.map((each) => ({ ...each, value: partOf(each.value, key) }))
+      const parts = backers.map((each) => ({ ...each, value: fieldOf(each.value, key) }))
       const found = walk(parts, Array.isArray(whole) ? owner : (whole as Claims))
       if (found) return found
       field.pop()
@@ -104,7 +107,7 @@ export function findDissent(upstream: string, { method, quorum, voices, isEssent
 /** Recomputes the dissenter's answer from its reply, counts the votes, and words the difference. */
 export function describeDissent(suspect: Voice, { method, quorum, field, agreed, answers }: Vote): string {
   const whole = answerIn(suspect.calls, method)
-  const own = formOf(field.reduce(partOf, whole), keyOf(field, method))
+  const own = formOf(field.reduce(fieldOf, whole), keyOf(field, method))
   const listed = answers.filter(({ upstream }) => upstream === suspect.upstream)
   if (
     isAbsent(whole) ||
@@ -132,27 +135,21 @@ function answerIn(calls: readonly Exchange[], method: string): unknown {
   if (singles.length > 0) return singles.map((call) => answerIn([call], call.request.method) ?? undefined)
   const reply = callsTo(calls, method).at(-1)?.reply ?? { result: undefined }
   if ('result' in reply) return reply.result
-  const judgement = isRecord(reply.error) ? readJudgement(reply.error) : undefined
+  const judgement = isRecord(reply.error) ? readExecutionError(reply.error) : undefined
   return judgement?.code === REVERTED ? new Revert(judgement.data) : undefined
 }
 
 /** What two values must share to be compared further. This is the text that is hashed. */
 function formOf(value: unknown, key: string): string {
-  if (isAbsent(value) || (key === 'error' && value === '')) return NOTHING
   if (value instanceof Revert) return `a revert with ${value.data}`
   // Each client has its own words for one failure.
-  if (key === 'error') return 'an error'
-  if (Array.isArray(value)) return `a list of ${value.length}`
-  return isRecord(value) ? 'an object' : spellingOf(value, key === 'output' || key === 'returnData' ? 'data' : key)
+  if (key === 'error') return isAbsent(value) || value === '' ? ABSENT : 'an error'
+  return shapeOf(value, (scalar) => spellingOf(scalar, key === 'output' || key === 'returnData' ? 'data' : key))
 }
 
 function keyOf(field: Field, method: string): string {
   const key = field.findLast((step) => typeof step === 'string')
   return key ?? (['eth_call', 'eth_getCode'].includes(method) ? 'data' : '')
-}
-
-function partOf(whole: unknown, key: string | number): unknown {
-  return typeof whole === 'object' && whole && Object.hasOwn(whole, key) ? (whole as Claims)[key] : undefined
 }
 
 function namesOf({ upstream, operator }: Voice): Pick<Voice, 'upstream' | 'operator'> {
@@ -165,4 +162,13 @@ function votesOf(voices: readonly { readonly operator: string }[]): number {
 
 function hashOf(form: string): Hex {
   return toHex(createHash('sha256').update(form).digest())
+}
+
+/** A vote's hashes are of the replies as a file would show them, so secrets are hidden first. */
+export function voicesOf(heard: ReadonlyMap<Upstream, readonly Exchange[]>, secrets: Secrets): Voice[] {
+  return [...heard].map(([{ name, operator }, calls]) => ({
+    upstream: name,
+    operator,
+    calls: secrets.hideInCalls(calls),
+  }))
 }

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import { mkdir, readdir, rename, rm, stat, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
-import type { Logger } from '../telemetry/logger.ts'
+import type { Logger } from '../runtime/telemetry.ts'
 import { type Named, readFileName } from './file-name.ts'
 import { type Evidence, formatEvidence, MAX_FILE_SIZE } from './format.ts'
 import { readEvidence } from './read-file.ts'

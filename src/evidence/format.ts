@@ -1,8 +1,8 @@
 // Version 1 of the evidence file. docs/evidence.md describes each field.
 import { z } from 'zod'
-import type { Hex } from '../verify/hex.ts'
-import { parseJson } from '../verify/json.ts'
-import { CHECKS } from '../verify/verdicts.ts'
+import type { Hex } from '../runtime/bytes.ts'
+import { parseJson } from '../runtime/json.ts'
+import { CHECKS } from '../verify/errors.ts'
 
 export const FORMAT = 'verirpc-evidence'
 export const FORMAT_VERSION = 1

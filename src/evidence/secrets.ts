@@ -1,7 +1,7 @@
 import { unescape as percentDecode } from 'node:querystring'
 import type { Config, UpstreamConfig } from '../config/config.ts'
 import { hideUrls } from '../config/config-error.ts'
-import type { Exchange } from '../upstream/witness.ts'
+import type { Exchange } from '../upstream/send.ts'
 
 /** Anything shorter, such as "v2" or "rpc", is no key and stands in honest text too. */
 const SHORTEST = 6

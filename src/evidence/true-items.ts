@@ -1,10 +1,11 @@
 // The truth in the shape of a reply, with the fields that are proven or derived and none that are dialect.
-import { readWithdrawals, type VerifiedBody } from '../verify/body.ts'
+
+import { type Hex, toQuantity } from '../runtime/bytes.ts'
+import type { BlockHeader } from '../verify/block-header.ts'
+import { type BlockBody, readWithdrawals } from '../verify/body.ts'
 import type { Claims } from '../verify/claims.ts'
 import { partiesOf } from '../verify/derived.ts'
 import type { Family } from '../verify/families/family.ts'
-import type { VerifiedHeader } from '../verify/header.ts'
-import { type Hex, toQuantity } from '../verify/hex.ts'
 import { type Log, type Receipt, readReceipts } from '../verify/read-receipts.ts'
 import type { Parties } from '../verify/receipt-claims.ts'
 import { itemAt } from '../verify/rlp/encoded-list.ts'
@@ -13,21 +14,21 @@ import { readTransaction } from '../verify/transaction.ts'
 import type { Case } from './case.ts'
 import { Item } from './difference.ts'
 
-const senders = new WeakMap<VerifiedBody, readonly Hex[]>()
+const senders = new WeakMap<BlockBody, readonly Hex[]>()
 
 /** Recovered once, however many replies are held to the body. */
-export function sendersIn(body: VerifiedBody, family: Family): readonly Hex[] {
+export function sendersIn(body: BlockBody, family: Family): readonly Hex[] {
   const known = senders.get(body) ?? recoverSenders(body, family).value
   senders.set(body, known)
   return known
 }
 
-export function trueHeader(header: VerifiedHeader, { forkFields }: Family): Item {
+export function trueHeader(header: BlockHeader, { forkFields }: Family): Item {
   const inactive = Object.fromEntries(forkFields.map(([name]) => [name, null]))
   return new Item(`block ${header.number}`, { ...inactive, ...header.fields, hash: header.hash })
 }
 
-export function trueTransactions({ header, rules: { family } }: Case, body: VerifiedBody): Item[] {
+export function trueTransactions({ header, rules: { family } }: Case, body: BlockBody): Item[] {
   return body.transactionHashes.map((hash, index) => {
     const { type, fields } = readTransaction(itemAt(body.transactions, index), family)
     const hashed = family.transactionTypes.get(type)?.names?.map((name) => [name, fields[name]]) ?? []
@@ -41,7 +42,7 @@ export function trueTransactions({ header, rules: { family } }: Case, body: Veri
   })
 }
 
-export function trueWithdrawals({ withdrawals }: VerifiedBody): Item[] {
+export function trueWithdrawals({ withdrawals }: BlockBody): Item[] {
   const all = withdrawals ? readWithdrawals(withdrawals) : []
   return all.map((fields) => new Item(`withdrawal ${Number(fields.index)}`, fields))
 }
@@ -81,13 +82,13 @@ export function trueLog({ header, truth }: Case, { address, topics, data, logInd
 }
 
 /** Without `contractAddress` where only a vote can give it. */
-export function trueParties(body: VerifiedBody, { index, type, trailer }: Receipt, family: Family): Partial<Parties> {
+export function trueParties(body: BlockBody, { index, type, trailer }: Receipt, family: Family): Partial<Parties> {
   const transaction = readTransaction(itemAt(body.transactions, index), family)
   const parties = partiesOf(transaction, sendersIn(body, family)[index] as Hex, trailer.depositNonce)
   const isVoted = !parties.to && family.extras?.isVoted('contractAddress', { type, ...trailer })
   return isVoted ? { from: parties.from, to: parties.to } : parties
 }
 
-function placeOf({ hash, fields }: VerifiedHeader, index: number): Claims {
+function placeOf({ hash, fields }: BlockHeader, index: number): Claims {
   return { blockHash: hash, blockNumber: fields.number, transactionIndex: toQuantity(index) }
 }

@@ -1,62 +1,49 @@
-import type { Assurance } from '../chain/assurance.ts'
-import { NotOffered } from '../chain/votes/agree.ts'
-import { methodsOf } from '../methods/configured.ts'
-import type { Context } from '../methods/method.ts'
-import { INVALID_REQUEST, METHOD_NOT_FOUND, REFUSED, RpcError } from '../methods/rpc-error.ts'
-import { Refusal } from '../upstream/refusal.ts'
-import type { Pieces } from './pieces.ts'
-import type { Call } from './read-calls.ts'
+import type { NodeClient } from '../node/host.ts'
+import type { Assurance } from '../quorum/assured.ts'
+import { INVALID_REQUEST, REFUSED, RpcError, toRpcError } from '../rpc/errors.ts'
+import type { Session } from '../rpc/method.ts'
+import type { RequestContext } from '../runtime/request.ts'
+import type { JsonChunks } from './pieces.ts'
+import type { ClientCall } from './read-calls.ts'
 
 export interface Reply {
-  readonly json: Pieces
+  readonly json: JsonChunks
   readonly outcome: Assurance | 'refused' | 'error'
 }
 
-const LONGEST_NAME_ECHOED = 128
+/** What the calls of one message share. */
+export interface MessageContext {
+  readonly chain: NodeClient
+  readonly request: RequestContext
+  readonly session?: Session
+}
 
 export async function answerCall(
-  context: Context,
-  { id = 'null', method: name, params }: Call,
+  { chain, request, session }: MessageContext,
+  call: ClientCall,
   refusal?: RpcError,
 ): Promise<Reply> {
-  const { metrics, config } = context.chain.sources
+  const { id = 'null', method: name = '', params } = call
+  const { metrics, config } = chain
   const start = performance.now()
-  const method = methodsOf(config).get(name ?? '')
   let reply: Reply
   try {
     if (refusal) throw refusal
-    if (name === undefined) throw new RpcError(INVALID_REQUEST, 'invalid request')
-    if (!method) throw new NotOffered()
-    const { json, assurance } = await method(context, params)
+    if (!name) throw new RpcError(INVALID_REQUEST, 'invalid request')
+    const { json, assurance } = await chain.call(name, params, request, session)
     const opening = `{"jsonrpc":"2.0","id":${id},"result":`
     reply = { json: typeof json === 'string' ? [`${opening}${json}}`] : [opening, json, '}'], outcome: assurance }
   } catch (error) {
-    reply = errorReply(id, asRpcError(error, context, name ?? ''))
+    reply = errorReply(id, toRpcError(error, name, chain.log))
   }
   // Only names from the table become labels, so that no client can add a series.
-  const label = method ? (name as string) : 'unknown'
-  metrics.requests.inc({ chain: config.name, method: label, outcome: reply.outcome })
-  metrics.requestDuration.observe({ chain: config.name, method: label }, (performance.now() - start) / 1000)
+  const method = chain.methods.has(name) ? name : 'unknown'
+  metrics.requests.inc({ chain: config.name, method, outcome: reply.outcome })
+  metrics.requestDuration.observe({ chain: config.name, method }, (performance.now() - start) / 1000)
   return reply
 }
 
 export function errorReply(id: string, { code, message, data, assurance }: RpcError): Reply {
   const json = `{"jsonrpc":"2.0","id":${id},"error":${JSON.stringify({ code, message, data })}}`
   return { json: [json], outcome: assurance ?? (code === REFUSED ? 'refused' : 'error') }
-}
-
-function asRpcError(error: unknown, { chain }: Context, name: string): RpcError {
-  if (error instanceof RpcError) return error
-  if (error instanceof NotOffered) {
-    return new RpcError(
-      METHOD_NOT_FOUND,
-      `the method ${name.slice(0, LONGEST_NAME_ECHOED)} does not exist/is not available`,
-    )
-  }
-  if (error instanceof Refusal)
-    return new RpcError(REFUSED, `no verified answer: ${error.message}`, { reason: error.reason })
-  chain.sources.log.error({ err: error }, 'a request failed through a fault in verirpc')
-  return new RpcError(REFUSED, 'no verified answer: a fault in verirpc; its log has the details', {
-    reason: 'internal',
-  })
 }

@@ -1,14 +1,13 @@
 import pMap from 'p-map'
-import type { Context } from '../methods/method.ts'
-import { LIMIT_EXCEEDED, RESPONSE_TOO_LARGE, RpcError } from '../methods/rpc-error.ts'
-import { answerCall, errorReply, type Reply } from './answer-call.ts'
+import { LIMIT_EXCEEDED, RESPONSE_TOO_LARGE, RpcError } from '../rpc/errors.ts'
+import { answerCall, errorReply, type MessageContext, type Reply } from './answer-call.ts'
 import { BATCH_CONCURRENCY, MAX_BATCH_REPLY_SIZE } from './limits.ts'
-import { byteLengthOf, listOf, type Pieces } from './pieces.ts'
-import { type Call, type Calls, readCalls } from './read-calls.ts'
+import { byteLengthOf, type JsonChunks, listOf } from './pieces.ts'
+import { type ClientCall, type ClientMessage, readCalls } from './read-calls.ts'
 
-export interface Response {
+export interface MessageReply {
   /** Empty where the message held only notifications. */
-  readonly json: Pieces
+  readonly json: JsonChunks
   readonly outcomes: readonly Reply['outcome'][]
   /** Above 0 where the client is over its rate. */
   readonly waitMs: number
@@ -25,11 +24,11 @@ const RATE_LIMITED: RpcError = new RpcError(LIMIT_EXCEEDED, 'rate limit exceeded
 
 /** One JSON-RPC message in, its answer out, whatever carries them. */
 export async function answerMessage(
-  context: Context,
+  context: MessageContext,
   text: string,
   { charge, objection }: Admission,
-): Promise<Response> {
-  let message: Calls
+): Promise<MessageReply> {
+  let message: ClientMessage
   try {
     message = readCalls(text)
   } catch (error) {
@@ -40,7 +39,7 @@ export async function answerMessage(
   const waitMs = objection ? 0 : charge(calls.length)
   const refusal = objection ?? (waitMs > 0 ? RATE_LIMITED : undefined)
   if (!isBatch) {
-    const [call] = calls as [Call]
+    const [call] = calls as [ClientCall]
     const { json, outcome } = await answerCall(context, call, refusal)
     return call.id === undefined ? { json: [], outcomes: [], waitMs } : { json, outcomes: [outcome], waitMs }
   }
@@ -49,9 +48,13 @@ export async function answerMessage(
   return { json, outcomes: replies.map(({ outcome }) => outcome), waitMs }
 }
 
-function answerBatch(context: Context, calls: readonly Call[], refusal: RpcError | undefined): Promise<Reply[]> {
+function answerBatch(
+  context: MessageContext,
+  calls: readonly ClientCall[],
+  refusal: RpcError | undefined,
+): Promise<Reply[]> {
   let size = 0
-  const answer = async (call: Call): Promise<Reply> => {
+  const answer = async (call: ClientCall): Promise<Reply> => {
     // A reply that has been made is always sent: it may hold a filter's events, which cannot be had again.
     if (size > MAX_BATCH_REPLY_SIZE)
       return errorReply(call.id ?? 'null', new RpcError(RESPONSE_TOO_LARGE, 'response too large'))
@@ -61,7 +64,7 @@ function answerBatch(context: Context, calls: readonly Call[], refusal: RpcError
   }
   // A call may rely on the sends before it, as it could on a node that runs a batch in order.
   let sends: Promise<unknown> = Promise.resolve()
-  const answerInTurn = (call: Call): Promise<Reply> => {
+  const answerInTurn = (call: ClientCall): Promise<Reply> => {
     if (call.method !== 'eth_sendRawTransaction') return sends.then(() => answer(call))
     const reply = answer(call)
     sends = Promise.all([sends, reply])

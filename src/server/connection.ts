@@ -1,9 +1,10 @@
 import type { RawData, WebSocket } from 'ws'
-import type { Chain } from '../chain/chain.ts'
 import type { WebSocketConfig } from '../config/config.ts'
-import { sharedController, withDeadline } from '../upstream/deadline.ts'
+import type { NodeClient } from '../node/host.ts'
+import { sharedController } from '../runtime/async.ts'
+import { withDeadline } from '../runtime/request.ts'
 import { type Admission, answerMessage } from './answer-message.ts'
-import type { Client, Gate } from './gate.ts'
+import type { AccessControl, Caller } from './gate.ts'
 import { MESSAGES_AT_ONCE } from './limits.ts'
 import { joined } from './pieces.ts'
 import { OVERLOADED } from './reject.ts'
@@ -17,9 +18,9 @@ const BURST_FACTOR = 4
 /** One client's WebSocket. Requests wait for a client that does not read; events cannot, so it is closed instead. */
 export class Connection {
   readonly #socket: WebSocket
-  readonly #chain: Chain
-  readonly #gate: Gate
-  readonly #client: Client
+  readonly #chain: NodeClient
+  readonly #access: AccessControl
+  readonly #caller: Caller
   /** The answers being made. */
   readonly #answering = new Set<Promise<unknown>>()
   readonly #config: WebSocketConfig
@@ -33,10 +34,16 @@ export class Connection {
   #isFinishing = false
   #isAlive = true
 
-  constructor(socket: WebSocket, chain: Chain, gate: Gate, client: Client, tally: { subscriptions: number }) {
-    const config = gate.config.websocket
-    this.#gate = gate
-    this.#client = client
+  constructor(
+    socket: WebSocket,
+    chain: NodeClient,
+    access: AccessControl,
+    caller: Caller,
+    tally: { subscriptions: number },
+  ) {
+    const config = access.config.websocket
+    this.#access = access
+    this.#caller = caller
     this.#socket = socket
     this.#chain = chain
     this.#config = config
@@ -59,7 +66,7 @@ export class Connection {
   }
 
   closeUnlessAdmitted(): void {
-    if (!this.#gate.admits(this.#client)) this.#close(POLICY_VIOLATION, 'the API key is no longer valid')
+    if (!this.#access.admits(this.#caller)) this.#close(POLICY_VIOLATION, 'the API key is no longer valid')
   }
 
   /** Answers the calls that have been started, and says goodbye. */
@@ -71,7 +78,7 @@ export class Connection {
 
   #close(code: number, reason: string): void {
     if (this.#closer.signal.aborted) return
-    if (code !== GOING_AWAY) this.#chain.sources.log.warn({ reason }, 'closed a WebSocket')
+    if (code !== GOING_AWAY) this.#chain.log.warn({ reason }, 'closed a WebSocket')
     this.#release()
     this.#socket.resume()
     this.#socket.close(code, reason)
@@ -93,14 +100,14 @@ export class Connection {
     const chain = this.#chain
     this.#underWay++
     const { session, replied } = this.#subscriptions.forMessage()
-    const leave = this.#gate.enter()
+    const leave = this.#access.enter()
     const admission: Admission = {
-      charge: (calls) => this.#gate.charge(this.#client, calls),
+      charge: (calls) => this.#access.charge(this.#caller, calls),
       objection: leave ? undefined : OVERLOADED,
     }
     const answering = withDeadline(
       chain.config.timeout,
-      (signal) => answerMessage({ chain, signal, session }, message.toString(), admission),
+      (request) => answerMessage({ chain, request, session }, message.toString(), admission),
       this.#closer.signal,
     )
     this.#answering.add(answering)

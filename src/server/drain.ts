@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net'
 import type { FastifyInstance } from 'fastify'
-import type { Gate } from './gate.ts'
+import type { AccessControl } from './gate.ts'
 
 const SWEEP_MS = 50
 /** Long enough for WebSockets to say goodbye. */
@@ -12,7 +12,7 @@ const LONGEST_DRAIN_MS = 20_000
  * Returns the function that closes a server once its calls are answered. Node alone would wait for a kept-alive
  * connection that was busy at the start, for one that never sent anything, and for one stuck in a handshake.
  */
-export function drainer(server: FastifyInstance, gate: Gate): () => Promise<void> {
+export function drainer(server: FastifyInstance, access: AccessControl): () => Promise<void> {
   const sockets = new Set<Socket>()
   server.server.on('connection', (socket: Socket) => {
     sockets.add(socket)
@@ -23,9 +23,9 @@ export function drainer(server: FastifyInstance, gate: Gate): () => Promise<void
     const givesUpAt = busyAt + LONGEST_DRAIN_MS
     const sweep = (): void => {
       const now = performance.now()
-      if (!gate.isQuiet) busyAt = now
+      if (!access.isQuiet) busyAt = now
       if (now > Math.min(givesUpAt, busyAt + QUIET_MS)) for (const socket of sockets) socket.destroy()
-      else if (gate.isQuiet) server.server.closeAllConnections()
+      else if (access.isQuiet) server.server.closeAllConnections()
       else server.server.closeIdleConnections()
     }
     const sweeper = setInterval(sweep, SWEEP_MS)

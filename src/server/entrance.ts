@@ -1,9 +1,9 @@
 import type { FastifyReply, FastifyRequest } from 'fastify'
-import type { Chain } from '../chain/chain.ts'
-import { REFUSED, RpcError } from '../methods/rpc-error.ts'
+import type { NodeClient } from '../node/host.ts'
+import { refusalError } from '../rpc/errors.ts'
 import { allowsHost, allowsOrigin } from './browsers.ts'
 import { describeRoutes, findChain } from './find-chain.ts'
-import type { Client, Gate } from './gate.ts'
+import type { AccessControl, Caller } from './gate.ts'
 import { reject } from './reject.ts'
 
 /** Wallets take a URL and nothing else, so the key may be in the path. */
@@ -14,55 +14,51 @@ export const EXPOSED_HEADERS: string = `${ASSURANCE_HEADER}, retry-after`
 export type RpcRoute = { Params: { chain?: string; key?: string }; Body: string | undefined }
 export type RpcRequest = FastifyRequest<RpcRoute>
 
-export interface Caller {
-  readonly chain: Chain
-  readonly client: Client
+export interface Admitted {
+  readonly chain: NodeClient
+  readonly caller: Caller
 }
 
 /** The checks on a request to one listener, before its body is read. One that fails has also sent the rejection. */
-export class Entrance {
-  readonly chains: readonly Chain[]
-  readonly gate: Gate
+export class RequestGuard {
+  readonly chains: readonly NodeClient[]
+  readonly access: AccessControl
   readonly #listensOn: string
 
-  constructor(chains: readonly Chain[], gate: Gate, listensOn: string) {
+  constructor(chains: readonly NodeClient[], access: AccessControl, listensOn: string) {
     this.chains = chains
-    this.gate = gate
+    this.access = access
     this.#listensOn = listensOn
   }
 
   checkOrigin({ headers }: FastifyRequest, reply: FastifyReply): boolean {
-    if (allowsOrigin(headers, this.gate.config)) return true
+    if (allowsOrigin(headers, this.access.config)) return true
     reject(reply, 403, "this page's origin is not in server.allowedOrigins")
     return false
   }
 
   checkHost({ headers }: FastifyRequest, reply: FastifyReply): boolean {
-    if (allowsHost(headers, this.gate.config, this.#listensOn)) return true
+    if (allowsHost(headers, this.access.config, this.#listensOn)) return true
     reject(reply, 403, 'this host name is not in server.allowedHosts')
     return false
   }
 
-  checkKey({ params, headers, ip }: RpcRequest, reply: FastifyReply): Client | undefined {
+  checkKey({ params, headers, ip }: RpcRequest, reply: FastifyReply): Caller | undefined {
     const key =
       params.key ?? headers['x-api-key']?.toString() ?? /^bearer +(.+)/i.exec(headers.authorization ?? '')?.[1]
-    const client = this.gate.identify(key, ip)
-    if (this.gate.admits(client)) return client
+    const caller = this.access.identify(key, ip)
+    if (this.access.admits(caller)) return caller
     reject(reply, 401, 'a valid API key is required')
     return undefined
   }
 
-  checkChain({ params }: RpcRequest, reply: FastifyReply): Chain | undefined {
+  checkChain({ params }: RpcRequest, reply: FastifyReply): NodeClient | undefined {
     const { chains } = this
     const chain = params.chain ? findChain(chains, params.chain) : chains[0]
     if (chain) return chain
     // Until every chain's id is known, a numeric route may yet turn out to exist.
-    if (/^\d+$/.test(params.chain ?? '') && chains.some(({ sources }) => sources.panel.chainId === undefined))
-      reject(
-        reply,
-        503,
-        new RpcError(REFUSED, 'no verified answer: the chain id is not agreed yet', { reason: 'notReady' }),
-      )
+    if (/^\d+$/.test(params.chain ?? '') && chains.some(({ upstreams }) => upstreams.chainId === undefined))
+      reject(reply, 503, refusalError('the chain id is not agreed yet', 'notReady'))
     else reject(reply, 404, describeRoutes(chains))
     return undefined
   }

@@ -4,14 +4,14 @@ import type { ServerConfig } from '../config/config.ts'
 
 const MAX_CLIENTS = 100_000
 
-export interface Client {
+export interface Caller {
   /** What its rate is counted by: its key's digest, or else its address. */
   readonly id: string
   readonly key: Buffer | undefined
 }
 
 /** Who may call, how fast, and how many at once. */
-export class Gate {
+export class AccessControl {
   config: ServerConfig
   /** Readiness is off, though calls are still answered. */
   isClosing = false
@@ -35,14 +35,14 @@ export class Gate {
     this.#keys = apiKeys.map(digestOf)
   }
 
-  identify(key: string | undefined, address: string): Client {
+  identify(key: string | undefined, address: string): Caller {
     const digest = key === undefined ? undefined : digestOf(key)
     // Without keys a made-up one must not earn a rate of its own.
     return { id: this.#keys.length > 0 && digest ? digest.toString('hex') : address, key: digest }
   }
 
   /** Digests have one length, and all are compared, so the time taken tells nothing about any key. */
-  admits({ key }: Client): boolean {
+  admits({ key }: Caller): boolean {
     return this.#keys.length === 0 || (!!key && this.#keys.filter((known) => timingSafeEqual(known, key)).length > 0)
   }
 
@@ -50,7 +50,7 @@ export class Gate {
    * Returns how long the client must wait, or 0 if its calls may go ahead. A second's worth may come at once. A larger
    * batch goes ahead too, or it never could, and is paid off afterwards.
    */
-  charge({ id }: Client, calls: number): number {
+  charge({ id }: Caller, calls: number): number {
     const { rateLimit } = this.config
     if (!rateLimit) return 0
     const now = performance.now()

@@ -2,12 +2,12 @@ import type { IncomingMessage } from 'node:http'
 import type { AddressInfo } from 'node:net'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { type FastifyInstance, type FastifyReply, type FastifyRequest, fastify } from 'fastify'
-import type { Chain } from '../chain/chain.ts'
 import type { ServerConfig } from '../config/config.ts'
-import type { Metrics } from '../telemetry/metrics.ts'
+import type { NodeClient } from '../node/host.ts'
+import type { PrometheusMetrics } from '../node/metrics.ts'
 import { drainer } from './drain.ts'
-import { Entrance } from './entrance.ts'
-import { Gate } from './gate.ts'
+import { RequestGuard } from './entrance.ts'
+import { AccessControl } from './gate.ts'
 import { BODY_TIMEOUT_MS, MAX_BODY_SIZE, MAX_KEY_LENGTH } from './limits.ts'
 import { addOpsRoutes } from './ops-routes.ts'
 import { addPostRoutes } from './post-routes.ts'
@@ -35,44 +35,48 @@ export class ListenError extends Error {
   }
 }
 
-export async function listen(config: ServerConfig, chains: readonly Chain[], metrics: Metrics): Promise<Listening> {
-  const gate = new Gate(config)
-  const sockets = new Sockets(gate)
+export async function listen(
+  config: ServerConfig,
+  chains: readonly NodeClient[],
+  metrics: PrometheusMetrics,
+): Promise<Listening> {
+  const access = new AccessControl(config)
+  const sockets = new Sockets(access)
   const rpc = createServer()
   const ops = config.opsPort === undefined ? rpc : createServer()
   const sendPage = (request: FastifyRequest, reply: FastifyReply): FastifyReply => {
     const origin = ops === rpc ? `http://${request.host}` : urlOf(rpc, config.host, request.hostname)
     const page = statusPage(
       chains.map((chain) => chain.status()),
-      gate.config.apiKeys.length > 0 ? `${origin}/key/YOUR_KEY` : origin,
+      access.config.apiKeys.length > 0 ? `${origin}/key/YOUR_KEY` : origin,
     )
     return reply.type('text/html; charset=utf-8').header('content-security-policy', PAGE_POLICY).send(page)
   }
-  const entrance = new Entrance(chains, gate, config.host)
+  const guard = new RequestGuard(chains, access, config.host)
   // Two scopes, so that the plugins of the second do not reach the first.
-  rpc.register(async (scope) => addPostRoutes(scope, entrance))
+  rpc.register(async (scope) => addPostRoutes(scope, guard))
   rpc.register(async (scope) => {
-    await addSocketRoutes(scope, entrance, sockets, ops === rpc ? sendPage : undefined)
-    if (ops === rpc) addOpsRoutes(scope, chains, metrics, gate)
+    await addSocketRoutes(scope, guard, sockets, ops === rpc ? sendPage : undefined)
+    if (ops === rpc) addOpsRoutes(scope, chains, metrics, access)
   })
   if (ops !== rpc) {
-    const opsEntrance = new Entrance(chains, gate, config.opsHost ?? config.host)
-    ops.addHook('onRequest', (request, reply, proceed) => void (opsEntrance.checkHost(request, reply) && proceed()))
-    addOpsRoutes(ops.get('/', sendPage), chains, metrics, gate)
+    const opsGuard = new RequestGuard(chains, access, config.opsHost ?? config.host)
+    ops.addHook('onRequest', (request, reply, proceed) => void (opsGuard.checkHost(request, reply) && proceed()))
+    addOpsRoutes(ops.get('/', sendPage), chains, metrics, access)
   }
 
-  const drains = [...new Set([rpc, ops])].map((server) => drainer(server, gate))
+  const drains = [...new Set([rpc, ops])].map((server) => drainer(server, access))
   const stop = async (): Promise<void> => {
     for (const drain of drains) await drain()
   }
   const close = async (): Promise<void> => {
-    gate.isClosing = true
+    access.isClosing = true
     // A load balancer goes on sending until it has seen that.
     if (config.shutdownDelay > 0) await sleep(config.shutdownDelay)
     await stop()
   }
   const reconfigure = (next: ServerConfig): void => {
-    gate.reconfigure(next)
+    access.reconfigure(next)
     sockets.closeRevoked()
   }
   try {

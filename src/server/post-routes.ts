@@ -1,19 +1,20 @@
 // Calls over HTTP. No plugin's hooks run on these routes: they would cost a cached answer a tenth of its time.
+
 import type { FastifyError, FastifyInstance, FastifyReply } from 'fastify'
-import { ASSURANCES } from '../chain/assurance.ts'
-import type { Chain } from '../chain/chain.ts'
-import { Deadline } from '../upstream/deadline.ts'
+import type { NodeClient } from '../node/host.ts'
+import { weakest } from '../quorum/assured.ts'
+import { RequestContext } from '../runtime/request.ts'
 import { answerMessage } from './answer-message.ts'
 import {
+  type Admitted,
   ASSURANCE_HEADER,
-  type Caller,
-  type Entrance,
   EXPOSED_HEADERS,
+  type RequestGuard,
   RPC_URLS,
   type RpcRequest,
   type RpcRoute,
 } from './entrance.ts'
-import type { Gate } from './gate.ts'
+import type { AccessControl } from './gate.ts'
 import { MAX_BODY_SIZE } from './limits.ts'
 import { OVERLOADED, reject } from './reject.ts'
 import { sendJson } from './send-json.ts'
@@ -28,12 +29,12 @@ const HTTP_FAULTS: ReadonlyMap<number | undefined, string> = new Map([
 ])
 
 /** A request that has been let in. */
-interface Visit extends Caller {
+interface Visit extends Admitted {
   /** From when its body has been read. */
-  deadline: Deadline | undefined
+  request: RequestContext | undefined
 }
 
-export function addPostRoutes(server: FastifyInstance, entrance: Entrance): void {
+export function addPostRoutes(server: FastifyInstance, guard: RequestGuard): void {
   server.removeAllContentTypeParsers()
   server.addContentTypeParser(CONTENT_TYPES, { parseAs: 'buffer' }, (_, body, done) => done(null, body.toString()))
   server.setErrorHandler(({ statusCode = 400 }: FastifyError, _, reply) =>
@@ -41,13 +42,13 @@ export function addPostRoutes(server: FastifyInstance, entrance: Entrance): void
   )
   server.decorateRequest('visit', null)
   const onRequest = (request: RpcRequest, reply: FastifyReply, proceed: () => void): void => {
-    const visit = letIn(entrance, request, reply)
+    const visit = letIn(guard, request, reply)
     if (!visit) return
     request.visit = visit
     proceed()
   }
   for (const url of RPC_URLS)
-    server.post<RpcRoute>(url, { onRequest }, (request, reply) => answer(entrance.gate, request, reply))
+    server.post<RpcRoute>(url, { onRequest }, (request, reply) => answer(guard.access, request, reply))
 }
 
 declare module 'fastify' {
@@ -57,8 +58,8 @@ declare module 'fastify' {
 }
 
 /** Before the body is read, so that turning a request away costs next to nothing. */
-function letIn(entrance: Entrance, request: RpcRequest, reply: FastifyReply): Visit | undefined {
-  if (!entrance.checkOrigin(request, reply)) return undefined
+function letIn(guard: RequestGuard, request: RpcRequest, reply: FastifyReply): Visit | undefined {
+  if (!guard.checkOrigin(request, reply)) return undefined
   const { origin } = request.headers
   if (origin)
     reply.headers({
@@ -66,35 +67,36 @@ function letIn(entrance: Entrance, request: RpcRequest, reply: FastifyReply): Vi
       'access-control-allow-origin': origin,
       'access-control-expose-headers': EXPOSED_HEADERS,
     })
-  const client = entrance.checkHost(request, reply) && entrance.checkKey(request, reply)
-  const chain = client && entrance.checkChain(request, reply)
-  if (!client || !chain) return undefined
-  const leave = entrance.gate.enter()
+  const caller = guard.checkHost(request, reply) && guard.checkKey(request, reply)
+  const chain = caller && guard.checkChain(request, reply)
+  if (!caller || !chain) return undefined
+  const leave = guard.access.enter()
   if (!leave) return shed(chain, reply)
-  const visit: Visit = { chain, client, deadline: undefined }
+  const visit: Visit = { chain, caller, request: undefined }
   whenDone(reply, () => {
     leave()
-    visit.deadline?.abort()
+    visit.request?.signal.abort()
   })
   return visit
 }
 
 /** Counted as one refused call, since its body is not read. */
-function shed({ sources: { metrics, config } }: Chain, reply: FastifyReply): undefined {
+function shed({ metrics, config }: NodeClient, reply: FastifyReply): undefined {
   metrics.requests.labels(config.name, 'unknown', 'refused').inc()
   reject(reply.header('retry-after', 1), 503, OVERLOADED)
 }
 
-async function answer(gate: Gate, request: RpcRequest, reply: FastifyReply): Promise<void> {
+async function answer(access: AccessControl, request: RpcRequest, reply: FastifyReply): Promise<void> {
   const visit = request.visit as Visit
-  const { chain, client } = visit
-  const signal = new Deadline(chain.config.timeout)
-  visit.deadline = signal
-  const charge = (calls: number): number => gate.charge(client, calls)
-  const { json, outcomes, waitMs } = await answerMessage({ chain, signal }, request.body ?? '', { charge })
-  signal.abort()
+  const { chain, caller } = visit
+  visit.request = new RequestContext(chain.config.timeout)
+  const charge = (calls: number): number => access.charge(caller, calls)
+  const { json, outcomes, waitMs } = await answerMessage({ chain, request: visit.request }, request.body ?? '', {
+    charge,
+  })
+  visit.request.signal.abort()
   if (waitMs) return sendJson(reply, 429, json, { 'retry-after': `${Math.ceil(waitMs / 1000)}` })
-  const weakest = ASSURANCES.findLast((assurance) => outcomes.includes(assurance))
+  const assurance = weakest(outcomes)
   const isRefused = outcomes.length > 0 && outcomes.every((outcome) => outcome === 'refused')
-  sendJson(reply, isRefused ? 503 : 200, json, weakest && { [ASSURANCE_HEADER]: weakest })
+  sendJson(reply, isRefused ? 503 : 200, json, assurance && { [ASSURANCE_HEADER]: assurance })
 }

@@ -1,9 +1,9 @@
-import { INVALID_REQUEST, PARSE_ERROR, RpcError } from '../methods/rpc-error.ts'
+import { INVALID_REQUEST, PARSE_ERROR, RpcError } from '../rpc/errors.ts'
+import { JsonTooComplex, parseJson } from '../runtime/json.ts'
 import { isRecord } from '../verify/claims.ts'
-import { JsonTooComplex, parseJson } from '../verify/json.ts'
 import { MAX_BATCH_LENGTH, MAX_DEPTH, MAX_VALUES } from './limits.ts'
 
-export interface Call {
+export interface ClientCall {
   /** As JSON text. A notification has none. */
   readonly id: string | undefined
   /** Absent where the item is not a JSON-RPC call. */
@@ -11,15 +11,15 @@ export interface Call {
   readonly params: unknown
 }
 
-export interface Calls {
-  readonly calls: readonly Call[]
+export interface ClientMessage {
+  readonly calls: readonly ClientCall[]
   readonly isBatch: boolean
 }
 
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g
 
 /** Throws the one error that answers a message which cannot be taken apart. */
-export function readCalls(text: string): Calls {
+export function readCalls(text: string): ClientMessage {
   const message = parse(text)
   const isBatch = Array.isArray(message)
   const items: unknown[] = isBatch ? message : [message]
@@ -50,7 +50,7 @@ function quoteNumber(token: string): string {
   return token.startsWith('"') ? token : `"${token}"`
 }
 
-function readCall(item: unknown, verbatimId: string | undefined): Call {
+function readCall(item: unknown, verbatimId: string | undefined): ClientCall {
   const { jsonrpc, id, method, params } = isRecord(item) ? item : ({} as Record<string, unknown>)
   const hasValidId = id === null || typeof id !== 'object'
   const idText = hasValidId ? (verbatimId ?? JSON.stringify(id)) : undefined

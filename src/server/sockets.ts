@@ -1,8 +1,8 @@
 import { IncomingMessage } from 'node:http'
 import type { WebSocket } from 'ws'
 import { Connection } from './connection.ts'
-import type { Caller } from './entrance.ts'
-import type { Gate } from './gate.ts'
+import type { Admitted } from './entrance.ts'
+import type { AccessControl } from './gate.ts'
 
 /** How long a client has to answer the close at shutdown. */
 const FAREWELL_MS = 1000
@@ -23,21 +23,21 @@ export class WebSocketAwareMessage extends IncomingMessage {
 
 /** All clients' WebSockets. */
 export class Sockets {
-  readonly #gate: Gate
+  readonly #access: AccessControl
   readonly #connections = new Map<WebSocket, Connection>()
   readonly #tally = { subscriptions: 0 }
 
-  constructor(gate: Gate) {
-    this.#gate = gate
+  constructor(access: AccessControl) {
+    this.#access = access
   }
 
   get isFull(): boolean {
-    return this.#connections.size >= this.#gate.config.websocket.maxConnections
+    return this.#connections.size >= this.#access.config.websocket.maxConnections
   }
 
-  accept(socket: WebSocket, { chain, client }: Caller): void {
-    const gauge = chain.sources.metrics.connections.labels(chain.config.name)
-    this.#connections.set(socket, new Connection(socket, chain, this.#gate, client, this.#tally))
+  accept(socket: WebSocket, { chain, caller }: Admitted): void {
+    const gauge = chain.metrics.connections.labels(chain.config.name)
+    this.#connections.set(socket, new Connection(socket, chain, this.#access, caller, this.#tally))
     gauge.inc()
     socket.on('close', () => {
       this.#connections.delete(socket)

@@ -1,6 +1,6 @@
 import escapeHtml from 'escape-html'
-import type { ChainStatus, Finding, UpstreamStatus } from '../telemetry/status.ts'
-import { VERSION } from '../telemetry/version.ts'
+import { VERSION } from '../node/version.ts'
+import type { ChainStatus, Finding, UpstreamStatus } from '../runtime/status.ts'
 
 /** The page has no script and loads nothing. */
 export const PAGE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
@@ -44,7 +44,8 @@ export function statusPage(chains: readonly ChainStatus[], rpcUrl: string): stri
 <meta http-equiv="refresh" content="10"><title>verirpc</title><style>${new Html(STYLE)}</style>
 <h1>verirpc <small>${VERSION}</small></h1>
 ${chains.map((chain) => chainSection(chain, rpcUrl))}
-<p class="dim"><a href="/status">JSON</a> · <a href="/metrics">Metrics</a> · Refreshes every 10 seconds</p></html>`.text
+<p class="dim"><a href="/status">JSON</a> · <a href="/metrics">PrometheusMetrics</a> · Refreshes every 10 seconds</p></html>`
+    .text
 }
 
 function chainSection(chain: ChainStatus, rpcUrl: string): Html {

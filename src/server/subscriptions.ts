@@ -1,9 +1,10 @@
-import type { Chain } from '../chain/chain.ts'
-import type { Watch } from '../chain/events/channel.ts'
 import type { WebSocketConfig } from '../config/config.ts'
-import { newId, type Start } from '../methods/events/watch.ts'
-import type { Session } from '../methods/method.ts'
-import { LIMIT_EXCEEDED, RpcError, SERVER_ERROR } from '../methods/rpc-error.ts'
+import type { Subscription } from '../events/channel.ts'
+import { newId } from '../events/filter-table.ts'
+import type { NodeClient } from '../node/host.ts'
+import type { Answer } from '../rpc/answer.ts'
+import { LIMIT_EXCEEDED, RpcError, SERVER_ERROR } from '../rpc/errors.ts'
+import type { Session, StartEvents } from '../rpc/method.ts'
 import { SUBSCRIPTIONS_PER_CONNECTION } from './limits.ts'
 
 export interface Outlet {
@@ -13,15 +14,15 @@ export interface Outlet {
 
 /** The subscriptions of one connection. */
 export class Subscriptions {
-  readonly #chain: Chain
+  readonly #chain: NodeClient
   readonly #config: WebSocketConfig
   /** Of all connections together. */
   readonly #tally: { subscriptions: number }
   readonly #outlet: Outlet
-  readonly #watches = new Map<string, Watch>()
+  readonly #watches = new Map<string, Subscription>()
   #isClosed = false
 
-  constructor(chain: Chain, config: WebSocketConfig, tally: { subscriptions: number }, outlet: Outlet) {
+  constructor(chain: NodeClient, config: WebSocketConfig, tally: { subscriptions: number }, outlet: Outlet) {
     this.#chain = chain
     this.#config = config
     this.#tally = tally
@@ -48,7 +49,7 @@ export class Subscriptions {
     for (const id of this.#watches.keys()) this.#remove(id)
   }
 
-  #add(start: Start, inTurn: (act: () => void) => void): string {
+  #add(start: StartEvents, inTurn: (act: () => void) => void): string {
     const { maxSubscriptions } = this.#config
     if (this.#isClosed) throw new RpcError(SERVER_ERROR, 'the connection is closed')
     if (this.#watches.size >= SUBSCRIPTIONS_PER_CONNECTION || this.#tally.subscriptions >= maxSubscriptions) {
@@ -56,11 +57,11 @@ export class Subscriptions {
       throw new RpcError(LIMIT_EXCEEDED, `too many subscriptions: the limits are ${limits}`)
     }
     const id = newId()
-    const notify = (events: readonly string[]): void => {
+    const notify = (events: readonly Answer[]): void => {
       for (const event of events) {
         if (!this.#watches.has(id)) return
         this.#outlet.send(
-          `{"jsonrpc":"2.0","method":"eth_subscription","params":{"subscription":"${id}","result":${event}}}`,
+          `{"jsonrpc":"2.0","method":"eth_subscription","params":{"subscription":"${id}","result":${event.text}}}`,
         )
       }
     }
@@ -85,7 +86,7 @@ export class Subscriptions {
   }
 
   #count(change: number): void {
-    const { metrics, config } = this.#chain.sources
+    const { metrics, config } = this.#chain
     this.#tally.subscriptions += change
     metrics.subscriptions.labels(config.name).inc(change)
   }

@@ -1,8 +1,8 @@
 // Providers share no error codes, so a failure is sorted by its words first, then its code, then the HTTP status.
+
 import { isRecord } from '../verify/claims.ts'
+import { INVALID_PARAMS, readExecutionError, SERVER_ERROR } from './execution-error.ts'
 import { CallFailure, type FailureKind } from './failure.ts'
-import { readJudgement } from './judgement.ts'
-import { waitInError, waitInHeader } from './wait-hint.ts'
 
 /** The first match wins: "ranges over 10000 blocks are not supported" is too big, not unsupported. */
 const BY_WORDS: readonly [FailureKind, RegExp][] = [
@@ -33,10 +33,8 @@ const BY_WORDS: readonly [FailureKind, RegExp][] = [
   ['unsupported', /method.{0,80}(not (found|enabled|supported|available)|does not exist)|unsupported method/],
 ]
 
-const INVALID_PARAMS = -32602
-const SERVER_ERROR = -32000
 const RATE_LIMIT_CODES: ReadonlySet<unknown> = new Set([429, -32005, -32007, -32009, -32012, -32090])
-/** With no code to go by, the words must open the reply, where no echo stands. */
+/** For a reply without a code. The words must come first, since later text may echo a client's input. */
 const RATE_LIMIT_TEXT = /^\s*(error code: 1015|too many (requests|connections)|rate.?limit)/
 
 const BY_CODE: ReadonlyMap<unknown, FailureKind> = new Map([
@@ -77,8 +75,8 @@ export function classify({ status, retryAfter, error }: FailedReply): CallFailur
   const { code, message, data } = isRecord(error) ? error : { code: undefined, message: error, data: undefined }
   // Some gateways send a node's error under status 400. Under any other it is the gateway's own.
   const isFromNode = isRecord(error) && (status === 200 || status === 400)
-  const judgement = isFromNode ? readJudgement(error) : undefined
-  if (judgement) return new CallFailure('judged', { judgement, original: () => error })
+  const executionError = isFromNode ? readExecutionError(error) : undefined
+  if (executionError) return new CallFailure('judged', { executionError, original: () => error })
   const words = [message, data].map((part) => (typeof part === 'string' ? part.slice(0, WORDS_READ) : ''))
   const text = words.join(' ').toLowerCase()
   const kind =
@@ -114,4 +112,38 @@ function rangeIn(text: string): number | undefined {
       ? undefined
       : Number(stated?.replaceAll(',', ''))
   return range !== undefined && range >= 1 ? range : undefined
+}
+
+/** A longer wait is cut to this, so that one odd reply cannot remove an upstream until a restart. */
+const LONGEST_WAIT_MS = 600_000
+const LONGEST_DURATION = 32
+const UNIT_MS: Readonly<Record<string, number>> = { h: 3_600_000, m: 60_000, s: 1000, ms: 1, µs: 1e-3, us: 1e-3 }
+
+/** `Retry-After` holds seconds or a date. */
+export function waitInHeader(retryAfter: string | undefined): number | undefined {
+  if (!retryAfter) return undefined
+  return bounded(Number.isNaN(Number(retryAfter)) ? Date.parse(retryAfter) - Date.now() : Number(retryAfter) * 1000)
+}
+
+/** Infura and Chainstack put it in the error's `data`, and others in its words. */
+export function waitInError(data: unknown, text: string): number | undefined {
+  const { backoff_seconds, try_again_in, rate } = isRecord(data) ? data : ({} as Record<string, unknown>)
+  const inWords = /(?:retry|try again) in (\d[\d.hmsµu]*(?: (?:sec|min))?)/.exec(text)?.[1]
+  return [backoff_seconds, isRecord(rate) && rate.backoff_seconds, try_again_in, inWords]
+    .map((hint) => bounded(millisecondsIn(hint)))
+    .find((ms) => ms !== undefined)
+}
+
+/** Seconds, or a duration as Go writes it: `4ms`, `10m0s`. */
+function millisecondsIn(hint: unknown): number {
+  if (typeof hint === 'number') return hint * 1000
+  if (typeof hint !== 'string' || hint.length > LONGEST_DURATION) return Number.NaN
+  const parts = [...hint.matchAll(/([\d.]+) ?(ms|µs|us|h|m|s)/g)]
+  return (
+    parts.reduce((ms, [, count, unit]) => ms + Number(count) * (UNIT_MS[unit as string] as number), 0) || Number.NaN
+  )
+}
+
+function bounded(ms: number): number | undefined {
+  return ms >= 0 ? Math.min(Math.ceil(ms), LONGEST_WAIT_MS) : undefined
 }

@@ -1,21 +1,22 @@
-import { Malformed, Mismatch, Missing, Unverifiable } from '../verify/verdicts.ts'
-import type { Judgement } from './judgement.ts'
+import { Malformed, Mismatch, Missing, Unverifiable } from '../verify/errors.ts'
+import type { ExecutionError } from './execution-error.ts'
 
 /** What each kind of failure means, and whether asking again may help. The words are ours, never the upstream's. */
 const KINDS = {
-  unreachable: { says: 'is unreachable', passes: true },
-  timeout: { says: 'did not answer in time', passes: true },
-  error: { says: 'answered with an error', passes: true },
-  malformed: { says: 'sent a reply that is not JSON-RPC', passes: true },
-  rateLimited: { says: 'asked for a pause', passes: true },
-  behind: { says: 'does not have the block yet', passes: true },
-  busy: { says: 'has too many calls waiting', passes: true },
-  rejected: { says: 'rejected the parameters', passes: true },
-  judged: { says: 'judged the call to fail', passes: false },
-  denied: { says: 'refused the key or the plan', passes: false },
-  pruned: { says: 'has pruned it', passes: false },
-  unsupported: { says: 'does not offer the method', passes: false },
-  tooBig: { says: 'found the request or its reply too big', passes: false },
+  unreachable: { says: 'is unreachable', mayPass: true },
+  timeout: { says: 'did not answer in time', mayPass: true },
+  error: { says: 'answered with an error', mayPass: true },
+  malformed: { says: 'sent a reply that is not JSON-RPC', mayPass: true },
+  rateLimited: { says: 'asked for a pause', mayPass: true },
+  behind: { says: 'does not have the block yet', mayPass: true },
+  busy: { says: 'has too many calls waiting', mayPass: true },
+  rejected: { says: 'rejected the parameters', mayPass: true },
+  // An execution error. The kinds are labels of `verirpc_upstream_calls_total`, so their names are fixed.
+  judged: { says: 'judged the call to fail', mayPass: false },
+  denied: { says: 'refused the key or the plan', mayPass: false },
+  pruned: { says: 'has pruned it', mayPass: false },
+  unsupported: { says: 'does not offer the method', mayPass: false },
+  tooBig: { says: 'found the request or its reply too big', mayPass: false },
 } as const
 
 export type FailureKind = keyof typeof KINDS
@@ -28,8 +29,8 @@ export interface FailureDetails {
   /** Whether it was the number of blocks that was too big, rather than what they hold; and the most that would do. */
   readonly isRangeLimit?: boolean | undefined
   readonly maxRange?: number | undefined
-  readonly judgement?: Judgement | undefined
-  /** The error behind a judgement, as it came. A function, so that no logger can print it. */
+  readonly executionError?: ExecutionError | undefined
+  /** That error as it came, for evidence. A function, so that no logger can print it. */
   readonly original?: (() => unknown) | undefined
   /** The upstream's own error. It may hold a URL or imitate anything, so it is never shown on one upstream's word. */
   readonly said?: { readonly code: number; readonly message: string } | undefined
@@ -63,7 +64,7 @@ export function isFault(error: unknown): error is Fault {
 }
 
 /**
- * A reply that trips the code which reads it is a bug here, but it must cost only that reply: JSON can hold values,
+ * A `TypeError` or the like while a reply is read is a bug here, but it must cost only that reply: JSON can hold values,
  * such as `{"toString":1}`, that no conversion survives.
  */
 export function asFault(error: unknown): Fault | undefined {
@@ -74,7 +75,7 @@ export function asFault(error: unknown): Fault | undefined {
 
 export function mayPass(fault: Fault): boolean {
   return fault instanceof CallFailure
-    ? KINDS[fault.kind].passes
+    ? KINDS[fault.kind].mayPass
     : fault instanceof Missing || fault instanceof Malformed
 }
 

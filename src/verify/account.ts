@@ -1,28 +1,21 @@
+import type { RpcProof } from 'viem'
+import { fromHex, type Hex, keccak, keccakHex, toHex } from '../runtime/bytes.ts'
+import type { BlockHeader } from './block-header.ts'
 import { asList, asRecord, type Claims, isAbsent } from './claims.ts'
-import type { VerifiedHeader } from './header.ts'
-import { fromHex, type Hex } from './hex.ts'
-import { keccakHex } from './keccak.ts'
-import { proveLeaf } from './merkle-proof.ts'
+import { type Checked, Malformed, Mismatch, Missing } from './errors.ts'
 import { EMPTY_ROOT } from './ordered-root.ts'
-import { type Codec, type DecodedFields, data, hash, normalize, quantity, struct } from './rlp/codecs.ts'
+import { type Codec, type DecodedFields, data, hash, listOf, normalize, quantity, struct } from './rlp/codecs.ts'
 import { RlpReader } from './rlp/reader.ts'
-import { type Checked, Malformed, Mismatch, Missing, seal, type Verified } from './verdicts.ts'
 
-type AccountFields = Readonly<Record<'nonce' | 'balance' | 'storageHash' | 'codeHash', Hex>>
-
-export interface Slot {
-  /** A quantity. */
-  readonly value: Hex
-  readonly proof: readonly Hex[]
-}
+type AccountFields = Readonly<Pick<RpcProof, 'nonce' | 'balance' | 'storageHash' | 'codeHash'>>
+type Slot = Readonly<Pick<RpcProof['storageProof'][number], 'value' | 'proof'>>
 
 /** An account and some of its slots, as `stateRoot` commits to them. */
-export type VerifiedAccount = Verified<AccountFields & { accountProof: readonly Hex[]; slots: readonly Slot[] }>
-export type VerifiedCode = Verified<{ code: Hex }>
+export type Account = AccountFields & { readonly accountProof: Hex[]; readonly slots: readonly Slot[] }
 
 const ZERO_HASH: Hex = `0x${'00'.repeat(32)}`
-const EMPTY_CODE_HASH: Hex = keccakHex(Buffer.alloc(0))
-/** As Geth shows it. */
+const EMPTY_CODE_HASH: Hex = '0xc5d2460186f7233c927e7db2dcc703c0e500b653ca82273b7bfad8045d85a470'
+/** An account that does not exist, as Geth shows it. */
 const ABSENT: AccountFields = { nonce: '0x0', balance: '0x0', storageHash: ZERO_HASH, codeHash: ZERO_HASH }
 
 const account: Codec<DecodedFields> = struct([
@@ -33,18 +26,18 @@ const account: Codec<DecodedFields> = struct([
 ])
 
 /** Some development nodes leave the root blank, although they hold accounts. */
-export function commitsToState({ fields, encoded }: VerifiedHeader): boolean {
+export function commitsToState({ fields, encoded }: BlockHeader): boolean {
   return !!encoded && fields.stateRoot !== EMPTY_ROOT && fields.stateRoot !== ZERO_HASH
 }
 
-/** Checks the reply to `eth_getProof` for these 32-byte keys. It can take long, so it awaits `breathe` between keys. */
+/** Checks the reply to `eth_getProof` for these 32-byte keys. It can take long, so it awaits `pause` between keys. */
 export async function verifyAccount(
-  header: VerifiedHeader,
+  header: BlockHeader,
   address: Hex,
   keys: readonly Hex[],
   reply: unknown,
-  breathe: () => Promise<void>,
-): Promise<Checked<VerifiedAccount>> {
+  pause: () => Promise<void>,
+): Promise<Checked<Account>> {
   if (isAbsent(reply)) throw new Missing()
   const claims = asRecord(reply, 'the proof')
   const leaf = await proveLeaf(header.fields.stateRoot, address, claims.accountProof, 'stateRoot')
@@ -55,7 +48,7 @@ export async function verifyAccount(
   const slots: Slot[] = []
   let misstatesSlot = false
   for (const key of keys) {
-    if (slots.length > 0) await breathe()
+    if (slots.length > 0) await pause()
     const claimed = claimedSlots.get(BigInt(key))
     if (!claimed && storageRoot !== EMPTY_ROOT) throw new Malformed('a proof for each key', 'storageProof')
     const { value: stored, proof } = await proveLeaf(storageRoot, key, claimed?.proof, 'storageRoot')
@@ -65,21 +58,21 @@ export async function verifyAccount(
   }
   const misstatesAccount = denies(claims.balance, fields.balance) || denies(claims.nonce, fields.nonce)
   return {
-    value: seal({ ...fields, accountProof: leaf.proof, slots }),
+    value: { ...fields, accountProof: leaf.proof, slots },
     misstated: misstatesAccount ? 'stateRoot' : misstatesSlot ? 'storageRoot' : undefined,
   }
 }
 
-/** The code, when the account shows that there is none and no upstream need be asked. */
-export function emptyCodeOf({ codeHash }: VerifiedAccount): VerifiedCode | undefined {
-  return codeHash === EMPTY_CODE_HASH || codeHash === ZERO_HASH ? seal({ code: '0x' as Hex }) : undefined
+export function hasCode({ codeHash }: Account): boolean {
+  return codeHash !== EMPTY_CODE_HASH && codeHash !== ZERO_HASH
 }
 
-export function verifyCode({ codeHash }: VerifiedAccount, reply: unknown): VerifiedCode {
+/** Checks the reply to `eth_getCode`, for an account that has code. */
+export function verifyCode({ codeHash }: Account, reply: unknown): Hex {
   if (isAbsent(reply) || reply === '0x') throw new Missing()
   const code = normalize(data, reply, 'the code')
   if (keccakHex(fromHex(code)) !== codeHash) throw new Mismatch('codeHash')
-  return seal({ code })
+  return code
 }
 
 function slotsByKey(claimed: unknown): Map<bigint, Claims> {
@@ -89,4 +82,38 @@ function slotsByKey(claimed: unknown): Map<bigint, Claims> {
 
 function denies(claim: unknown, truth: Hex): boolean {
   return !isAbsent(claim) && normalize(quantity, claim) !== truth
+}
+
+/** A path has 64 nibbles, so no proof needs more nodes. */
+const MAX_NODES = 65
+const HASH_SIZE = 32
+
+interface Leaf {
+  /** Absent where the proof shows that the key is not in the trie. */
+  readonly value: Uint8Array | undefined
+  /** The nodes on the path, and nothing else that the upstream put among them. */
+  readonly proof: Hex[]
+}
+
+/** Follows keccak(key) down from `root`. A proof that stops short proves nothing, not even absence. */
+export async function proveLeaf(
+  root: Hex,
+  key: Hex,
+  claimed: unknown,
+  check: 'stateRoot' | 'storageRoot',
+): Promise<Leaf> {
+  if (root === EMPTY_ROOT) return { value: undefined, proof: [] }
+  if (!Array.isArray(claimed) || claimed.length > MAX_NODES) throw new Malformed('a list of trie nodes', 'a proof')
+  const nodes = normalize(listOf(data), claimed, 'a proof').map(fromHex)
+  // Loaded on first use, since it is slow to load and indexers never need it.
+  const { Trie } = await import('@ethereumjs/trie')
+  const trie = new Trie({ useKeyHashingFunction: keccak })
+  await trie.updateFromProof(nodes)
+  trie.root(fromHex(root))
+  const { node, stack } = await trie.findPath(keccak(fromHex(key)), true).catch(() => {
+    throw new Mismatch(check)
+  })
+  // A node shorter than a hash is embedded in its parent.
+  const path = stack.map((step) => step.serialize()).filter(({ length }, depth) => depth === 0 || length >= HASH_SIZE)
+  return { value: node?.value() ?? undefined, proof: path.map((step) => toHex(step)) }
 }

@@ -1,4 +1,4 @@
-import { keccak } from './keccak.ts'
+import { keccak } from '../runtime/bytes.ts'
 
 export const BLOOM_SIZE = 256
 

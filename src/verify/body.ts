@@ -1,24 +1,27 @@
-import { asFilledList, asList, asRecord, type Claims, deniesHex, isAbsent, remember } from './claims.ts'
-import type { ChainRules } from './families/family.ts'
-import { deniesPosition, type VerifiedHeader, verifyHeaderByHash } from './header.ts'
-import type { Hex } from './hex.ts'
-import { keccakHex } from './keccak.ts'
+import { type Hex, keccakHex } from '../runtime/bytes.ts'
+import { type BlockHeader, deniesPosition } from './block-header.ts'
+import { asFilledList, asList, asPresent, asRecord, type Claims, deniesHex, remember } from './claims.ts'
+import { type Check, type Checked, Mismatch, Unverifiable } from './errors.ts'
+import type { ChainRules, Family } from './families/family.ts'
+import { verifyHeaderByHash } from './header.ts'
 import { EMPTY_ROOT, orderedRoot } from './ordered-root.ts'
 import { address, type Codec, type DecodedFields, quantity, struct } from './rlp/codecs.ts'
 import { EMPTY_LIST, type EncodedList, encodeList, itemsOf } from './rlp/encoded-list.ts'
 import { RlpReader } from './rlp/reader.ts'
-import { writeTransaction } from './transaction.ts'
-import { type Check, type Checked, Mismatch, Missing, seal, type Verified } from './verdicts.ts'
+import { RlpWriter } from './rlp/writer.ts'
+import { envelopeType, writeTransaction } from './transaction.ts'
 
 /** A block's transactions and withdrawals, as the header's roots commit to them. */
-export type VerifiedBody = Verified<{
-  transactions: EncodedList
-  transactionHashes: readonly Hex[]
+export interface BlockBody {
+  readonly transactions: EncodedList
+  readonly transactionHashes: readonly Hex[]
   /** Absent before Shanghai. */
-  withdrawals: EncodedList | undefined
-  /** What the upstream said of things that are derived only on demand. Checked then, and never served. */
-  claims: { readonly senders: readonly (string | undefined)[]; readonly uncles: readonly (string | undefined)[] }
-}>
+  readonly withdrawals: EncodedList | undefined
+  /** The senders and uncle hashes that the reply gave. Never served: compared later, to name a liar. */
+  readonly claims: Readonly<Record<'senders' | 'uncles', readonly (string | undefined)[]>>
+}
+
+export type Uncles = readonly BlockHeader[]
 
 const withdrawal: Codec<DecodedFields> = struct([
   ['index', quantity],
@@ -28,23 +31,22 @@ const withdrawal: Codec<DecodedFields> = struct([
 ])
 
 /** The body, when the header shows that it is empty and no upstream need be asked. */
-export function emptyBodyOf({ fields }: VerifiedHeader): VerifiedBody | undefined {
+export function emptyBodyOf({ fields }: BlockHeader): BlockBody | undefined {
   if (fields.transactionsRoot !== EMPTY_ROOT || (fields.withdrawalsRoot ?? EMPTY_ROOT) !== EMPTY_ROOT) return undefined
   const withdrawals = fields.withdrawalsRoot && EMPTY_LIST
-  return seal({ transactions: EMPTY_LIST, transactionHashes: [], withdrawals, claims: { senders: [], uncles: [] } })
+  return { transactions: EMPTY_LIST, transactionHashes: [], withdrawals, claims: { senders: [], uncles: [] } }
 }
 
 /** Checks the reply to `eth_getBlockByHash(hash, true)`. */
-export function verifyBody(header: VerifiedHeader, reply: unknown, rules: ChainRules): Checked<VerifiedBody> {
-  if (isAbsent(reply)) throw new Missing()
-  const block = asRecord(reply, 'the block')
-  const { transactionsRoot, withdrawalsRoot } = header.fields
+export function verifyBody(header: BlockHeader, reply: unknown, rules: ChainRules): Checked<BlockBody> {
+  const block = asRecord(asPresent(reply), 'the block')
+  const { transactionsRoot } = header.fields
 
   const claimed = itemsUnder(transactionsRoot, block, 'transactions')
   const transactions = encodeList(claimed, (writer, claims) => writeTransaction(writer, claims, rules))
   if (orderedRoot(transactions) !== transactionsRoot) throw new Mismatch('transactionsRoot')
 
-  const listRoot = withdrawalsRoot && (rules.family.hasWithdrawals ? withdrawalsRoot : EMPTY_ROOT)
+  const listRoot = withdrawalListRoot(header, rules.family)
   const withdrawals = listRoot && encodeList(itemsUnder(listRoot, block, 'withdrawals'), withdrawal.write)
   if (withdrawals && orderedRoot(withdrawals) !== listRoot) throw new Mismatch('withdrawalsRoot')
 
@@ -54,9 +56,46 @@ export function verifyBody(header: VerifiedHeader, reply: unknown, rules: ChainR
     uncles: Array.isArray(block.uncles) ? block.uncles.slice(0, rules.family.maxUncles + 1).map(remember) : [],
   }
   return {
-    value: seal({ transactions, transactionHashes, withdrawals, claims }),
+    value: { transactions, transactionHashes, withdrawals, claims },
     misstated: misstatedHeader(block, header, rules) ?? misstatedTransaction(claimed, header, transactionHashes),
   }
+}
+
+/** The root that the list of withdrawals must have, if the block has such a list. */
+export function withdrawalListRoot({ fields }: BlockHeader, { hasWithdrawals }: Family): Hex | undefined {
+  return fields.withdrawalsRoot && (hasWithdrawals ? fields.withdrawalsRoot : EMPTY_ROOT)
+}
+
+/** These headers, if they are all of the block's uncles. `sha3Uncles` covers whole headers, not their hashes. */
+export function matchUncles(header: BlockHeader, uncles: Uncles): Uncles | undefined {
+  const writer = new RlpWriter()
+  writer.list(uncles, (uncle) => writer.raw(rawHeader(uncle)))
+  return keccakHex(writer.view()) === header.fields.sha3Uncles ? [...uncles] : undefined
+}
+
+export function misstatesUncles({ claims }: BlockBody, uncles: Uncles): boolean {
+  return claims.uncles.some((claim, index) => deniesHex(claim, uncles[index]?.hash ?? null))
+}
+
+export function rawHeader({ encoded }: BlockHeader): Uint8Array {
+  if (!encoded) throw new Unverifiable('blockHash', 'sent a header whose encoding is not known')
+  return encoded
+}
+
+/** rlp([header, transactions, uncles, withdrawals]), where a typed transaction is wrapped as a string. */
+export function encodeBlock(
+  header: BlockHeader,
+  body: Pick<BlockBody, 'transactions' | 'withdrawals'>,
+  uncles: Uncles,
+): Uint8Array {
+  const writer = new RlpWriter(rawHeader(header).length + body.transactions.bytes.length + 4096)
+  const mark = writer.openList()
+  writer.raw(rawHeader(header))
+  writer.list(itemsOf(body.transactions), (each) => (envelopeType(each) === 0 ? writer.raw(each) : writer.string(each)))
+  writer.list(uncles, (uncle) => writer.raw(rawHeader(uncle)))
+  if (body.withdrawals) writer.list(itemsOf(body.withdrawals), (each) => writer.raw(each))
+  writer.closeList(mark)
+  return writer.view()
 }
 
 export function readWithdrawals(withdrawals: EncodedList): DecodedFields[] {
@@ -68,17 +107,17 @@ function itemsUnder(root: Hex, block: Claims, field: string): Claims[] {
   return items.map((item) => asRecord(item, field))
 }
 
-function misstatedHeader(block: Claims, header: VerifiedHeader, { family }: ChainRules): Check | undefined {
+function misstatedHeader(block: Claims, header: BlockHeader, { family }: ChainRules): Check | undefined {
   try {
     verifyHeaderByHash(block, header.hash, family)
     return undefined
   } catch (error) {
-    // The agreed header is the one served, so a copy that is merely incomplete does no harm.
+    // The reply's copy of the header is never served, so one that merely lacks a field does no harm.
     return error instanceof Mismatch ? error.check : undefined
   }
 }
 
-function misstatedTransaction(claimed: Claims[], header: VerifiedHeader, hashes: readonly Hex[]): Check | undefined {
+function misstatedTransaction(claimed: Claims[], header: BlockHeader, hashes: readonly Hex[]): Check | undefined {
   if (claimed.some(({ hash }, index) => deniesHex(hash, hashes[index] as Hex))) return 'transactionHash'
   return claimed.some((claims, index) => deniesPosition(claims, header, index)) ? 'position' : undefined
 }

@@ -1,7 +1,21 @@
-// Reading an upstream's JSON. A claim that is left out is dialect; one that is present must be true.
-import type { Hex } from './hex.ts'
-import { Malformed, Missing } from './verdicts.ts'
+// Reading an upstream's JSON. Honest nodes leave fields out, but a field that is present must be true.
+import type { Hex } from '../runtime/bytes.ts'
+import { Malformed, Missing } from './errors.ts'
 
+/** One upstream's word. It cannot be served, and every place that reads it says `.unchecked`. */
+export class Claimed<T = unknown> {
+  readonly #value: T
+
+  constructor(value: T) {
+    this.#value = value
+  }
+
+  get unchecked(): T {
+    return this.#value
+  }
+}
+
+/** A JSON object whose fields have not been read yet. */
 export type Claims = Readonly<Record<string, unknown>>
 
 export function isAbsent(claim: unknown): claim is null | undefined {
@@ -29,12 +43,19 @@ export function asCount(json: unknown, field?: string): number {
   return count
 }
 
+/** Some nodes give null for a block or state that they lack. */
+export function asPresent(json: unknown): unknown {
+  if (isAbsent(json)) throw new Missing()
+  return json
+}
+
 /** A list that the header says is not empty. */
 export function asFilledList(json: unknown, field?: string): readonly unknown[] {
   if (isAbsent(json) || asList(json, field).length === 0) throw new Missing()
   return asList(json, field)
 }
 
+/** Whether the claim is present, and another value than the true one. */
 export function deniesHex(claim: unknown, truth: Hex | null): boolean {
   return !isAbsent(claim) && claim !== truth && (typeof claim !== 'string' || claim.toLowerCase() !== truth)
 }

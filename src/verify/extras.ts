@@ -1,10 +1,12 @@
-// Tells the fields that are proven or derived from those that only a vote can support.
+// Rollups add fields to transactions and receipts, such as `l1Fee`, that no root covers. Only a vote can support those.
+
+import { ZERO_ADDRESS } from '../runtime/bytes.ts'
+import type { Json, JsonObject } from '../runtime/json.ts'
+import type { BlockHeader } from './block-header.ts'
 import { type Claims, isAbsent } from './claims.ts'
 import type { Extras, Family } from './families/family.ts'
-import type { VerifiedHeader } from './header.ts'
 import type { Field } from './rlp/codecs.ts'
 
-const ZERO_ADDRESS = `0x${'00'.repeat(20)}`
 const PLACE = 'blockHash blockNumber blockTimestamp transactionIndex type from to'
 const DERIVED: Record<Extras['replies'][number], ReadonlySet<string>> = {
   transactions: new Set(
@@ -19,11 +21,11 @@ const DERIVED: Record<Extras['replies'][number], ReadonlySet<string>> = {
   ),
 }
 
-/** For items whose root has been checked, so that their type is true. The type is kept, to tell what is essential. */
+/** Each item's uncovered fields, and its type, which says which of them are essential. Check the items' root first. */
 export function extrasIn(
   kind: Extras['replies'][number],
   items: readonly Claims[],
-  header: VerifiedHeader,
+  header: BlockHeader,
   family: Family,
 ): Claims[] {
   const implied = kind === 'receipts' ? Object.keys(family.impliedBy?.(header.fields).receipt ?? {}) : []
@@ -44,6 +46,13 @@ export function extrasIn(
       type: `0x${type.toString(16)}`,
     }
   })
+}
+
+/** Adds the fields that a quorum gave. None replaces a proven field: only a placeholder that the family cannot derive. */
+export function withVotedFields(proven: JsonObject, voted: JsonObject | undefined, { extras }: Family): JsonObject {
+  if (!voted) return proven
+  const isOpen = ([key]: [string, Json]): boolean => proven[key] === undefined || !!extras?.isVoted(key, proven)
+  return { ...proven, ...Object.fromEntries(Object.entries(voted).filter(isOpen)) }
 }
 
 function inOneSpelling([key, value]: [string, unknown]): [string, unknown] {

@@ -1,22 +1,20 @@
+import type { RpcFeeHistory } from 'viem'
+import type { BlockHeader } from './block-header.ts'
 import { asCount, asList, type Claims } from './claims.ts'
+import { Malformed, Missing } from './errors.ts'
 import type { Family } from './families/family.ts'
-import type { VerifiedHeader } from './header.ts'
-import type { Hex } from './hex.ts'
 import { listOf, normalize, quantity } from './rlp/codecs.ts'
-import { Malformed, Missing } from './verdicts.ts'
 
-export interface Fees {
-  readonly baseFeePerGas: readonly Hex[]
-  readonly gasUsedRatio: readonly number[]
+export interface Fees extends Pick<RpcFeeHistory, 'baseFeePerGas' | 'gasUsedRatio'> {
   /** The first block whose base fee or gas ratio the reply gives falsely. */
-  readonly misstatedAt: VerifiedHeader | undefined
+  readonly misstatedAt: BlockHeader | undefined
 }
 
 /** Clients round the ratios differently. */
 const RATIO_TOLERANCE = 1e-6
 
-/** Holds the reply to `eth_feeHistory` to the headers of its blocks, oldest first. */
-export function readFees(claims: Claims, headers: readonly VerifiedHeader[], family: Family): Fees {
+/** Checks the reply to `eth_feeHistory` against the headers of its blocks, oldest first. */
+export function readFees(claims: Claims, headers: readonly BlockHeader[], family: Family): Fees {
   const baseFeePerGas = normalize(listOf(quantity), claims.baseFeePerGas ?? [], 'baseFeePerGas')
   const ratios = ratiosIn(claims.gasUsedRatio ?? [], 'gasUsedRatio')
   const isWhole = asCount(claims.oldestBlock, 'oldestBlock') === headers[0]?.number && ratios.length === headers.length
@@ -25,7 +23,7 @@ export function readFees(claims: Claims, headers: readonly VerifiedHeader[], fam
   const gasUsedRatio = !family.hasPlainGasRatio
     ? ratios
     : headers.map(({ fields }) => Number(fields.gasUsed) / Number(fields.gasLimit) || 0)
-  const holds = ({ fields, encoded }: VerifiedHeader, index: number): boolean =>
+  const holds = ({ fields, encoded }: BlockHeader, index: number): boolean =>
     (!encoded || baseFeePerGas[index] === (fields.baseFeePerGas ?? '0x0')) &&
     Math.abs((ratios[index] as number) - (gasUsedRatio[index] as number)) <= RATIO_TOLERANCE
   return { baseFeePerGas, gasUsedRatio, misstatedAt: headers.find((header, index) => !holds(header, index)) }

@@ -1,42 +1,48 @@
-// Consecutive headers as RLP. They are linked without being decoded, since a log search reads only their blooms.
+import { equalBytes, type Hex, keccak, toHex } from '../runtime/bytes.ts'
+import { Mismatch } from './errors.ts'
 import type { Family } from './families/family.ts'
-import { restoreHeader, type VerifiedHeader } from './header.ts'
-import { type Hex, toHex } from './hex.ts'
-import { keccak } from './keccak.ts'
-import { type EncodedList, encodeList, itemAt } from './rlp/encoded-list.ts'
+import { decodeHeader, type Header } from './header.ts'
+import { type EncodedList, itemAt, joinItems } from './rlp/encoded-list.ts'
 import { RlpReader } from './rlp/reader.ts'
-import { Mismatch, seal, type Verified } from './verdicts.ts'
-
-/** Each is the parent of the next, so all are real if the last one is. */
-export type VerifiedRun = Verified<{ first: number; parentHash: Hex; lastHash: Hex; encoded: EncodedList }>
 
 const FIELDS_BEFORE_BLOOM = 6
 
-export function verifyRun(first: number, headers: readonly Buffer[], family: Family): VerifiedRun {
-  const hash = Buffer.from(fieldOf(headers[0] as Buffer, 0))
-  const parentHash = toHex(hash)
-  for (const header of headers) {
-    if (!fieldOf(header, 0).equals(hash)) throw new Mismatch('blockHash')
-    hash.set(keccak(header))
+/**
+ * Consecutive headers, each the parent of the next, so that all are real if the last one is. They stay encoded, since
+ * a log search reads only their blooms.
+ */
+export class HeaderRun {
+  readonly lastHash: Hex
+  readonly #first: number
+  readonly #encoded: EncodedList
+  readonly #family: Family
+
+  /** Throws `Mismatch` unless they are linked, and numbered from `first`. */
+  constructor(first: number, headers: readonly Uint8Array[], family: Family) {
+    let hash = fieldOf(headers[0] as Uint8Array, 0)
+    for (const header of headers) {
+      if (!equalBytes(fieldOf(header, 0), hash)) throw new Mismatch('blockHash')
+      hash = keccak(header)
+    }
+    this.lastHash = toHex(hash)
+    this.#first = first
+    this.#encoded = joinItems(headers)
+    this.#family = family
+    for (const number of [first, first + headers.length - 1]) this.header(number)
   }
-  const encoded = encodeList(headers, (writer, header) => writer.raw(header))
-  const run = seal({ first, parentHash, lastHash: toHex(hash), encoded })
-  for (const number of [first, first + headers.length - 1]) headerIn(run, number, family)
-  return run
+
+  header(number: number): Header {
+    const header = decodeHeader(itemAt(this.#encoded, number - this.#first), this.#family)
+    if (header.number !== number) throw new Mismatch('blockNumber')
+    return header
+  }
+
+  bloom(number: number): Uint8Array {
+    return fieldOf(itemAt(this.#encoded, number - this.#first), FIELDS_BEFORE_BLOOM)
+  }
 }
 
-export function headerIn(run: VerifiedRun, number: number, family: Family): VerifiedHeader {
-  // A copy, so that a cached header does not keep the whole run alive.
-  const header = restoreHeader(Buffer.copyBytesFrom(itemAt(run.encoded, number - run.first)), family)
-  if (header.number !== number) throw new Mismatch('blockNumber')
-  return header
-}
-
-export function bloomIn(run: VerifiedRun, number: number): Buffer {
-  return fieldOf(itemAt(run.encoded, number - run.first), FIELDS_BEFORE_BLOOM)
-}
-
-function fieldOf(header: Buffer, index: number): Buffer {
+function fieldOf(header: Uint8Array, index: number): Uint8Array {
   const reader = new RlpReader(header)
   reader.enter()
   for (let skipped = 0; skipped < index; skipped++) reader.skip()

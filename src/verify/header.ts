@@ -1,29 +1,44 @@
-import { asCount, asRecord, type Claims, deniesHex, deniesNumber, isAbsent } from './claims.ts'
+import { copyBytes, type Hex, keccakHex } from '../runtime/bytes.ts'
+import type { BlockHeader, HeaderFields } from './block-header.ts'
+import { asCount, asRecord, type Claims, deniesHex, isAbsent } from './claims.ts'
+import { Malformed, Mismatch, Missing, Unverifiable } from './errors.ts'
 import type { Family } from './families/family.ts'
-import type { Hex } from './hex.ts'
-import { keccakHex } from './keccak.ts'
 import { type Codec, type DecodedFields, type Field, hash as hashCodec, normalize, struct } from './rlp/codecs.ts'
 import { RlpReader } from './rlp/reader.ts'
 import { RlpWriter } from './rlp/writer.ts'
-import { Malformed, Mismatch, Missing, seal, Unverifiable, type Verified } from './verdicts.ts'
 
-type Always = 'parentHash' | 'sha3Uncles' | 'stateRoot' | 'transactionsRoot' | 'receiptsRoot' | 'logsBloom'
-type Quantities = 'number' | 'timestamp' | 'gasUsed' | 'gasLimit'
-export type HeaderFields = Readonly<Record<Always | Quantities, Hex> & Partial<Record<string, Hex>>>
+/** A header that hashes to its hash. Anyone can make one: whether it is real is for `consensus/` to say. */
+export class Header implements BlockHeader {
+  readonly number: number
+  readonly hash: Hex
+  readonly parentHash: Hex
+  readonly timestamp: number
+  readonly fields: HeaderFields
+  readonly #encoded: Uint8Array
 
-/** A header that hashes to its hash. Anyone can make one: whether it is real is for a quorum to say. */
-export type VerifiedHeader = Verified<{
-  hash: Hex
-  parentHash: Hex
-  number: number
-  timestamp: number
-  /** Every hashed field, as Geth writes it. */
-  fields: HeaderFields
-  /** Absent where the family cannot recompute the hash. Then nothing but a vote on its `identity` makes it trusted. */
-  encoded: Buffer | undefined
-  /** The same for two headers only if all their fields are. */
-  identity: string
-}>
+  constructor(encoded: Uint8Array, layout: Codec<DecodedFields>) {
+    this.fields = layout.read(new RlpReader(encoded)) as HeaderFields
+    this.number = asCount(this.fields.number, 'number')
+    this.hash = keccakHex(encoded)
+    this.parentHash = this.fields.parentHash
+    this.timestamp = Number(this.fields.timestamp)
+    this.#encoded = encoded
+  }
+
+  get encoded(): Uint8Array {
+    return this.#encoded
+  }
+
+  get identity(): string {
+    return this.hash
+  }
+}
+
+/** On a chain whose hashes cannot be recomputed. Nothing ties its fields to its hash, so each one needs a vote. */
+export type UnhashedHeader = BlockHeader & { readonly encoded: undefined }
+
+/** A header as one upstream gave it. */
+export type ReportedHeader = Header | UnhashedHeader
 
 /** Keys that honest nodes put beside the header's. Any other may be a header field that the family lacks. */
 const BESIDE_HEADER: ReadonlySet<string> = new Set(
@@ -33,7 +48,7 @@ const BESIDE_HEADER: ReadonlySet<string> = new Set(
 const REQUIRED: readonly string[] = ['parentHash', 'number', 'timestamp', 'gasUsed', 'gasLimit']
 const SPELT_FREELY: readonly string[] = ['mixHash', 'nonce']
 
-export function verifyHeader(reply: unknown, family: Family): VerifiedHeader {
+export function verifyHeader(reply: unknown, family: Family): ReportedHeader {
   if (isAbsent(reply)) throw new Missing()
   const claims = asRecord(reply, 'the block')
   if (typeof claims.hash !== 'string') throw new Malformed('32 bytes of hex', 'hash')
@@ -41,81 +56,44 @@ export function verifyHeader(reply: unknown, family: Family): VerifiedHeader {
   const layout = struct(layoutOf(claims, family))
   const writer = new RlpWriter()
   layout.write(writer, claims)
-  const encoded = writer.copy()
-  const hash = keccakHex(encoded)
-  if (deniesHex(claims.hash, hash)) {
-    throw hasUnknownKeys(claims, family) ? unknownLayout(family) : new Mismatch('blockHash')
-  }
-  return readHeader(encoded, hash, layout)
+  const header = new Header(writer.copy(), layout)
+  if (!deniesHex(claims.hash, header.hash)) return header
+  throw hasUnknownKeys(claims, family) ? unknownLayout(family) : new Mismatch('blockHash')
 }
 
-/** From the bytes that hash to it. Like any header, it is real only once a quorum stands behind it. */
-export function restoreHeader(encoded: Buffer, { headerFields, forkFields, name }: Family): VerifiedHeader {
-  const reader = new RlpReader(encoded)
-  let count = 0
-  for (const end = reader.enter(); reader.at < end; reader.skip()) count++
-  const fields = [...headerFields, ...forkFields].slice(0, count)
-  if (count < headerFields.length || count > fields.length) throw unknownLayout({ name })
-  return readHeader(encoded, keccakHex(encoded), struct(fields))
-}
-
-function readHeader(encoded: Buffer, hash: Hex, layout: Codec<DecodedFields>): VerifiedHeader {
-  const fields = layout.read(new RlpReader(encoded)) as HeaderFields
-  const number = asCount(fields.number, 'number')
-  return seal({
-    hash,
-    parentHash: fields.parentHash,
-    number,
-    timestamp: Number(fields.timestamp),
-    fields,
-    encoded,
-    identity: hash,
-  })
-}
-
-export function verifyHeaderByHash(reply: unknown, hash: Hex, family: Family): VerifiedHeader {
+export function verifyHeaderByHash(reply: unknown, hash: Hex, family: Family): ReportedHeader {
   const header = verifyHeader(reply, family)
   if (header.hash !== hash) throw new Mismatch('blockHash')
   return header
 }
 
-export function verifyHeaderByNumber(reply: unknown, number: number, family: Family): VerifiedHeader {
+export function verifyHeaderByNumber(reply: unknown, number: number, family: Family): ReportedHeader {
   const header = verifyHeader(reply, family)
   if (header.number !== number) throw new Mismatch('blockNumber')
   return header
 }
 
-export function isParentOf(parent: VerifiedHeader, child: VerifiedHeader): boolean {
-  return parent.hash === child.parentHash && parent.number === child.number - 1
+/** From stored RLP. The bytes are copied, so that a cached header does not keep a whole page of them alive. */
+export function decodeHeader(encoded: Uint8Array, family: Family): Header {
+  const count = new RlpReader(encoded).countItems()
+  const fields = [...family.headerFields, ...family.forkFields].slice(0, count)
+  if (count < family.headerFields.length || count > fields.length) throw unknownLayout(family)
+  return new Header(copyBytes(encoded), struct(fields))
 }
 
-/** Whether a transaction, receipt or log says that it stands anywhere but at `index` in this block. */
-export function deniesPosition(claims: Claims, header: VerifiedHeader, index: number): boolean {
-  return (
-    deniesHex(claims.blockHash, header.hash) ||
-    deniesNumber(claims.blockNumber, header.number) ||
-    deniesNumber(claims.transactionIndex, index)
-  )
-}
-
-/** The fields that every client of any chain spells alike, as far as the reply has them. */
-function readUnhashed(claims: Claims, { headerFields, forkFields }: Family): VerifiedHeader {
+/** Reads the fields that every client of any chain spells alike, as far as the reply has them. */
+function readUnhashed(claims: Claims, { headerFields, forkFields }: Family): UnhashedHeader {
   const isWanted = ([name]: Field): boolean =>
     REQUIRED.includes(name) || (!SPELT_FREELY.includes(name) && !isAbsent(claims[name]))
   const layout = struct([...headerFields, ...forkFields.slice(0, 1)].filter(isWanted))
   const fields = normalize(layout, claims) as HeaderFields
   const hash = normalize(hashCodec, claims.hash, 'hash')
-  const { parentHash, number, timestamp } = fields
-  const identity = JSON.stringify([hash, fields])
-  return seal({
-    hash,
-    parentHash,
-    number: Number(number),
-    timestamp: Number(timestamp),
-    fields,
-    encoded: undefined,
-    identity,
-  })
+  const [number, timestamp, identity] = [
+    Number(fields.number),
+    Number(fields.timestamp),
+    JSON.stringify([hash, fields]),
+  ]
+  return { hash, parentHash: fields.parentHash, number, timestamp, fields, encoded: undefined, identity }
 }
 
 /** RLP has no names, so a field after a gap would hash as the one left out. Such fields are not read. */
@@ -129,6 +107,6 @@ function hasUnknownKeys(claims: Claims, { headerFields, forkFields }: Family): b
   return Object.keys(claims).some((key) => !known.has(key) && !BESIDE_HEADER.has(key))
 }
 
-function unknownLayout({ name }: Pick<Family, 'name'>): Unverifiable {
+function unknownLayout({ name }: Family): Unverifiable {
   return new Unverifiable('blockHash', `sent a header layout that the ${name} family does not know`)
 }

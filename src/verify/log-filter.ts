@@ -1,6 +1,6 @@
+import { fromHex, type Hex } from '../runtime/bytes.ts'
+import type { BlockHeader } from './block-header.ts'
 import { type BloomBits, bloomBits, bloomMayHold } from './bloom.ts'
-import type { VerifiedHeader } from './header.ts'
-import { fromHex, type Hex } from './hex.ts'
 import type { LogTest } from './read-receipts.ts'
 
 /** An empty list matches anything. A log needs at least as many topics as the filter has positions. */
@@ -12,8 +12,8 @@ export interface LogFilter {
 export interface LogMatcher {
   readonly matches: LogTest
   /** False only if the header's bloom proves that no log of the block matches. */
-  mayMatchIn(header: VerifiedHeader): boolean
-  mayMatchBloom(bloom: Buffer): boolean
+  mayMatchIn(header: BlockHeader): boolean
+  mayMatchBloom(bloom: Uint8Array): boolean
 }
 
 export function logMatcher(filter: LogFilter): LogMatcher {
@@ -22,7 +22,7 @@ export function logMatcher(filter: LogFilter): LogMatcher {
   const required: BloomBits[][] = [filter.addresses, ...filter.topics]
     .filter((values) => values.length > 0)
     .map((values) => values.map((value) => bloomBits(fromHex(value))))
-  const mayMatchBloom = (bloom: Buffer): boolean =>
+  const mayMatchBloom = (bloom: Uint8Array): boolean =>
     required.length === 0
       ? bloom.some(Boolean)
       : required.every((anyOf) => anyOf.some((bits) => bloomMayHold(bloom, bits)))
@@ -31,7 +31,7 @@ export function logMatcher(filter: LogFilter): LogMatcher {
       (addresses.size === 0 || addresses.has(address)) &&
       topics.length >= positions.length &&
       positions.every((values, position) => values.size === 0 || values.has(topics[position] as Hex)),
-    mayMatchIn: ({ fields }: VerifiedHeader): boolean => mayMatchBloom(fromHex(fields.logsBloom)),
+    mayMatchIn: ({ fields }: BlockHeader): boolean => mayMatchBloom(fromHex(fields.logsBloom)),
     mayMatchBloom,
   }
 }

@@ -1,7 +1,7 @@
-// One upstream's reply to `eth_getLogs`. It says where to look, and is checked against what is found there.
-import { asCount, asRecord, type Claims, isAbsent } from './claims.ts'
+// One upstream's reply to `eth_getLogs`. It only says which blocks to prove, and is compared with their proven logs.
+import { asCount, asRecord, Claimed, type Claims, isAbsent } from './claims.ts'
 import type { LogMatcher } from './log-filter.ts'
-import type { PlacedLog } from './placed-log.ts'
+import type { BlockLog } from './read-receipts.ts'
 import {
   address,
   type Codec,
@@ -19,9 +19,12 @@ export interface Range {
   readonly to: number
 }
 
-export type Report = ReadonlyMap<number, readonly PlacedLog[]>
+export type ClaimedLog = Claimed<BlockLog>
 
-type LogContent = Pick<PlacedLog, 'address' | 'topics' | 'data' | 'transactionHash' | 'blockHash'>
+/** By block number. */
+export type LogReport = ReadonlyMap<number, readonly ClaimedLog[]>
+
+type LogContent = Pick<BlockLog, 'address' | 'topics' | 'data' | 'transactionHash' | 'blockHash'>
 
 const content: Codec<DecodedFields> = struct([
   ['address', address],
@@ -32,30 +35,30 @@ const content: Codec<DecodedFields> = struct([
 ])
 
 /** Logs outside the range or the filter are left out: nodes differ on the edges of both. */
-export function readReport(reply: readonly unknown[], { from, to }: Range, { matches }: LogMatcher): Report {
-  const report = new Map<number, PlacedLog[]>()
+export function readLogReport(reply: readonly unknown[], { from, to }: Range, { matches }: LogMatcher): LogReport {
+  const report = new Map<number, ClaimedLog[]>()
   for (const item of reply) {
     const claims = asRecord(item, 'a log')
     const log = readLog(claims)
     if (claims.removed === true || log.blockNumber < from || log.blockNumber > to) continue
     if (!matches(log.address, log.topics)) continue
     const logs = report.get(log.blockNumber) ?? []
-    logs.push(log)
+    logs.push(new Claimed(log))
     report.set(log.blockNumber, logs)
   }
-  for (const logs of report.values()) logs.sort((a, b) => a.logIndex - b.logIndex)
+  for (const logs of report.values()) logs.sort((a, b) => a.unchecked.logIndex - b.unchecked.logIndex)
   return report
 }
 
-/** How a report on one block differs from the block's proven logs. Positions are left to dialect. */
+/** How a report on one block differs from the block's proven logs. Indexes are not compared: honest nodes differ. */
 export function compareLogs(
-  reported: readonly PlacedLog[],
-  proven: readonly PlacedLog[],
+  reported: readonly ClaimedLog[],
+  proven: readonly BlockLog[],
 ): 'inventedLog' | 'missingLog' | undefined {
-  const nameOf = (log: PlacedLog): string => `${log.transactionHash} ${log.address} ${log.topics} ${log.data}`
+  const nameOf = (log: BlockLog): string => `${log.transactionHash} ${log.address} ${log.topics} ${log.data}`
   const unreported = new Map<string, number>()
   for (const name of proven.map(nameOf)) unreported.set(name, (unreported.get(name) ?? 0) + 1)
-  for (const name of reported.map(nameOf)) {
+  for (const name of reported.map((log) => nameOf(log.unchecked))) {
     const left = unreported.get(name)
     if (!left) return 'inventedLog'
     unreported.set(name, left - 1)
@@ -63,16 +66,21 @@ export function compareLogs(
   return reported.length < proven.length ? 'missingLog' : undefined
 }
 
-/** The block's logs, if every report gives the same. */
-export function unanimousLogs(reports: readonly Report[], number: number): readonly PlacedLog[] | undefined {
-  const versions = reports.map((report) => report.get(number) ?? [])
-  const untimed = versions.map((logs) => logs.map((log) => ({ ...log, blockTimestamp: undefined })))
+/** The logs of those of these blocks for which every report gives the same. */
+export function unanimousLogs(reports: readonly LogReport[], numbers: readonly number[]): Map<number, BlockLog[]> {
   const areAlike = (all: readonly unknown[]): boolean => new Set(all.map((logs) => JSON.stringify(logs))).size === 1
-  // Older nodes leave the timestamp out.
-  return areAlike(versions) ? versions[0] : areAlike(untimed) ? untimed[0] : undefined
+  const unanimous = new Map<number, BlockLog[]>()
+  for (const number of numbers) {
+    const versions = reports.map((report) => report.get(number)?.map((log) => log.unchecked) ?? [])
+    // Older nodes leave the timestamp out.
+    const untimed = versions.map((logs) => logs.map((log) => ({ ...log, blockTimestamp: undefined })))
+    const [logs] = [versions, untimed].find(areAlike) ?? []
+    if (logs) unanimous.set(number, logs)
+  }
+  return unanimous
 }
 
-export function readLog(claims: Claims): PlacedLog {
+export function readLog(claims: Claims): BlockLog {
   const { blockTimestamp } = claims
   return {
     ...(normalize(content, claims) as unknown as LogContent),

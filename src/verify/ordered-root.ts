@@ -1,12 +1,12 @@
 // The root of a Merkle-Patricia trie whose keys are rlp(0), rlp(1), ... The keys are known in advance, so each node is
 // written once, in key order, and replaced by its hash on the spot: no node objects and no database.
-import type { Hex } from './hex.ts'
-import { keccak, keccakHex } from './keccak.ts'
+import { type Hex, keccak, keccakHex } from '../runtime/bytes.ts'
 import { type EncodedList, itemAt } from './rlp/encoded-list.ts'
 import { RlpWriter } from './rlp/writer.ts'
 
 const EMPTY_STRING = 0x80
-export const EMPTY_ROOT: Hex = keccakHex(Uint8Array.of(EMPTY_STRING))
+/** The hash of an empty string's RLP. */
+export const EMPTY_ROOT: Hex = '0x56e81f171bcc55a6ff8345e692c0f86e5b48e01b996cadc001622fb5e363b421'
 
 interface Trie {
   readonly items: EncodedList

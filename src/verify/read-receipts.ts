@@ -1,6 +1,7 @@
+import type { Hex } from '../runtime/bytes.ts'
+import type { BlockHeader } from './block-header.ts'
 import type { Family } from './families/family.ts'
-import type { Hex } from './hex.ts'
-import type { VerifiedReceipts } from './receipts.ts'
+import type { BlockReceipts } from './receipts.ts'
 import { type Codec, type DecodedFields, hash, listOf } from './rlp/codecs.ts'
 import { itemsOf } from './rlp/encoded-list.ts'
 import type { RlpReader } from './rlp/reader.ts'
@@ -14,10 +15,19 @@ export interface Log {
   readonly transactionIndex: number
 }
 
+/** A log, and where in the chain it stands. */
+export interface BlockLog extends Log {
+  readonly transactionHash: Hex
+  readonly blockHash: Hex
+  readonly blockNumber: number
+  /** Unknown only where a log was voted on, and the upstreams do not report it. */
+  readonly blockTimestamp: Hex | undefined
+}
+
 export interface Receipt {
   readonly index: number
   readonly type: number
-  /** The status, or the state root: `VerifiedReceipts.outcome` says which. */
+  /** The status, or the state root: `BlockReceipts.outcome` says which. */
   readonly outcome: Hex
   readonly cumulativeGasUsed: Hex
   readonly gasUsed: bigint
@@ -32,7 +42,7 @@ export type LogTest = (address: Hex, topics: readonly Hex[]) => boolean
 const topicList: Codec<Hex[]> = listOf(hash)
 
 /** Every receipt, or the one at index `only`. Its gas and log indices depend on those before it. */
-export function* readReceipts(receipts: VerifiedReceipts, family: Family, only?: number): Generator<Receipt> {
+export function* readReceipts(receipts: BlockReceipts, family: Family, only?: number): Generator<Receipt> {
   let gasBefore = 0n
   let logCount = 0
   for (const [index, envelope] of itemsOf(receipts.encoded).entries()) {
@@ -44,7 +54,7 @@ export function* readReceipts(receipts: VerifiedReceipts, family: Family, only?:
     gasBefore += gasUsed
     if (only !== undefined && index !== only) {
       reader.skip()
-      logCount += countLogs(reader)
+      logCount += reader.countItems()
       continue
     }
     const logsBloom = reader.data()
@@ -58,7 +68,7 @@ export function* readReceipts(receipts: VerifiedReceipts, family: Family, only?:
 }
 
 /** The block's logs that pass `test`, in order. Receipts that fail `bloomTest` are not read. */
-export function readLogs(receipts: VerifiedReceipts, test: LogTest, bloomTest?: (bloom: Buffer) => boolean): Log[] {
+export function readLogs(receipts: BlockReceipts, test: LogTest, bloomTest?: (bloom: Uint8Array) => boolean): Log[] {
   const logs: Log[] = []
   let logCount = 0
   itemsOf(receipts.encoded).forEach((envelope, transactionIndex) => {
@@ -66,16 +76,21 @@ export function readLogs(receipts: VerifiedReceipts, test: LogTest, bloomTest?: 
     reader.enter()
     for (let beforeBloom = 2; beforeBloom > 0; beforeBloom--) reader.skip()
     const bloom = reader.payload()
-    if (bloomTest?.(bloom) === false) logCount += countLogs(reader)
+    if (bloomTest?.(bloom) === false) logCount += reader.countItems()
     else logCount = collectLogs(reader, transactionIndex, logCount, test, logs)
   })
   return logs
 }
 
-function countLogs(reader: RlpReader): number {
-  let count = 0
-  for (const end = reader.enter(); reader.at < end; reader.skip()) count++
-  return count
+export function placeLog(log: Log, header: BlockHeader, transactionHash: Hex): BlockLog {
+  const { address, topics, data, logIndex, transactionIndex } = log
+  const [blockHash, blockNumber, blockTimestamp] = [header.hash, header.number, header.fields.timestamp]
+  // Spelt out, since a spread with further keys takes ten times as long.
+  return { address, topics, data, logIndex, transactionIndex, transactionHash, blockHash, blockNumber, blockTimestamp }
+}
+
+export function placeLogs(logs: readonly Log[], header: BlockHeader, transactionHashes: readonly Hex[]): BlockLog[] {
+  return logs.map((log) => placeLog(log, header, transactionHashes[log.transactionIndex] as Hex))
 }
 
 /** Returns the index of the next receipt's first log. */

@@ -1,18 +1,14 @@
-// The fields of a receipt that no root covers. They are derived, never served; these checks only name the liar.
+// The fields of a receipt that no root covers. verirpc serves the values that it derives, so these checks of an
+// upstream's own values only serve to name a liar.
+import type { RpcTransactionReceipt } from 'viem'
+import { type Hex, ZERO_ADDRESS } from '../runtime/bytes.ts'
+import { type BlockHeader, deniesPosition } from './block-header.ts'
 import { type Claims, deniesHex, deniesNumber, isAbsent, remember } from './claims.ts'
-import { deniesPosition, type VerifiedHeader } from './header.ts'
-import type { Hex } from './hex.ts'
-import type { Check } from './verdicts.ts'
+import type { Check } from './errors.ts'
 
 export type ReceiptClaims = Readonly<Record<'transactionHash' | 'from' | 'to' | 'contractAddress', string | undefined>>
 
-export interface Parties {
-  readonly from: Hex
-  readonly to: Hex | null
-  readonly contractAddress: Hex | null
-}
-
-const ZERO_ADDRESS = `0x${'00'.repeat(20)}`
+export type Parties = Readonly<Pick<RpcTransactionReceipt, 'from' | 'to'> & { contractAddress: Hex | null }>
 
 /** For receipts that have been encoded, and so have the right shape. */
 function logsOf(receipt: Claims): readonly Claims[] {
@@ -35,7 +31,7 @@ export function misstatedLogIndex(receipts: readonly Claims[]): Check | undefine
   return misstated ? 'logIndex' : undefined
 }
 
-export function misstatedReceipt(receipts: readonly Claims[], header: VerifiedHeader): Check | undefined {
+export function misstatedReceipt(receipts: readonly Claims[], header: BlockHeader): Check | undefined {
   let gasBefore = 0
   for (const [index, receipt] of receipts.entries()) {
     const gasAfter = Number(receipt.cumulativeGasUsed)

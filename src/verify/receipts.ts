@@ -1,52 +1,55 @@
+import { toHex } from '../runtime/bytes.ts'
+import { platform } from '../runtime/platform.ts'
+import type { BlockHeader } from './block-header.ts'
 import { addToBloom, BLOOM_SIZE, type BloomBits, bloomBits } from './bloom.ts'
 import { asFilledList, asList, asRecord, type Claims, deniesHex, isAbsent } from './claims.ts'
+import { type Check, type Checked, Malformed, Mismatch, Unverifiable } from './errors.ts'
 import { trailerOf } from './extras.ts'
 import type { Family } from './families/family.ts'
-import type { VerifiedHeader } from './header.ts'
-import { toHex } from './hex.ts'
 import { EMPTY_ROOT, orderedRoot } from './ordered-root.ts'
 import { misstatedLogIndex, misstatedReceipt, type ReceiptClaims, rememberReceipt } from './receipt-claims.ts'
 import { address, data, hash, normalize, quantity, writeField } from './rlp/codecs.ts'
 import { EMPTY_LIST, type EncodedList, encodeList } from './rlp/encoded-list.ts'
 import type { RlpWriter } from './rlp/writer.ts'
 import { claimedType } from './transaction.ts'
-import { type Check, type Checked, Malformed, Mismatch, seal, Unverifiable, type Verified } from './verdicts.ts'
 
 /** What a receipt starts with: a status, or before Byzantium a state root. */
 export type OutcomeField = 'status' | 'root'
 
 /** A block's receipts, as `receiptsRoot` commits to them. That root covers no transaction hash: the body has those. */
-export type VerifiedReceipts = Verified<{
-  encoded: EncodedList
-  outcome: OutcomeField
-  /** What the upstream said of things that only the body can confirm. Checked then, and never served. */
-  claims: readonly ReceiptClaims[]
-}>
+export interface BlockReceipts {
+  readonly encoded: EncodedList
+  readonly outcome: OutcomeField
+  /** The hashes and addresses that the reply gave. Never served: compared with the body later, to name a liar. */
+  readonly claims: readonly ReceiptClaims[]
+}
 
 interface Encoding {
   readonly family: Family
   readonly outcome: OutcomeField
-  readonly blockBloom: Buffer
+  readonly blockBloom: Uint8Array
   /** That of the receipt being written. */
-  readonly bloom: Buffer
+  readonly bloom: Uint8Array
   /** Most addresses and topics recur within a block, and each costs a hash. */
   readonly bitsByValue: Map<unknown, BloomBits>
   misstatedBloom: boolean
 }
 
 /** The receipts, when the header shows that there are none and no upstream need be asked. */
-export function emptyReceiptsOf({ fields }: VerifiedHeader): VerifiedReceipts | undefined {
-  if (fields.receiptsRoot !== EMPTY_ROOT) return undefined
-  return seal({ encoded: EMPTY_LIST, outcome: 'status' as OutcomeField, claims: [] })
+export function emptyReceiptsOf({ fields }: BlockHeader): BlockReceipts | undefined {
+  return fields.receiptsRoot === EMPTY_ROOT ? { encoded: EMPTY_LIST, outcome: 'status', claims: [] } : undefined
 }
 
-/** Checks the reply to `eth_getBlockReceipts`, for a block that has receipts. */
-export function verifyReceipts(header: VerifiedHeader, reply: unknown, family: Family): Checked<VerifiedReceipts> {
+/**
+ * Checks the reply to `eth_getBlockReceipts`, for a block that has receipts: encodes them with all their logs, and
+ * rebuilds `receiptsRoot`. A log that was changed, added or dropped gives another root.
+ */
+export function verifyReceipts(header: BlockHeader, reply: unknown, family: Family): Checked<BlockReceipts> {
   const claimed = asFilledList(reply, 'the receipts').map((receipt) => asRecord(receipt, 'a receipt'))
   const outcomes = outcomesIn(claimed)
   let symptom: Check | undefined
   for (const outcome of outcomes) {
-    const [blockBloom, bloom] = [Buffer.alloc(BLOOM_SIZE), Buffer.alloc(BLOOM_SIZE)]
+    const [blockBloom, bloom] = [platform.allocate(BLOOM_SIZE).fill(0), platform.allocate(BLOOM_SIZE)]
     const encoding: Encoding = { family, outcome, blockBloom, bloom, bitsByValue: new Map(), misstatedBloom: false }
     const encoded = encodeList(claimed, (writer, receipt) => writeReceipt(writer, receipt, encoding))
     const bloomHolds = toHex(blockBloom) === header.fields.logsBloom
@@ -54,7 +57,7 @@ export function verifyReceipts(header: VerifiedHeader, reply: unknown, family: F
     if (orderedRoot(encoded) !== header.fields.receiptsRoot) continue
     if (!bloomHolds) throw new Unverifiable('logsBloom', "sent receipts that match the header's root but not its bloom")
     return {
-      value: seal({ encoded, outcome, claims: claimed.map(rememberReceipt) }),
+      value: { encoded, outcome, claims: claimed.map(rememberReceipt) },
       misstated: symptom ?? misstatedReceipt(claimed, header),
     }
   }
@@ -69,7 +72,7 @@ export function verifyReceipts(header: VerifiedHeader, reply: unknown, family: F
   throw new Mismatch(symptom ?? 'receiptsRoot')
 }
 
-/** Some nodes send both fields, one of them made up, so the root has to decide. */
+/** Which of `status` and `root` to try. Some nodes send both, one of them made up, and `receiptsRoot` has to decide. */
 function outcomesIn(receipts: readonly Claims[]): OutcomeField[] {
   const hasRoots = receipts.every(({ root }) => typeof root === 'string' && root.length === 66)
   // A state root sent as `status` would hash the same.
@@ -115,7 +118,7 @@ function writeLog(writer: RlpWriter, log: Claims, encoding: Encoding): void {
   writer.closeList(mark)
 }
 
-/** For the `size` bytes that were just written from `json`. */
+/** Adds the address or topic that was just written, as the last `size` bytes, to the receipt's and the block's bloom. */
 function addToBlooms(
   writer: RlpWriter,
   size: number,

@@ -1,32 +1,28 @@
-import secp256k1 from 'secp256k1'
-import type { VerifiedBody } from './body.ts'
+import { type Hex, keccak, keccakAddress } from '../runtime/bytes.ts'
+import { platform } from '../runtime/platform.ts'
+import type { BlockBody } from './body.ts'
 import { deniesHex } from './claims.ts'
+import { type Checked, Unverifiable } from './errors.ts'
 import type { Family } from './families/family.ts'
-import type { Hex } from './hex.ts'
-import { keccak, keccakAddress } from './keccak.ts'
 import { quantity } from './rlp/codecs.ts'
 import { itemsOf } from './rlp/encoded-list.ts'
 import { RlpWriter } from './rlp/writer.ts'
 import { envelopeType, legacyChainId, openEnvelope, readTransaction } from './transaction.ts'
-import { type Checked, seal, Unverifiable, type Verified } from './verdicts.ts'
 
-export type VerifiedSenders = Verified<readonly Hex[]>
-
-/** Reused, since the addon needs memory off the heap, and making that costs a fifth of a recovery. */
-const signature: Buffer = Buffer.alloc(64)
-const digest: Buffer = Buffer.alloc(32)
-const publicKey: Buffer = Buffer.alloc(65)
+/** Reused, since a native addon needs memory off the heap, and making that costs a fifth of a recovery. */
+const signature: Uint8Array = new Uint8Array(64)
+const digest: Uint8Array = new Uint8Array(32)
 
 /** About 2 ms of work. */
 const SENDERS_AT_ONCE = 32
 
-export function recoverSenders(body: VerifiedBody, family: Family): Checked<VerifiedSenders> {
+export function recoverSenders(body: BlockBody, family: Family): Checked<readonly Hex[]> {
   const steps = recoverSendersInSteps(body, family)
   for (let step = steps.next(); ; step = steps.next()) if (step.done) return step.value
 }
 
 /** The costliest work of all, so it runs only for answers that show a sender, and can be paused. */
-export function* recoverSendersInSteps(body: VerifiedBody, family: Family): Generator<void, Checked<VerifiedSenders>> {
+export function* recoverSendersInSteps(body: BlockBody, family: Family): Generator<void, Checked<readonly Hex[]>> {
   const senders: Hex[] = []
   const envelopes = itemsOf(body.transactions)
   for (const envelope of envelopes) {
@@ -34,15 +30,15 @@ export function* recoverSendersInSteps(body: VerifiedBody, family: Family): Gene
     senders.push(senderOf(envelope, family))
   }
   const misstated = senders.some((sender, index) => deniesHex(body.claims.senders[index], sender))
-  return { value: seal(senders), misstated: misstated ? 'sender' : undefined }
+  return { value: senders, misstated: misstated ? 'sender' : undefined }
 }
 
-export function senderOf(envelope: Buffer, family: Family): Hex {
+export function senderOf(envelope: Uint8Array, family: Family): Hex {
   const isUnsigned = family.unsignedTypes?.has(envelopeType(envelope))
   return isUnsigned ? (readTransaction(envelope, family).fields.from as Hex) : recoverSender(envelope)
 }
 
-export function recoverSender(envelope: Buffer): Hex {
+export function recoverSender(envelope: Uint8Array): Hex {
   const type = envelopeType(envelope)
   const reader = openEnvelope(envelope)
   const starts: number[] = []
@@ -57,8 +53,7 @@ export function recoverSender(envelope: Buffer): Hex {
   }
   digest.set(signingHash(type, unsigned, type === 0 ? legacyChainId(v) : undefined))
   try {
-    secp256k1.ecdsaRecover(signature, parityOf(type, BigInt(v)), digest, false, publicKey)
-    return keccakAddress(publicKey.subarray(1))
+    return keccakAddress(platform.recoverPublicKey(signature, parityOf(type, BigInt(v)), digest).subarray(1))
   } catch {
     throw new Unverifiable('sender', 'holds a transaction whose signature names no sender')
   }
@@ -70,7 +65,7 @@ function parityOf(type: number, v: bigint): number {
   return Number(parity)
 }
 
-function signingHash(type: number, unsigned: Buffer, replayChainId: Hex | undefined): Uint8Array {
+function signingHash(type: number, unsigned: Uint8Array, replayChainId: Hex | undefined): Uint8Array {
   const writer = new RlpWriter(unsigned.length + 64)
   if (type !== 0) writer.byte(type)
   const mark = writer.openList()

@@ -1,11 +1,11 @@
 // A transaction that no block vouches for: only its hash and signature can be checked.
-import { BLOB_TYPE } from './blob-gas.ts'
-import type { VerifiedBody } from './body.ts'
+import { equalBytes, type Hex, keccakHex } from '../runtime/bytes.ts'
+import type { BlockBody } from './body.ts'
 import { asRecord } from './claims.ts'
+import { BLOB_TYPE } from './derived.ts'
+import { Malformed, Mismatch } from './errors.ts'
 import type { ChainRules, Family } from './families/family.ts'
-import type { Hex } from './hex.ts'
-import { keccakHex } from './keccak.ts'
-import { itemAt } from './rlp/encoded-list.ts'
+import { itemAt, joinItems } from './rlp/encoded-list.ts'
 import { RlpWriter } from './rlp/writer.ts'
 import { senderOf } from './senders.ts'
 import {
@@ -16,9 +16,13 @@ import {
   type Transaction,
   writeTransaction,
 } from './transaction.ts'
-import { Malformed, Mismatch, seal, type Verified } from './verdicts.ts'
 
-export type VerifiedTransaction = Verified<{ hash: Hex; from: Hex; envelope: Buffer; transaction: Transaction }>
+export interface SignedTransaction {
+  readonly hash: Hex
+  readonly from: Hex
+  readonly envelope: Uint8Array
+  readonly transaction: Transaction
+}
 
 /** Says what is wrong with a client's raw transaction, in Geth's words where it has any. */
 export class BadTransaction extends Error {}
@@ -27,7 +31,7 @@ const FIRST_LIST_PREFIX = 0xc0
 const SIDECAR_LISTS = 3
 
 /** Checks the reply to `eth_getTransactionByHash`. */
-export function verifyTransaction(hash: Hex, reply: unknown, rules: ChainRules): VerifiedTransaction {
+export function verifyTransaction(hash: Hex, reply: unknown, rules: ChainRules): SignedTransaction {
   const envelope = encode(asRecord(reply, 'the transaction'), rules)
   if (keccakHex(envelope) !== hash) throw new Mismatch('transactionHash')
   const signed = describe(envelope, rules.family)
@@ -35,11 +39,11 @@ export function verifyTransaction(hash: Hex, reply: unknown, rules: ChainRules):
   throw new Malformed("this chain's id", 'chainId')
 }
 
-export function transactionIn(body: VerifiedBody, index: number, family: Family): VerifiedTransaction {
+export function transactionIn(body: BlockBody, index: number, family: Family): SignedTransaction {
   return describe(itemAt(body.transactions, index), family)
 }
 
-export function decodeRawTransaction(raw: Buffer, rules: ChainRules): VerifiedTransaction {
+export function decodeRawTransaction(raw: Uint8Array, rules: ChainRules): SignedTransaction {
   if (raw.length === 0) throw new BadTransaction('typed transaction too short')
   const { transactionTypes, unsignedTypes } = rules.family
   if (raw[0] === 0 || !transactionTypes.has(envelopeType(raw)) || unsignedTypes?.has(envelopeType(raw))) {
@@ -54,12 +58,12 @@ export function decodeRawTransaction(raw: Buffer, rules: ChainRules): VerifiedTr
   }
 }
 
-/** The reader trusts its input, so the bytes count only if what it read is written back the same. */
-function canonicalEnvelope(raw: Buffer, rules: ChainRules): Buffer | undefined {
+/** `RlpReader` does not validate, so the bytes count as well-formed only if encoding what it read gives them back. */
+function canonicalEnvelope(raw: Uint8Array, rules: ChainRules): Uint8Array | undefined {
   try {
     const envelope = withoutSidecar(raw)
     const { type, fields } = readTransaction(envelope, rules.family)
-    return encode({ ...fields, type }, rules).equals(envelope) ? envelope : undefined
+    return equalBytes(encode({ ...fields, type }, rules), envelope) ? envelope : undefined
   } catch {
     return undefined
   }
@@ -69,7 +73,7 @@ function canonicalEnvelope(raw: Buffer, rules: ChainRules): Buffer | undefined {
  * A blob transaction travels as a list of itself, a version (from Osaka on), and its blobs, commitments and proofs.
  * The hash covers the first alone, but all of it is sent on, so all of it must be written back the same.
  */
-function withoutSidecar(raw: Buffer): Buffer {
+function withoutSidecar(raw: Uint8Array): Uint8Array {
   const reader = openEnvelope(raw)
   const isAtList = (): boolean => (raw[reader.at] as number) >= FIRST_LIST_PREFIX
   reader.enter()
@@ -87,21 +91,17 @@ function withoutSidecar(raw: Buffer): Buffer {
     writer.closeList(mark)
   }
   writer.closeList(whole)
-  if (!writer.view().equals(raw)) throw new Malformed('a sidecar')
-  return Buffer.concat([raw.subarray(0, 1), transaction])
+  if (!equalBytes(writer.view(), raw)) throw new Malformed('a sidecar')
+  return joinItems([raw.subarray(0, 1), transaction]).bytes
 }
 
-function encode(claims: Readonly<Record<string, unknown>>, rules: ChainRules): Buffer {
+function encode(claims: Readonly<Record<string, unknown>>, rules: ChainRules): Uint8Array {
   const writer = new RlpWriter()
   writeTransaction(writer, claims, rules)
   return writer.copy()
 }
 
-function describe(envelope: Buffer, family: Family): VerifiedTransaction {
-  return seal({
-    hash: keccakHex(envelope),
-    from: senderOf(envelope, family),
-    envelope,
-    transaction: readTransaction(envelope, family),
-  })
+function describe(envelope: Uint8Array, family: Family): SignedTransaction {
+  const [hash, from] = [keccakHex(envelope), senderOf(envelope, family)]
+  return { hash, from, envelope, transaction: readTransaction(envelope, family) }
 }

@@ -1,24 +1,18 @@
 // One transaction in its envelope: rlp(fields) for type 0, and the type byte before that for the others.
+import type { RpcTransaction } from 'viem'
+import { type Hex, toQuantity } from '../runtime/bytes.ts'
 import { asCount, type Claims, isAbsent } from './claims.ts'
+import { type Check, Unverifiable } from './errors.ts'
 import type { ChainRules, Family } from './families/family.ts'
-import { type Hex, toQuantity } from './hex.ts'
 import type { Codec, DecodedFields } from './rlp/codecs.ts'
 import { RlpReader } from './rlp/reader.ts'
 import type { RlpWriter } from './rlp/writer.ts'
-import { type Check, Unverifiable } from './verdicts.ts'
 
-export type TransactionFields = DecodedFields & {
-  readonly nonce: Hex
-  readonly to: Hex | null
-  /** Only where it is unsigned. */
-  readonly from?: Hex
-  readonly v?: Hex
-  readonly yParity?: Hex
-  readonly gasPrice?: Hex
-  readonly maxFeePerGas?: Hex
-  readonly maxPriorityFeePerGas?: Hex
-  readonly blobVersionedHashes?: readonly Hex[]
-}
+type Optional = 'from' | 'v' | 'yParity' | 'gasPrice' | 'maxFeePerGas' | 'maxPriorityFeePerGas' | 'blobVersionedHashes'
+
+/** `from` is among them only where the transaction is unsigned. */
+export type TransactionFields = DecodedFields &
+  Readonly<Pick<RpcTransaction, 'nonce' | 'to'> & Partial<Pick<RpcTransaction, Optional>>>
 
 export interface Transaction {
   readonly type: number
@@ -55,16 +49,16 @@ export function writeTransaction(writer: RlpWriter, claims: Claims, { family, ch
 }
 
 /** For receipts too, which share the envelope. */
-export function envelopeType(envelope: Buffer): number {
+export function envelopeType(envelope: Uint8Array): number {
   const first = envelope[0] as number
   return first < 0x80 ? first : 0
 }
 
-export function openEnvelope(envelope: Buffer): RlpReader {
+export function openEnvelope(envelope: Uint8Array): RlpReader {
   return new RlpReader(envelope, envelopeType(envelope) === 0 ? 0 : 1)
 }
 
-export function readTransaction(envelope: Buffer, family: Family): Transaction {
+export function readTransaction(envelope: Uint8Array, family: Family): Transaction {
   const type = envelopeType(envelope)
   const hashed = codecOf(type, family).read(openEnvelope(envelope))
   const shown = family.unsignedTypes?.get(type)

@@ -1,8 +1,8 @@
-// The backlog is the real one. It is filled by hand, since real load would make these tests timed.
+// The load shedder is the real one. It is filled by hand, since real load would make these tests timed.
+
 import { setTimeout as sleep } from 'node:timers/promises'
 import { expect, onTestFinished, test } from 'vitest'
-import { backlog } from '../../src/upstream/backlog.ts'
-import { turnTo } from '../../src/upstream/turns.ts'
+import { loadShedder, schedule } from '../../src/node/scheduler.ts'
 import { makeChain } from '../support/chain.ts'
 import { busy, startWorld, TOKEN, teach } from '../support/world.ts'
 
@@ -14,11 +14,11 @@ const block = (ms: number) => Atomics.wait(new Int32Array(new SharedArrayBuffer(
 async function load(fetches: number) {
   let isOver = false
   const keepBusy = async () => {
-    while (!isOver) await turnTo('begin').then(() => block(1))
+    while (!isOver) await schedule('begin').then(() => block(1))
   }
   const over = Promise.all(Array.from({ length: 8 }, keepBusy))
-  for (let round = 0; round < 5; round++) await backlog.count(sleep(100))
-  const held = Array.from({ length: fetches }, () => backlog.count(over))
+  for (let round = 0; round < 5; round++) await loadShedder.count(sleep(100))
+  const held = Array.from({ length: fetches }, () => loadShedder.count(over))
   const end = async () => {
     isOver = true
     await Promise.all([over, ...held])

@@ -1,14 +1,15 @@
 import { readFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
 import { parse } from 'yaml'
-import { loadConfig, parseConfig } from '../../src/config/load.ts'
+import { parseConfig } from '../../src/config/resolve.ts'
+import { loadConfig } from '../../src/node/config/load.ts'
 import { FAMILY_NAMES } from '../../src/verify/families/index.ts'
 
 const FILE = 'config.example.yaml'
 const environment = { ALCHEMY_KEY: 'a', INFURA_KEY: 'b' }
 
 test('the example gives every default its true value', () => {
-  const config = loadConfig({ config: FILE }, environment, FAMILY_NAMES)
+  const config = loadConfig({ config: FILE }, environment)
   const bare = {
     chains: config.chains.map(({ name, upstreams }) => ({
       name,

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { afterAll, describe, expect, test } from 'vitest'
 import { ConfigError } from '../../src/config/config-error.ts'
-import { type Flags, loadConfig, misconfigured } from '../../src/config/load.ts'
+import { type Flags, loadConfig, misconfigured } from '../../src/node/config/load.ts'
 
 const folder = mkdtempSync(join(tmpdir(), 'verirpc-config-'))
 const file = join(folder, 'verirpc.yaml')
@@ -26,7 +26,7 @@ chains:
       - url: ${B}
 `
 
-const fromFlags = (flags: Flags, environment = {}) => loadConfig(flags, environment, ['ethereum'])
+const fromFlags = (flags: Flags, environment = {}) => loadConfig(flags, environment)
 const edited = (from: string | RegExp, to: string) => CLEAN.replace(from, () => to)
 const variable = (reference: string) => `\${${reference}}`
 

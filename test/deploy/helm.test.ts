@@ -7,11 +7,10 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { parse, parseAllDocuments } from 'yaml'
 import { serve } from '../../src/commands/serve.ts'
 import type { Config } from '../../src/config/config.ts'
-import { loadConfig } from '../../src/config/load.ts'
-import { createLogger } from '../../src/telemetry/logger.ts'
-import { Metrics } from '../../src/telemetry/metrics.ts'
-import { VERSION } from '../../src/telemetry/version.ts'
-import { FAMILY_NAMES } from '../../src/verify/families/index.ts'
+import { loadConfig } from '../../src/node/config/load.ts'
+import { createLogger } from '../../src/node/logger.ts'
+import { PrometheusMetrics } from '../../src/node/metrics.ts'
+import { VERSION } from '../../src/node/version.ts'
 import { runNode } from '../e2e/run-node.ts'
 import type { Json } from '../support/proxy.ts'
 import { startNodes, untilOk } from './package-nodes.ts'
@@ -48,7 +47,7 @@ function render(values: object = {}, chart = CHART, release = 'verirpc'): Record
 function load(configMap: Json, environment: Record<string, string> = SECRET): Config {
   const config = join(folder, 'config.yaml')
   writeFileSync(config, configMap.data['config.yaml'])
-  return loadConfig({ config }, environment, FAMILY_NAMES)
+  return loadConfig({ config }, environment)
 }
 
 function podOf(objects: Record<string, Json>, name = 'verirpc'): Json {
@@ -181,7 +180,7 @@ describe('the sidecar example', () => {
     const secret = Object.fromEntries(Object.keys(SECRET).map((name, index) => [name, urls[index] as string]))
     const config = load(objects['ConfigMap/app-verirpc'], secret)
     const server = { ...config.server, port: 0, opsPort: 0, opsHost: '127.0.0.1' }
-    const proxy = await serve({ ...config, server }, { log: createLogger('silent'), metrics: new Metrics() })
+    const proxy = await serve({ ...config, server }, { log: createLogger('silent'), metrics: new PrometheusMetrics() })
     onTestFinished(() => proxy.close())
     await untilOk(proxy.opsUrl + initContainers[0].startupProbe.httpGet.path)
     const app = runNode(containers[0].command.slice(1), { RPC_URL: proxy.url })

@@ -2,11 +2,12 @@ import { readFileSync, writeFileSync } from 'node:fs'
 import fc from 'fast-check'
 import { LRUCache } from 'lru-cache'
 import { expect } from 'vitest'
-import { ChunkReader } from '../../src/store/archive/chunk-reader.ts'
-import { checkFiles } from '../../src/store/archive/inspect.ts'
-import { BadChunk, type ChunkName, readChunkName, TABLES } from '../../src/store/archive/layout.ts'
+import { ChunkReader } from '../../src/archive/format/chunk-reader.ts'
+import { checkFiles } from '../../src/archive/format/inspect.ts'
+import { BadChunk, type ChunkName, readChunkName, TABLES } from '../../src/archive/format/layout.ts'
 import { rulesFor } from '../../src/verify/families/index.ts'
 import { verifyHeader } from '../../src/verify/header.ts'
+import { verifyStored } from '../../src/verify/stored.ts'
 import { at } from '../families/forge.ts'
 import { blocksIn, history } from '../storage/history.ts'
 import { startSite } from '../storage/site.ts'
@@ -20,8 +21,10 @@ fuzz('any changed byte gives the truth or a bad chunk, and fails the checksum', 
   const name = readChunkName(site.chunks()[0] as string) as ChunkName
   const open = () => new ChunkReader(site.chainDir, name, rules, new LRUCache({ maxSize: 1e6 }))
   const readAll = (reader: ChunkReader) => [
-    reader.run(),
-    ...(['body', 'receipts', 'uncles'] as const).map((topic) => reader.content(topic, header)),
+    reader.headers().then((run) => [994, 995, 996].map((number) => run.header(number))),
+    ...(['body', 'receipts', 'uncles'] as const).map((part) =>
+      reader.read(part, 995, (stored) => verifyStored(header, stored, rules.family)),
+    ),
   ]
   const truth = (await Promise.all(readAll(open()))).map((each) => JSON.stringify(each))
   const anyMask = fc.integer({ min: 1, max: 255 })

@@ -1,6 +1,7 @@
 import fc from 'fast-check'
 import { expect } from 'vitest'
-import { readEntry, writeEntry } from '../../src/store/valkey/entries.ts'
+import { readEntry, writeEntry } from '../../src/node/valkey/entries.ts'
+import { verifyStored } from '../../src/verify/stored.ts'
 import { family, sampleBlock, verified } from '../verify/fixtures.ts'
 import { byteChange, changedBytes } from './changes.ts'
 import { fuzz } from './fuzz.ts'
@@ -14,7 +15,7 @@ for (const topic of ['body', 'receipts'] as const) {
     return fc.property(byteChange, (change) => {
       let read: unknown
       try {
-        read = readEntry(topic, changedBytes(sound, change), header, family)
+        read = verifyStored(header, readEntry(topic, changedBytes(sound, change)), family)
       } catch (error) {
         expect(error).toBeInstanceOf(Error)
         return

@@ -1,7 +1,7 @@
 import { on } from 'node:events'
 import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
-import { METHODS } from '../../src/methods/table.ts'
+import { METHODS } from '../../src/rpc/table.ts'
 import type { Json, TestProxy } from '../support/proxy.ts'
 import { connect } from '../support/socket.ts'
 import { startWorld } from '../support/world.ts'

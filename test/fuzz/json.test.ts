@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import { expect } from 'vitest'
-import { JsonTooComplex, parseJson } from '../../src/verify/json.ts'
+import { JsonTooComplex, parseJson } from '../../src/runtime/json.ts'
 import { byteChange, changedBytes } from './changes.ts'
 import { fuzz } from './fuzz.ts'
 

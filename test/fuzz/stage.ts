@@ -1,12 +1,10 @@
-// Three providers, some of which change their replies, and for each case a new proxy: one that has cached the answer,
-// or has benched the liar, would not read the change.
 import { setTimeout as sleep } from 'node:timers/promises'
 import fc from 'fast-check'
 import { onTestFinished } from 'vitest'
 import { serve } from '../../src/commands/serve.ts'
-import { createLogger } from '../../src/telemetry/logger.ts'
-import { Metrics } from '../../src/telemetry/metrics.ts'
-import type { ChainStatus } from '../../src/telemetry/status.ts'
+import { createLogger } from '../../src/node/logger.ts'
+import { PrometheusMetrics } from '../../src/node/metrics.ts'
+import type { ChainStatus } from '../../src/runtime/status.ts'
 import { type Call, FakeNode, FakeProvider } from '../support/provider.ts'
 import { chainOver, configOf, type Json } from '../support/proxy.ts'
 import {
@@ -78,7 +76,7 @@ async function askNewProxy(providers: FakeProvider[], scene: Scene, timeout: str
   })
   const log: Json[] = []
   const logger = createLogger('warn', { write: (line) => log.push(JSON.parse(line)) })
-  const proxy = await serve(config, { log: logger, metrics: new Metrics() })
+  const proxy = await serve(config, { log: logger, metrics: new PrometheusMetrics() })
   try {
     // Until the first upstream has been heard from, another would be asked in its place.
     while (!(await hasHeardAll(proxy.opsUrl))) await sleep(2)

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs'
 import { keccak256 } from 'viem'
 import { expect, test } from 'vitest'
-import { METHODS } from '../../src/methods/table.ts'
+import { METHODS } from '../../src/rpc/table.ts'
 import { hashOf, makeChain } from '../support/chain.ts'
 import { slowDown, startWorld, teach } from '../support/world.ts'
 

@@ -1,8 +1,8 @@
-import type { Chain } from '../../src/chain/chain.ts'
-import type { Listener, Watch } from '../../src/chain/events/channel.ts'
-import { withDeadline } from '../../src/upstream/deadline.ts'
-import { ignoreRefusal } from '../../src/upstream/refusal.ts'
-import type { VerifiedHeader } from '../../src/verify/header.ts'
+import type { ChainClient } from '../../src/client.ts'
+import type { Listener, Subscription } from '../../src/events/channel.ts'
+import { ignoreRefusal } from '../../src/quorum/refusal.ts'
+import { withDeadline } from '../../src/runtime/request.ts'
+import type { TrustedHeader } from '../../src/verify/block-header.ts'
 import { logMatcher } from '../../src/verify/log-filter.ts'
 import { HeadClient } from './head-client.ts'
 import { LogClient } from './log-client.ts'
@@ -14,12 +14,12 @@ const RETRY_MS = 500
 
 /** The listeners of one schedule. They join as subscriptions do, and try again when they are refused. */
 export class Audience {
-  readonly #chain: Chain
+  readonly #chain: ChainClient
   readonly #referee: Referee
   readonly #waiting = new Set<string>()
-  readonly #present = new Map<string, { client: HeadClient | LogClient; watch: Watch }>()
+  readonly #present = new Map<string, { client: HeadClient | LogClient; watch: Subscription }>()
 
-  constructor(chain: Chain, referee: Referee) {
+  constructor(chain: ChainClient, referee: Referee) {
     this.#chain = chain
     this.#referee = referee
   }
@@ -27,7 +27,9 @@ export class Audience {
   async join(name: string, visit: Visit): Promise<void> {
     const chain = this.#chain
     this.#waiting.add(name)
-    const latest = await withDeadline(chain.config.timeout, (signal) => chain.latest(signal)).catch(ignoreRefusal)
+    const latest = await withDeadline(chain.config.timeout, (request) => chain.consensus.latest(request)).catch(
+      ignoreRefusal,
+    )
     if (!this.#waiting.has(name)) return
     if (latest) this.#seat(name, visit, latest)
     else setTimeout(() => this.#waiting.has(name) && this.join(name, visit), RETRY_MS)
@@ -55,7 +57,7 @@ export class Audience {
     referee.tally.ended++
   }
 
-  #seat(name: string, { wants, addresses }: Visit, latest: VerifiedHeader): void {
+  #seat(name: string, { wants, addresses }: Visit, latest: TrustedHeader): void {
     const referee = this.#referee
     const start = realBlock(latest.hash)
     referee.note(`${name} joins after ${nameOf(latest.hash)}`)
@@ -69,11 +71,11 @@ export class Audience {
     })
     if (wants === 'heads') {
       const client = new HeadClient(name, start, referee)
-      this.#present.set(name, { client, watch: this.#chain.newHeads.join(latest, undefined, listener(client)) })
+      this.#present.set(name, { client, watch: this.#chain.events.heads.join(latest, undefined, listener(client)) })
     } else {
       const client = new LogClient(name, start, addresses, referee)
       const interest = { from: 0, to: Number.POSITIVE_INFINITY, matcher: logMatcher({ addresses, topics: [] }) }
-      this.#present.set(name, { client, watch: this.#chain.newLogs.join(latest, interest, listener(client)) })
+      this.#present.set(name, { client, watch: this.#chain.events.logs.join(latest, interest, listener(client)) })
     }
     this.#waiting.delete(name)
     referee.tally.joins++

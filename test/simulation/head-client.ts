@@ -1,4 +1,4 @@
-import type { VerifiedHeader } from '../../src/verify/header.ts'
+import type { TrustedHeader } from '../../src/verify/block-header.ts'
 import type { Referee } from './referee.ts'
 import { type Block, leadsTo, nameOf, realBlock } from './tree.ts'
 
@@ -14,7 +14,7 @@ export class HeadClient {
     this.#referee = referee
   }
 
-  deliver(headers: readonly VerifiedHeader[]): void {
+  deliver(headers: readonly TrustedHeader[]): void {
     for (const { hash } of headers) {
       this.#referee.note(`${this.#name} gets ${nameOf(hash)}`)
       this.#referee.tally.headers++

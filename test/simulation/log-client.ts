@@ -1,4 +1,4 @@
-import type { LogEvent } from '../../src/chain/events/log-channel.ts'
+import type { LogEvent } from '../../src/events/log-channel.ts'
 import type { Referee } from './referee.ts'
 import { type Block, leadsTo, nameOf, realBlock } from './tree.ts'
 
@@ -29,7 +29,7 @@ export class LogClient {
   }
 
   deliver(events: readonly LogEvent[]): void {
-    for (const event of events) {
+    for (const { value: event } of events) {
       const told = `${event.removed ? 'the removal of ' : ''}log ${event.logIndex} of ${nameOf(event.blockHash)}`
       this.#referee.note(`${this.#name} gets ${told}`)
       this.#referee.tally[event.removed ? 'removals' : 'logs']++

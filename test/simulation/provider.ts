@@ -1,6 +1,6 @@
+import type { Lane } from '../../src/runtime/request.ts'
 import { CallFailure } from '../../src/upstream/failure.ts'
-import { resultIn } from '../../src/upstream/reply.ts'
-import type { Call, Lane, Transport } from '../../src/upstream/transport.ts'
+import { type Call, resultIn, type Transport } from '../../src/upstream/transport.ts'
 import { FakeNode, RpcError } from '../support/chain/node.ts'
 import { FINALITY_DEPTH } from './history.ts'
 import type { Random } from './random.ts'

@@ -8,7 +8,7 @@ import { Referee } from './referee.ts'
 import { planSchedule, type Schedule } from './schedule.ts'
 import { type Block, nameOf } from './tree.ts'
 
-/** How long catching up may take, beyond two timeouts: the longest bench, and then some polls. */
+/** How long catching up may take, beyond two timeouts: the longest backoff, and then some polls. */
 const CATCH_UP_MS = 15_000
 const CHECK_MS = 100
 
@@ -50,11 +50,11 @@ async function play(schedule: Schedule, random: Random, clock: Clock, referee: R
   }
 
   arrange(schedule, providers, audience, referee)
-  chain.head.start()
+  chain.start()
   await runUntil(recovery + 1)
   // By design, a branch that ends below all that is linked to the head is taken for lag.
   const { rest, last } = history
-  if (rest) await eventually(() => (rest.number < chain.sources.canonical.floor ? undefined : headLacks(rest)))
+  if (rest) await eventually(() => (rest.number < chain.consensus.canonical.floor ? undefined : headLacks(rest)))
   referee.note(`every node has ${nameOf(last.hash)}`)
   for (const provider of providers) provider.moveTo(last)
   await eventually(() => headLacks(last) ?? audience.lacks(last.path.at(-1 - trailOf(settings)) as Block))

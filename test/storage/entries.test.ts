@@ -1,7 +1,8 @@
 import { RLP } from '@ethereumjs/rlp'
 import { expect, test } from 'vitest'
-import { readEntry, writeEntry } from '../../src/store/valkey/entries.ts'
+import { readEntry, writeEntry } from '../../src/node/valkey/entries.ts'
 import { itemsOf } from '../../src/verify/rlp/encoded-list.ts'
+import { verifyStored } from '../../src/verify/stored.ts'
 import { family, sampleBlock, verified } from '../verify/fixtures.ts'
 
 const { header, body, receipts } = verified(await sampleBlock('prague')).values
@@ -10,6 +11,6 @@ const truths = { body: { ...body, claims: { senders: [], uncles: [] } }, receipt
 
 test.each(['body', 'receipts'] as const)('a %s entry of version 1 is RLP, as the docs state it', (topic) => {
   const entry = Buffer.from(RLP.encode(lists[topic].map((list) => itemsOf(list as NonNullable<typeof list>))))
-  expect(writeEntry(truths[topic]).equals(entry)).toBe(true)
-  expect(readEntry(topic, entry, header, family)).toEqual(truths[topic])
+  expect(entry.equals(writeEntry(truths[topic]))).toBe(true)
+  expect(verifyStored(header, readEntry(topic, entry), family)).toEqual(truths[topic])
 })

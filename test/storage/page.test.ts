@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { unpackPage } from '../../src/store/archive/page.ts'
+import { unpackPage } from '../../src/archive/format/page.ts'
 
 /** Eight rows, of which seven are null, with six bytes of levels. */
 function unpack(levels: string) {

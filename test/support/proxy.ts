@@ -1,10 +1,9 @@
-// The real proxy, on a free port, in front of whatever URLs a test gives it. It stops when the test ends.
 import { onTestFinished, vi } from 'vitest'
 import { serve } from '../../src/commands/serve.ts'
-import { parseConfig } from '../../src/config/load.ts'
-import { createLogger } from '../../src/telemetry/logger.ts'
-import { Metrics } from '../../src/telemetry/metrics.ts'
-import type { ChainStatus } from '../../src/telemetry/status.ts'
+import { parseConfig } from '../../src/config/resolve.ts'
+import { createLogger } from '../../src/node/logger.ts'
+import { PrometheusMetrics } from '../../src/node/metrics.ts'
+import type { ChainStatus } from '../../src/runtime/status.ts'
 import { FAMILY_NAMES } from '../../src/verify/families/index.ts'
 
 // biome-ignore lint/suspicious/noExplicitAny: tests look into replies of every shape
@@ -53,7 +52,7 @@ export async function startProxy(settings: {
   const logger = createLogger('info', { write: (line) => log.push(JSON.parse(line)) })
   const { url, opsUrl, close, reload } = await serve(configOf(settings), {
     log: logger,
-    metrics: new Metrics(),
+    metrics: new PrometheusMetrics(),
   })
   onTestFinished(close)
 

@@ -3,3 +3,4 @@
 import { vi } from 'vitest'
 
 vi.resetModules()
+await import('../../src/node/platform.ts')

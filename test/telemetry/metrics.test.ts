@@ -1,7 +1,7 @@
 import { once } from 'node:events'
 import { expect, onTestFinished, test } from 'vitest'
 import { WebSocketServer } from 'ws'
-import { SocketTransport } from '../../src/upstream/socket-transport.ts'
+import { SocketTransport } from '../../src/node/transport/socket-transport.ts'
 import { extend, makeChain } from '../support/chain.ts'
 import { eventually, type TestProxy } from '../support/proxy.ts'
 import { busy, hashOfTip, move, startWorld } from '../support/world.ts'

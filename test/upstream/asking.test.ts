@@ -1,27 +1,24 @@
-// Scripted transports on a fake clock, so that each test can say exactly who was asked, and when.
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest'
 import type { ChainConfig } from '../../src/config/config.ts'
-import { createLogger } from '../../src/telemetry/logger.ts'
-import { Metrics } from '../../src/telemetry/metrics.ts'
-import { withDeadline } from '../../src/upstream/deadline.ts'
-import { SUSPECT_FAMILY } from '../../src/upstream/explain-refusal.ts'
+import { createLogger } from '../../src/node/logger.ts'
+import { PrometheusMetrics } from '../../src/node/metrics.ts'
+import { firstVerified } from '../../src/quorum/first-verified.ts'
+import { gather, seek } from '../../src/quorum/gather.ts'
+import { askUpstreams, type HedgedRequest } from '../../src/quorum/hedged-request.ts'
+import { Refusal, SUSPECT_FAMILY } from '../../src/quorum/refusal.ts'
+import { UpstreamSet } from '../../src/quorum/upstream-set.ts'
+import { vote } from '../../src/quorum/vote.ts'
+import { withDeadline } from '../../src/runtime/request.ts'
 import { CallFailure } from '../../src/upstream/failure.ts'
-import { firstVerified } from '../../src/upstream/first-verified.ts'
-import { gather, seek } from '../../src/upstream/gather.ts'
-import { type Inquiry, inquire } from '../../src/upstream/inquiry.ts'
-import { Panel } from '../../src/upstream/panel.ts'
-import type { Question } from '../../src/upstream/question.ts'
-import { Refusal } from '../../src/upstream/refusal.ts'
 import type { Transport } from '../../src/upstream/transport.ts'
-import { Upstream } from '../../src/upstream/upstream.ts'
-import { vote } from '../../src/upstream/vote.ts'
-import { Mismatch, Missing, Unverifiable } from '../../src/verify/verdicts.ts'
+import { Upstream, type UpstreamQuery } from '../../src/upstream/upstream.ts'
+import { Mismatch, Missing, Unverifiable } from '../../src/verify/errors.ts'
 
 type Value = string | null
 type Reply = Value | Error
 /** By upstream, its replies in turn; the last one repeats. `a1` and `a2` are both run by the operator `a`. */
 type Scripts = Record<string, (Reply | { after: number; reply: Reply })[]>
-type Conduct = (inquiry: Inquiry<Value>) => Promise<unknown>
+type Strategy = (hedged: HedgedRequest<Value>) => Promise<unknown>
 
 const TIMEOUT = 3000
 const HANG = { after: 1e6, reply: null }
@@ -36,9 +33,9 @@ beforeEach(() => vi.useFakeTimers())
 afterEach(() => vi.useRealTimers())
 
 /** `calls` holds `name@time` for each call. A reply takes 10 ms unless its script says otherwise. */
-function panelOf(scripts: Scripts) {
+function setOf(scripts: Scripts) {
   const calls: string[] = []
-  const telemetry = { log: createLogger('silent'), metrics: new Metrics() }
+  const telemetry = { log: createLogger('silent'), metrics: new PrometheusMetrics() }
   const upstreams = Object.entries(scripts).map(([name, script]) => {
     let turn = 0
     const send: Transport['send'] = async (_call, _lane, signal) => {
@@ -55,34 +52,36 @@ function panelOf(scripts: Scripts) {
     const config = { name, operator: name.charAt(0), url: '', maxConcurrency: 32, priority: 0 }
     return Object.assign(new Upstream(config, 'test', { send, close: async () => {} }, telemetry), { chainId: 1 })
   })
-  const panel = new Panel({ quorum: 2, timeout: TIMEOUT, chainId: 1 } as ChainConfig, upstreams)
-  const question: Question<Value> = {
+  const set = new UpstreamSet({ quorum: 2, timeout: TIMEOUT, chainId: 1 } as ChainConfig, upstreams)
+  const query: UpstreamQuery<Value> = {
     topic: 'receipts',
-    subject: 'the receipts',
+    description: 'the receipts',
     block: 1,
-    convicts: () => true,
-    async ask(send) {
-      const reply = await send('test_ask')
+    provesFormat: () => true,
+    async run(send) {
+      const reply = (await send('test_ask')).unchecked
       if (reply instanceof Error) throw reply
       return reply as Value
     },
   }
-  async function run(conduct: Conduct): Promise<unknown> {
-    const outcome = withDeadline(TIMEOUT, (signal) => inquire(panel, question, signal, conduct)).catch((error) => error)
+  async function run(strategy: Strategy): Promise<unknown> {
+    const outcome = withDeadline(TIMEOUT, (request) => askUpstreams(set, query, request, strategy)).catch(
+      (error) => error,
+    )
     let ended = false
     outcome.then(() => (ended = true))
     while (!ended) await vi.advanceTimersByTimeAsync(10)
     return outcome
   }
   const liars = () => upstreams.filter((upstream) => upstream.status(1).failedChecks > 0).map(({ name }) => name)
-  return { panel, calls, run, liars }
+  return { set, calls, run, liars }
 }
 
-function cases(conduct: Conduct, table: [name: string, Scripts, outcome: unknown, calls?: string][]): void {
+function cases(strategy: Strategy, table: [name: string, Scripts, outcome: unknown, calls?: string][]): void {
   for (const [name, scripts, expected, expectedCalls] of table) {
     test(name, async () => {
-      const { run, calls } = panelOf(scripts)
-      const outcome = await run(conduct)
+      const { run, calls } = setOf(scripts)
+      const outcome = await run(strategy)
       expect(outcome instanceof Refusal ? `refused: ${outcome.reason}` : outcome).toEqual(expected)
       if (expectedCalls) expect(calls.join(' ')).toBe(expectedCalls)
     })
@@ -90,7 +89,7 @@ function cases(conduct: Conduct, table: [name: string, Scripts, outcome: unknown
 }
 
 describe('firstVerified', () => {
-  const first: Conduct = async (inquiry) => (await firstVerified(inquiry)).value
+  const first: Strategy = async (hedged) => (await firstVerified(hedged)).value
 
   cases(first, [
     ['asks one upstream when it answers', { a: ['x'], b: ['y'] }, 'x', 'a@0'],
@@ -105,21 +104,21 @@ describe('firstVerified', () => {
     ['lets a bug through, and does not take it for a fault', { a: [new Error('bug')] }, new Error('bug')],
   ])
 
-  test('asks a benched upstream last, and still asks it', async () => {
-    const { panel, run, calls } = panelOf({ a: ['x'], b: [DENIED] })
-    for (const block of [1, 2]) panel.upstreams[0]?.lied('sender', block, { topic: 'body' })
+  test('asks an upstream that has lied last, and still asks it', async () => {
+    const { set, run, calls } = setOf({ a: ['x'], b: [DENIED] })
+    for (const block of [1, 2]) set.all[0]?.lied('sender', block, { topic: 'body' })
     expect(await run(first)).toBe('x')
     expect(calls).toEqual(['b@0', 'a@10'])
   })
 
   test('counts an unverifiable reply as a lie once another verifies, and an outage never', async () => {
-    const { run, liars } = panelOf({ a: [ODD], b: [DOWN], c: ['x'] })
+    const { run, liars } = setOf({ a: [ODD], b: [DOWN], c: ['x'] })
     await run(first)
     expect(liars()).toEqual(['a'])
   })
 
   test('suspects the family, and no upstream, when all fail alike', async () => {
-    const { run, liars } = panelOf({ a: [ODD], b: [ODD] })
+    const { run, liars } = setOf({ a: [ODD], b: [ODD] })
     expect(await run(first)).toMatchObject({
       reason: 'unverifiable',
       message: `no upstream could prove the receipts: a sent something odd; b sent something odd. ${SUSPECT_FAMILY}`,
@@ -130,9 +129,9 @@ describe('firstVerified', () => {
 
 describe('vote', () => {
   /** The winner, then the dissenters. */
-  const voted: Conduct = async (inquiry) => {
-    const { value, dissent } = await vote(inquiry, String)
-    return [value, ...dissent.map(({ upstream }) => upstream.name)]
+  const voted: Strategy = async (hedged) => {
+    const { winner, dissent } = await vote(hedged, String)
+    return [winner.value, ...dissent.map(({ upstream }) => upstream.name)]
   }
 
   cases(voted, [
@@ -152,8 +151,8 @@ describe('vote', () => {
   ])
 
   test('gives no vote to an upstream on another chain', async () => {
-    const { panel, run, calls } = panelOf({ a: ['x'], b: ['x'] })
-    Object.assign(panel.upstreams[1] as Upstream, { chainId: 5 })
+    const { set, run, calls } = setOf({ a: ['x'], b: ['x'] })
+    Object.assign(set.all[1] as Upstream, { chainId: 5 })
     expect(await run(voted)).toMatchObject({ reason: 'noQuorum' })
     expect(calls).toEqual(['a@0'])
   })
@@ -161,7 +160,7 @@ describe('vote', () => {
 
 describe('gather', () => {
   cases(
-    async (inquiry) => (await gather(inquiry)).map(({ value }) => value).join(''),
+    async (hedged) => (await gather(hedged)).map(({ value }) => value).join(''),
     [
       ['asks everyone, and waits briefly past the quorum', { a: ['x'], b: ['y'], c: [slow(400, 'z')] }, 'xyz'],
       ['leaves a straggler behind', { a: ['x'], b: ['y'], c: [slow(900, 'z')] }, 'xy', 'a@0 b@0 c@0'],
@@ -171,7 +170,11 @@ describe('gather', () => {
 })
 
 describe('seek', () => {
-  cases(seek, [
+  const sought: Strategy = async (hedged) => {
+    const outcome = await seek(hedged)
+    return 'found' in outcome ? outcome.found : outcome.absent.value
+  }
+  cases(sought, [
     ['stops at the first proof', { a: ['x'], b: [null] }, 'x', 'a@0'],
     ['prefers one proof to a quorum of nulls', { a: [null], b: [null], c: [slow(400, 'x')] }, 'x'],
     ['answers null on the word of a quorum', { a: [null], b: [null], c: [HANG] }, null],
@@ -185,9 +188,9 @@ test.each<[string, (number | undefined)[], number | undefined]>([
   ['is not settled by a tie', [1, 1, 5, 5], undefined],
   ['is not settled by a minority while others are unheard', [5, 5, undefined, undefined, undefined], undefined],
 ])('the chain id %s', (_, reported, expected) => {
-  const { panel } = panelOf(Object.fromEntries(reported.map((_, index) => [index, []])))
-  panel.chainId = undefined
-  for (const [index, upstream] of panel.upstreams.entries()) upstream.chainId = reported[index]
-  panel.identify()
-  expect(panel.chainId).toBe(expected)
+  const { set } = setOf(Object.fromEntries(reported.map((_, index) => [index, []])))
+  set.chainId = undefined
+  for (const [index, upstream] of set.all.entries()) upstream.chainId = reported[index]
+  set.voteOnChainId()
+  expect(set.chainId).toBe(expected)
 })

@@ -198,8 +198,8 @@ const ALL_WORDS = [...new Set(CATALOGUE.map(([, , words]) => words))]
 test.for(CATALOGUE)('from %s, code %s with "%s" is sorted as %s', ([, code, message, kind, extra = {}]) => {
   const { status = 200, retryAfter, data, wait, limit, fits, means } = extra
   const failure = classify({ status, retryAfter, error: code === null ? message : { code, message, data } })
-  const { waitMs, isRangeLimit = false, maxRange, judgement } = failure.details
-  expect({ kind: failure.kind, waitMs, isRangeLimit, maxRange, means: judgement?.message }).toEqual({
+  const { waitMs, isRangeLimit = false, maxRange, executionError } = failure.details
+  expect({ kind: failure.kind, waitMs, isRangeLimit, maxRange, means: executionError?.message }).toEqual({
     kind,
     waitMs: wait,
     isRangeLimit: limit !== undefined,
@@ -212,7 +212,7 @@ test('a revert stays a revert, whichever error its reason imitates', () => {
   const fooled = ALL_WORDS.filter((words) =>
     [3, -32000, -32005].some((code) => {
       const { details } = classify({ status: 200, error: { code, message: `execution reverted: ${words}` } })
-      return details.judgement?.message !== 'execution reverted' || details.waitMs
+      return details.executionError?.message !== 'execution reverted' || details.waitMs
     }),
   )
   expect(fooled).toEqual([])

@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest'
-import { briefly, Deadline } from '../../src/upstream/deadline.ts'
+import { Deadline, waitAtMost } from '../../src/runtime/request.ts'
 
 beforeEach(() => void vi.useFakeTimers())
 afterEach(() => void vi.useRealTimers())
@@ -27,9 +27,9 @@ test.for<[string, (deadline: Deadline, parent: AbortController) => unknown]>([
   expect(listener).toHaveBeenCalledOnce()
 })
 
-test('briefly gives up on slow work, and passes a failure on', async () => {
-  const slow = briefly(new Promise(() => {}), 100)
+test('waitAtMost gives up on slow work, and passes a failure on', async () => {
+  const slow = waitAtMost(new Promise(() => {}), 100)
   await vi.advanceTimersByTimeAsync(100)
   expect(await slow).toBeUndefined()
-  await expect(briefly(Promise.reject(new Error('failed')), 100)).rejects.toThrow('failed')
+  await expect(waitAtMost(Promise.reject(new Error('failed')), 100)).rejects.toThrow('failed')
 })

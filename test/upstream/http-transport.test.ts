@@ -1,8 +1,8 @@
 import { gzipSync } from 'node:zlib'
 import { afterEach, beforeEach, expect, onTestFinished, test } from 'vitest'
+import { HttpTransport } from '../../src/node/transport/http-transport.ts'
+import type { Lane } from '../../src/runtime/request.ts'
 import { CallFailure } from '../../src/upstream/failure.ts'
-import { HttpTransport } from '../../src/upstream/http-transport.ts'
-import type { Lane } from '../../src/upstream/transport.ts'
 import { makeChain } from '../support/chain.ts'
 import { FakeProvider, type HttpReply, SECRET_KEY } from '../support/provider.ts'
 

@@ -1,13 +1,12 @@
-// One provider's queue and what is learned of it, on a fake clock.
 import { afterEach, beforeEach, expect, test, vi } from 'vitest'
 import type { UpstreamConfig } from '../../src/config/config.ts'
-import { Metrics } from '../../src/telemetry/metrics.ts'
-import { sharedController } from '../../src/upstream/deadline.ts'
+import { PrometheusMetrics } from '../../src/node/metrics.ts'
+import { sharedController } from '../../src/runtime/async.ts'
 import { CallFailure } from '../../src/upstream/failure.ts'
-import { Learned } from '../../src/upstream/learned.ts'
-import { Line } from '../../src/upstream/line.ts'
+import { LearnedLimits } from '../../src/upstream/learned-limits.ts'
+import type { Priority } from '../../src/upstream/priority-limiter.ts'
+import { RateLimitedClient } from '../../src/upstream/rate-limited-client.ts'
 import type { Call } from '../../src/upstream/transport.ts'
-import type { Urgency } from '../../src/upstream/turnstile.ts'
 
 const MINUTE = 60_000
 
@@ -26,12 +25,12 @@ function lineWith(settings: Partial<UpstreamConfig>, latency = 10, refusal?: () 
   }
   const config = { name: 'a', maxConcurrency: 32, batchSize: 32, ...settings } as UpstreamConfig
   const transport = { send: (call: Call) => answer([call]), sendBatch: answer, close: async () => {} }
-  const learned = new Learned()
-  const line = new Line(config, 'test', transport, learned, new Metrics())
+  const learned = new LearnedLimits()
+  const line = new RateLimitedClient(config, 'test', transport, learned, new PrometheusMetrics())
   const controller = sharedController()
-  const send = (urgency: Urgency, count = 1) =>
+  const send = (priority: Priority, count = 1) =>
     Array.from({ length: count }, () =>
-      line.send({ method: urgency, params: [] }, urgency, controller.signal).then(
+      line.send({ method: priority, params: [] }, priority, controller.signal).then(
         () => 'ok',
         ({ kind }) => kind,
       ),
@@ -85,7 +84,7 @@ test("a stream of wallets' calls does not starve a backfill", async () => {
 
 test("under a rate limit the head, a wallet's calls and a backfill take turns", async () => {
   const { sent, send } = lineWith({ rateLimit: 10 })
-  for (const urgency of ['bulk', 'prompt', 'head'] as const) send(urgency, 100)
+  for (const priority of ['bulk', 'prompt', 'head'] as const) send(priority, 100)
   await vi.advanceTimersByTimeAsync(550)
   expect(sent.map(({ method }) => method)).toEqual(['bulk', 'head', 'prompt', 'bulk', 'head', 'prompt'])
 })
@@ -130,10 +129,10 @@ test('refusals in a row lower the rate once', async () => {
 test.for([
   ['prompt', 10],
   ['bulk', 5],
-] as const)('a learned rate that holds %s calls back is then %i', async ([urgency, rate]) => {
+] as const)('a learned rate that holds %s calls back is then %i', async ([priority, rate]) => {
   const { learned, send } = lineWith({}, 10)
   learned.rate.lowerTo(5)
-  send(urgency, 8)
+  send(priority, 8)
   await vi.advanceTimersByTimeAsync(1900)
   expect(learned.rate.value).toBe(rate)
 })
@@ -146,7 +145,7 @@ test('an outage is not taken for a cap on batches', async () => {
 })
 
 test.for(['logRange', 'batchSize'] as const)('a learned %s doubles every ten minutes until it is met again', (name) => {
-  const ceiling = new Learned()[name]
+  const ceiling = new LearnedLimits()[name]
   ceiling.lowerTo(10)
   ceiling.lowerTo(50)
   const after = (minutes: number) => vi.advanceTimersByTime(minutes * MINUTE) && ceiling.value
@@ -156,7 +155,7 @@ test.for(['logRange', 'batchSize'] as const)('a learned %s doubles every ten min
 })
 
 test('missing methods and pruned blocks are forgotten on a success, or after five minutes', () => {
-  const learned = new Learned()
+  const learned = new LearnedLimits()
   for (const method of ['one', 'two']) learned.noteOffered(method, false)
   learned.noteKept('body', 100, false)
   const known = () => [

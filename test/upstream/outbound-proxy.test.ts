@@ -4,7 +4,7 @@ import { type AddressInfo, connect } from 'node:net'
 import { pipeline } from 'node:stream'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { ConfigError } from '../../src/config/config-error.ts'
-import { HttpTransport } from '../../src/upstream/http-transport.ts'
+import { HttpTransport } from '../../src/node/transport/http-transport.ts'
 import { makeChain } from '../support/chain.ts'
 import { FakeProvider, SECRET_KEY } from '../support/provider.ts'
 

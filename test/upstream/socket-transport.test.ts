@@ -1,7 +1,7 @@
 import { once } from 'node:events'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { type ServerOptions, WebSocketServer } from 'ws'
-import { SocketTransport } from '../../src/upstream/socket-transport.ts'
+import { SocketTransport } from '../../src/node/transport/socket-transport.ts'
 import { extend, makeChain, tipOf } from '../support/chain.ts'
 import { FakeNode, SECRET_KEY } from '../support/provider.ts'
 import { chainOver, eventually, startProxy } from '../support/proxy.ts'

@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { Spool } from '../../src/upstream/spool.ts'
+import { ReplyBuffer } from '../../src/node/transport/reply-buffer.ts'
 
 const sizes = fc.array(fc.integer({ min: 0, max: 300_000 }), { maxLength: 8 })
 
@@ -9,7 +9,7 @@ test('replies that arrive side by side keep their own bytes, at any size and in 
     const filling = replies.map((cuts, index) => {
       const length = cuts.reduce((sum, size) => sum + size, 0)
       // Cuts fall inside characters too.
-      return { cuts, bytes: Buffer.alloc(length, `reply ${index} of ${length} é€`), spool: new Spool() }
+      return { cuts, bytes: Buffer.alloc(length, `reply ${index} of ${length} é€`), spool: new ReplyBuffer() }
     })
     for (let turn = 0; turn < 8; turn++) {
       for (const { cuts, bytes, spool } of filling)

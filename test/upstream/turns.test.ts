@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest'
-import { Backlog } from '../../src/upstream/backlog.ts'
-import { Deadline } from '../../src/upstream/deadline.ts'
-import { inTurns, turnTo } from '../../src/upstream/turns.ts'
+import { LoadShedder } from '../../src/execution/load-shedder.ts'
+import { schedule } from '../../src/node/scheduler.ts'
+import { runInSteps } from '../../src/runtime/platform.ts'
+import { RequestContext } from '../../src/runtime/request.ts'
 
 test('work that has begun goes first, and other events come between the steps', async () => {
   const order: string[] = []
@@ -15,8 +16,8 @@ test('work that has begun goes first, and other events come between the steps', 
     yield
     step('second half')
   }
-  const begin = (name: string) => turnTo('begin').then(() => step(name))
-  await Promise.all([begin('first half').then(() => inTurns(steps())), begin('next')])
+  const begin = (name: string) => schedule('begin').then(() => step(name))
+  await Promise.all([begin('first half').then(() => runInSteps(steps())), begin('next')])
   expect(order.filter((name) => name !== 'event')).toEqual(['first half', 'second half', 'next'])
   expect(order.slice(0, order.indexOf('next'))).toContain('event')
 })
@@ -25,20 +26,20 @@ test('a reply gets its turn although cached reads never stop', async () => {
   let steps = 0
   let hasBegun = false
   const read = async () => {
-    for (; !hasBegun && steps < 1000; steps++) await turnTo('finish')
+    for (; !hasBegun && steps < 1000; steps++) await schedule('finish')
   }
   const begin = async () => {
-    await turnTo('begin')
+    await schedule('begin')
     hasBegun = true
   }
   await Promise.all([read(), read(), begin()])
   expect(steps).toBeLessThan(50)
 })
 
-test('a new request is refused while the backlog would outlast its patience, and one that was let in is not', async () => {
+test('a new request is refused while the backlog would take too long, and one that was let in is not', async () => {
   let spent = 0
   let delay = 50
-  const backlog = new Backlog(
+  const loadShedder = new LoadShedder(
     () => spent,
     () => delay,
   )
@@ -46,25 +47,25 @@ test('a new request is refused while the backlog would outlast its patience, and
     await null
     spent += 10
   }
-  for (let round = 0; round < 500; round++) await backlog.count(verified())
-  const [early, late] = [new Deadline(1000), new Deadline(1000)]
-  backlog.admit(early, 1000)
+  for (let round = 0; round < 500; round++) await loadShedder.count(verified())
+  const [early, late] = [new RequestContext(1000), new RequestContext(1000)]
+  loadShedder.admit(early, 1000)
   let release = () => {}
   const held = new Promise<void>((resolve) => {
     release = resolve
   })
   const fetches = Array.from({ length: 37 }, (_, n) => [
-    backlog.count(held),
-    backlog.expect(`${n}`, held),
-    backlog.expect(`${n}`, held),
+    loadShedder.count(held),
+    loadShedder.expect(`${n}`, held),
+    loadShedder.expect(`${n}`, held),
   ]).flat()
-  expect(() => backlog.admit(late, 1000)).toThrow(expect.objectContaining({ reason: 'overloaded' }))
-  backlog.admit(new Deadline(1000), 1200)
-  backlog.admit(new Deadline(500, early), 1000)
+  expect(() => loadShedder.admit(late, 1000)).toThrow(expect.objectContaining({ reason: 'overloaded' }))
+  loadShedder.admit(new RequestContext(1000), 1200)
+  loadShedder.admit(new RequestContext(500, early), 1000)
   delay = 0
-  backlog.admit(new Deadline(1000), 1000)
+  loadShedder.admit(new RequestContext(1000), 1000)
   delay = 50
   release()
   await Promise.all(fetches)
-  backlog.admit(late, 1000)
+  loadShedder.admit(late, 1000)
 })

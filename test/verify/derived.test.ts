@@ -1,15 +1,20 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { blobGasUsed, scheduledBlobGasPrice } from '../../src/verify/blob-gas.ts'
-import { emptyBodyOf, readWithdrawals, verifyBody } from '../../src/verify/body.ts'
-import { blockSize } from '../../src/verify/derived.ts'
+import {
+  emptyBodyOf,
+  encodeBlock,
+  matchUncles,
+  misstatesUncles,
+  readWithdrawals,
+  verifyBody,
+} from '../../src/verify/body.ts'
+import { blobGasUsed, scheduledBlobGasPrice } from '../../src/verify/derived.ts'
 import { rulesFor } from '../../src/verify/families/index.ts'
 import { verifyHeader } from '../../src/verify/header.ts'
 import { readReceipts } from '../../src/verify/read-receipts.ts'
 import { emptyReceiptsOf } from '../../src/verify/receipts.ts'
 import { itemsOf } from '../../src/verify/rlp/encoded-list.ts'
 import { readTransaction } from '../../src/verify/transaction.ts'
-import { matchUncles, misstatesUncles } from '../../src/verify/uncles.ts'
 import { referenceBlobGasPrice } from '../support/chain/reference.ts'
 import { type BlockSpec, FORKS, hashOf, makeBlock } from '../support/chain.ts'
 import { family, type Json, rules, sampleBlock, verified } from './fixtures.ts'
@@ -25,7 +30,7 @@ test.each(FORKS)('what is read back from a verified block of %s is what the node
   expect(body.transactionHashes).toEqual(block.transactions.map(({ hash }) => hash))
   expect(senders).toEqual(block.transactions.map(({ from }) => from))
   expect(body.withdrawals && readWithdrawals(body.withdrawals)).toEqual(block.withdrawals)
-  expect(blockSize(header, body, [])).toBe(Number(block.size))
+  expect(encodeBlock(header, body, []).length).toBe(Number(block.size))
   expect(itemsOf(body.transactions).map((envelope) => blobGasUsed(readTransaction(envelope, family)))).toEqual(
     made.receipts.map((receipt) => receipt.blobGasUsed),
   )
@@ -55,7 +60,7 @@ test('uncles match only when all are there in order, and count towards the size'
   const bodyNaming = (hashes: string[]) => verifyBody(header, { ...block, uncles: hashes }, rules).value
   for (const wrong of [[], uncles.slice(1), uncles.toReversed()]) expect(matchUncles(header, wrong)).toBeUndefined()
   const matched: Json = matchUncles(header, uncles)
-  expect(blockSize(header, bodyNaming(block.uncles), matched)).toBe(Number(block.size))
+  expect(encodeBlock(header, bodyNaming(block.uncles), matched).length).toBe(Number(block.size))
   expect(misstatesUncles(bodyNaming(block.uncles), matched)).toBe(false)
   expect(misstatesUncles(bodyNaming([...block.uncles, hashOf(1)]), matched)).toBe(true)
 })

@@ -1,9 +1,9 @@
 import { verifyBody } from '../../src/verify/body.ts'
+import { Malformed, Mismatch, Missing, Unverifiable } from '../../src/verify/errors.ts'
 import { rulesFor } from '../../src/verify/families/index.ts'
 import { verifyHeader } from '../../src/verify/header.ts'
 import { verifyReceipts } from '../../src/verify/receipts.ts'
 import { recoverSenders } from '../../src/verify/senders.ts'
-import { Malformed, Mismatch, Missing, Unverifiable } from '../../src/verify/verdicts.ts'
 import {
   addressOf,
   bytesOf,

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest'
-import { isParentOf, verifyHeader, verifyHeaderByHash, verifyHeaderByNumber } from '../../src/verify/header.ts'
+import { isParentOf } from '../../src/verify/block-header.ts'
+import { verifyHeader, verifyHeaderByHash, verifyHeaderByNumber } from '../../src/verify/header.ts'
 import { HEADER_ORDER, rehash } from '../support/chain/reference.ts'
 import { FORKS, hashOf, makeBlock } from '../support/chain.ts'
 import { family, type Json, verdictOf } from './fixtures.ts'

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { JsonTooComplex, parseJson } from '../../src/verify/json.ts'
+import { JsonTooComplex, parseJson } from '../../src/runtime/json.ts'
 
 const limits = { depth: 3, values: 6 }
 

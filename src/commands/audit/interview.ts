@@ -1,18 +1,19 @@
-import { setTimeout as sleep } from 'node:timers/promises'
-import type { Chain } from '../../chain/chain.ts'
-import { receiptFetcher } from '../../chain/fetch-receipts.ts'
-import { withDeadline } from '../../upstream/deadline.ts'
+import { receiptFetcher } from '../../execution/fetch-receipts.ts'
+import type { NodeClient } from '../../node/host.ts'
+import { pause } from '../../node/retry.ts'
+import { ignoreRefusal } from '../../quorum/refusal.ts'
+import type { Hex } from '../../runtime/bytes.ts'
+import { withDeadline } from '../../runtime/request.ts'
 import { type Fault, isFailure } from '../../upstream/failure.ts'
-import type { Question, Send, Topic } from '../../upstream/question.ts'
-import { ignoreRefusal } from '../../upstream/refusal.ts'
-import type { Upstream } from '../../upstream/upstream.ts'
-import type { Exchange } from '../../upstream/witness.ts'
-import type { VerifiedHeader } from '../../verify/header.ts'
-import { Missing } from '../../verify/verdicts.ts'
+import type { Topic } from '../../upstream/health.ts'
+import type { Exchange, Send } from '../../upstream/send.ts'
+import type { Upstream, UpstreamQuery } from '../../upstream/upstream.ts'
+import type { TrustedHeader } from '../../verify/block-header.ts'
+import { Missing } from '../../verify/errors.ts'
 
 export const PARTS = ['block', 'receipts', 'logs'] as const
-export type Part = (typeof PARTS)[number]
-export type Replies = Readonly<Record<Part, readonly Exchange[] | Fault>>
+export type AuditedReply = (typeof PARTS)[number]
+export type Replies = Readonly<Record<AuditedReply, readonly Exchange[] | Fault>>
 
 const TRIES = 3
 const RETRY_MS = 100
@@ -32,23 +33,27 @@ interface Silence {
 /** Asks one upstream about blocks, and keeps its replies as they came. */
 export class Interview {
   readonly upstream: Upstream
-  readonly #chain: Chain
+  readonly #chain: NodeClient
   readonly #silences = new Map<Topic, Silence>()
 
-  constructor(chain: Chain, upstream: Upstream) {
+  constructor(chain: NodeClient, upstream: Upstream) {
     this.#chain = chain
     this.upstream = upstream
   }
 
   /** Above finality the logs are asked for by hash, since a range could honestly be answered from a fork. */
-  async about(header: VerifiedHeader, isFinal: boolean, signal: AbortSignal): Promise<Replies> {
+  async about(header: TrustedHeader, isFinal: boolean, signal: AbortSignal): Promise<Replies> {
     const { number } = header.fields
-    const hashes = async (): ReturnType<Chain['transactionHashes']> => {
+    const hashes = async (): Promise<readonly Hex[]> => {
       const { timeout } = this.#chain.config
-      const known = withDeadline(timeout, (brief) => this.#chain.transactionHashes(header, brief), signal)
-      return (await known.catch(ignoreRefusal)) ?? Promise.reject(new Missing())
+      const known = withDeadline(
+        timeout,
+        (request) => this.#chain.execution.blocks.transactionHashes(header, request),
+        signal,
+      )
+      return (await known.catch(ignoreRefusal))?.value ?? Promise.reject(new Missing())
     }
-    const fetchReceipts = receiptFetcher(header, hashes)
+    const fetchReceipts = receiptFetcher(header, hashes, () => {})
     const filter = isFinal ? { fromBlock: number, toBlock: number } : { blockHash: header.hash }
     const [block, receipts] = await Promise.all([
       this.#ask('body', header, signal, (send) => send('eth_getBlockByNumber', number, true)),
@@ -61,30 +66,30 @@ export class Interview {
 
   async #ask(
     topic: Topic,
-    { number }: VerifiedHeader,
+    { number }: TrustedHeader,
     signal: AbortSignal,
     ask: (send: Send) => Promise<unknown>,
   ): Promise<Exchange[] | Fault> {
     const { upstream } = this
-    const question: Question<unknown> = { topic, subject: `block ${number}`, block: number, ask }
+    const query: UpstreamQuery<unknown> = { topic, description: `block ${number}`, block: number, run: ask }
     const start = performance.now()
     const silence = this.#silences.get(topic)
     if (silence && start < silence.restsUntil) return silence.fault
     for (let [failures, pauses] = [0, 0]; ; ) {
-      const outcome = await withDeadline(this.#chain.config.timeout, (brief) => upstream.put(question, brief), signal)
+      const outcome = await withDeadline(this.#chain.config.timeout, (request) => upstream.ask(query, request), signal)
       if ('value' in outcome) {
         this.#silences.delete(topic)
-        return upstream.transcripts.of(question)
+        return upstream.exchangesOn(query)
       }
       const { fault } = outcome
       if (!isFailure(fault, 'busy', 'rateLimited', 'timeout', 'unreachable', 'error', 'malformed')) return fault
       const mayRetry = isFailure(fault, 'busy', 'rateLimited') ? ++pauses < PAUSES : ++failures < TRIES
-      const resumeAt = Math.max(upstream.pausedUntil, performance.now() + RETRY_MS)
+      const resumeAt = Math.max(upstream.client.pausedUntil, performance.now() + RETRY_MS)
       if (!mayRetry || resumeAt > start + PATIENCE_MS || signal.aborted) {
         if (!isFailure(fault, 'error', 'malformed')) this.#noteSilence(topic, fault, start)
         return fault
       }
-      await sleep(resumeAt - performance.now(), undefined, { signal }).catch(() => {})
+      await pause(resumeAt - performance.now(), signal)
     }
   }
 

@@ -1,39 +1,34 @@
 import { isDeepStrictEqual } from 'node:util'
-import type { Chain } from '../../chain/chain.ts'
-import { gatherTruth } from '../../chain/evidence/gather-truth.ts'
-import { voicesOf } from '../../chain/evidence/voices.ts'
-import { isEssential } from '../../chain/voted-blocks.ts'
-import { type Case, type Contradiction, callsTo, receiptsIn, resultOf } from '../../evidence/case.ts'
-import { describeDissent, findDissent, namesBlock, type Voice } from '../../evidence/dissent.ts'
+import { type Contradiction, callsTo, receiptsIn, resultOf } from '../../evidence/case.ts'
+import { describeDissent, findDissent, namesBlock, type Voice, voicesOf } from '../../evidence/dissent.ts'
 import { examine } from '../../evidence/examine.ts'
 import type { Vote } from '../../evidence/format.ts'
+import { gatherTruth } from '../../evidence/gather-truth.ts'
 import type { Secrets } from '../../evidence/secrets.ts'
 import type { Truth } from '../../evidence/truth.ts'
-import type { Sourced } from '../../store/block-store.ts'
-import type { Shelf } from '../../store/cache.ts'
-import { withDeadline } from '../../upstream/deadline.ts'
+import { isEssentialInBlock } from '../../execution/voted-blocks.ts'
+import type { NodeClient } from '../../node/host.ts'
+import { withDeadline } from '../../runtime/request.ts'
 import { asFault, isFault } from '../../upstream/failure.ts'
-import type { Upstream } from '../../upstream/upstream.ts'
-import type { Exchange, IsEssential } from '../../upstream/witness.ts'
-import { verifyBody } from '../../verify/body.ts'
-import { isAbsent } from '../../verify/claims.ts'
-import type { VerifiedHeader } from '../../verify/header.ts'
-import { verifyReceipts } from '../../verify/receipts.ts'
-import type { Checked } from '../../verify/verdicts.ts'
-import { PARTS, type Part, type Replies } from './interview.ts'
+import type { Exchange } from '../../upstream/send.ts'
+import type { IsEssential, Upstream } from '../../upstream/upstream.ts'
+import type { TrustedHeader } from '../../verify/block-header.ts'
+import { Claimed, isAbsent } from '../../verify/claims.ts'
+import { proveBody, proveReceipts } from '../../verify/proven.ts'
+import { type AuditedReply, PARTS, type Replies } from './interview.ts'
 
 export interface Wrong extends Contradiction {
   readonly calls: readonly Exchange[]
   readonly vote?: Vote
 }
 
-export interface Judgement {
+export interface AuditResult {
   readonly wrongs: readonly Wrong[]
   /** The first reply that could not be checked, and why. */
   readonly gap: string | undefined
 }
 
-const METHODS: Readonly<Record<Part, string>> = {
+const METHODS: Readonly<Record<AuditedReply, string>> = {
   block: 'eth_getBlockByNumber',
   receipts: 'eth_getBlockReceipts',
   logs: 'eth_getLogs',
@@ -41,16 +36,16 @@ const METHODS: Readonly<Record<Part, string>> = {
 
 /** Holds every upstream's replies about one block to its header, and where that proves too little, to each other. */
 export class Judge {
-  readonly #chain: Chain
+  readonly #chain: NodeClient
   readonly #secrets: Secrets
-  readonly #block: Pick<Case, 'header' | 'isFinal'>
+  readonly #block: { header: TrustedHeader; isFinal: boolean }
   readonly #replies: ReadonlyMap<Upstream, Replies>
-  readonly #voices = new Map<Part, Voice[]>()
+  readonly #voices = new Map<AuditedReply, Voice[]>()
 
   constructor(
-    chain: Chain,
+    chain: NodeClient,
     secrets: Secrets,
-    block: Pick<Case, 'header' | 'isFinal'>,
+    block: { header: TrustedHeader; isFinal: boolean },
     replies: ReadonlyMap<Upstream, Replies>,
   ) {
     this.#chain = chain
@@ -62,21 +57,23 @@ export class Judge {
   /** From the replies at hand where one verifies, so that nothing is fetched twice. */
   async findTruth(signal: AbortSignal): Promise<Truth> {
     const { header } = this.#block
-    const { store, rules, config } = this.#chain.sources
+    const { rules, timeouts } = this.#chain.upstreams
+    const { proven } = this.#chain.execution.blocks
     const [blocks, receipts] = [[...this.#heard('block').values()], [...this.#heard('receipts').values()]]
-    const isProvable = this.#chain.blocks.isProvable(header)
-    const hasBody =
-      isProvable &&
-      shelve(store.bodies, header, blocks, ([call]) => verifyBody(header, resultOf(call as Exchange), rules))
-    if (isProvable)
-      shelve(store.receipts, header, receipts, (calls) => verifyReceipts(header, receiptsIn(calls), rules.family))
+    const isProvable = this.#chain.execution.blocks.proven.isProvable(header)
+    const keepBody = ([call]: readonly Exchange[]): void =>
+      proven.keep(proveBody(header, new Claimed(resultOf(call as Exchange)), rules), { topic: 'body' })
+    const keepReceipts = (calls: readonly Exchange[]): void =>
+      proven.keep(proveReceipts(header, new Claimed(receiptsIn(calls)), rules.family), { topic: 'receipts' })
+    const hasBody = isProvable && anyPasses(blocks, keepBody)
+    if (isProvable) anyPasses(receipts, keepReceipts)
     const calls = [...blocks, ...receipts].flat().filter((call) => !isAbsent(resultOf(call)))
     // What no upstream gave a moment ago is not worth a long wait.
-    const patience = hasBody || !isProvable ? config.timeout : config.timeout / 8
-    return withDeadline(patience, (brief) => gatherTruth(this.#chain, { header, calls }, brief), signal)
+    const patience = hasBody || !isProvable ? timeouts.request : timeouts.optionalStep
+    return withDeadline(patience, (request) => gatherTruth(this.#chain, { header, calls }, request), signal)
   }
 
-  async judge(upstream: Upstream, truth: Truth): Promise<Judgement> {
+  async judge(upstream: Upstream, truth: Truth): Promise<AuditResult> {
     const replies = this.#replies.get(upstream) as Replies
     const wrongs: Wrong[] = []
     let gap: string | undefined
@@ -91,7 +88,7 @@ export class Judge {
       const calls = isEmpty && !isFault(replies.receipts) ? [...own, ...replies.receipts] : own
       const { contradictions, doubt } = await examine({
         ...this.#block,
-        rules: this.#chain.sources.rules,
+        rules: this.#chain.upstreams.rules,
         calls,
         truth,
       })
@@ -105,10 +102,11 @@ export class Judge {
   }
 
   /** For what the header does not prove. Returns why it could not be checked, if it could not. */
-  #vote(upstream: Upstream, part: Part, calls: readonly Exchange[], wrongs: Wrong[]): string | undefined {
-    const { rules, panel } = this.#chain.sources
+  #vote(upstream: Upstream, part: AuditedReply, calls: readonly Exchange[], wrongs: Wrong[]): string | undefined {
+    const { upstreams } = this.#chain
+    const { rules } = upstreams
     const { extras } = rules.family
-    const isProvable = this.#chain.blocks.isProvable(this.#block.header)
+    const isProvable = this.#chain.execution.blocks.proven.isProvable(this.#block.header)
     const hasExtras = part !== 'logs' && extras?.replies.includes(part === 'block' ? 'transactions' : part)
     if ((isProvable && !hasExtras) || calls.length === 0) return undefined
     const voices = this.#voices.get(part) ?? voicesOf(this.#heard(part), this.#secrets)
@@ -121,11 +119,11 @@ export class Judge {
     }
     if ((sizeOf(own) ?? -1) < Math.max(0, ...voices.map((voice) => sizeOf(voice) ?? 0))) return 'does not have it'
     const answering = [...this.#heard(part).keys()].filter((_, index) => sizeOf(voices[index] as Voice) !== undefined)
-    if (!isProvable && !panel.isQuorum(answering)) return 'has no quorum to be compared with'
-    const essential = (isProvable ? extras?.isEssential : isEssential) as IsEssential
+    if (!isProvable && !upstreams.isQuorum(answering)) return 'has no quorum to be compared with'
+    const essential = (isProvable ? extras?.isEssential : isEssentialInBlock) as IsEssential
     const vote = findDissent(upstream.name, {
       method: METHODS[part],
-      quorum: panel.quorum,
+      quorum: upstreams.quorum,
       voices,
       isEssential: essential,
     })
@@ -135,7 +133,7 @@ export class Judge {
     return undefined
   }
 
-  #heard(part: Part): Map<Upstream, readonly Exchange[]> {
+  #heard(part: AuditedReply): Map<Upstream, readonly Exchange[]> {
     return new Map(
       [...this.#replies].flatMap(([upstream, { [part]: calls }]) =>
         isFault(calls) ? [] : [[upstream, calls] as const],
@@ -144,15 +142,13 @@ export class Judge {
   }
 }
 
-function shelve<T>(
-  shelf: Shelf<Sourced<T>>,
-  header: VerifiedHeader,
+function anyPasses(
   candidates: readonly (readonly Exchange[])[],
-  verify: (calls: readonly Exchange[]) => Checked<T>,
+  verify: (calls: readonly Exchange[]) => void,
 ): boolean {
   return candidates.some((calls) => {
     try {
-      shelf.set(header.hash, { value: verify(calls).value, source: undefined })
+      verify(calls)
       return true
     } catch (error) {
       if (!asFault(error)) throw error

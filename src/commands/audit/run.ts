@@ -1,9 +1,9 @@
-import type { Chain } from '../../chain/chain.ts'
-import type { Clerk } from '../../chain/evidence/clerk.ts'
+import type { EvidenceWriter } from '../../evidence/evidence-writer.ts'
 import type { Secrets } from '../../evidence/secrets.ts'
-import { ignoreRefusal, Refusal } from '../../upstream/refusal.ts'
+import type { NodeClient } from '../../node/host.ts'
+import { withRetries } from '../../node/retry.ts'
+import { ignoreRefusal, Refusal } from '../../quorum/refusal.ts'
 import type { Upstream } from '../../upstream/upstream.ts'
-import { persist } from '../follow-chain.ts'
 import { Progress } from '../terminal/progress.ts'
 import { Interview } from './interview.ts'
 import { Judge } from './judge.ts'
@@ -18,13 +18,15 @@ export class Run {
   readonly cards: ReadonlyMap<Upstream, Scorecard>
   audited = 0
   readonly unagreed: { count: number; first: string | null } = { count: 0, first: null }
-  readonly #chain: Chain
+  readonly #chain: NodeClient
   readonly #secrets: Secrets
+  readonly #writer: EvidenceWriter
   readonly #signal: AbortSignal
   readonly #interviews: readonly Interview[]
 
-  constructor(chain: Chain, secrets: Secrets, signal: AbortSignal) {
-    const { upstreams } = chain.sources.panel
+  constructor(chain: NodeClient, secrets: Secrets, writer: EvidenceWriter, signal: AbortSignal) {
+    this.#writer = writer
+    const upstreams = chain.upstreams.all
     this.cards = new Map(upstreams.map((upstream) => [upstream, new Scorecard(upstream)]))
     this.#interviews = upstreams.map((upstream) => new Interview(chain, upstream))
     this.#chain = chain
@@ -33,16 +35,19 @@ export class Run {
   }
 
   async over(from: number, to: number): Promise<void> {
-    const { config, sources } = this.#chain
+    const { config, upstreams, consensus } = this.#chain
     const wrong = (): number => [...this.cards.values()].reduce((sum, card) => sum + card.wrong, 0)
     const progress = new Progress(to - from + 1, () => `${wrong()} wrong`)
-    // No more blocks at once than the lowest rate limit lets through in a quarter of the timeout.
+    // No more blocks at once than the lowest rate limit lets through in time.
     const rate = Math.min(...config.upstreams.map(({ rateLimit }) => rateLimit ?? Number.POSITIVE_INFINITY))
-    const lanes = Math.max(1, Math.min(BLOCKS_AT_ONCE, Math.floor((rate * config.timeout) / 4000 / CALLS_PER_BLOCK)))
+    const lanes = Math.max(
+      1,
+      Math.min(BLOCKS_AT_ONCE, Math.floor((rate * upstreams.timeouts.auditBatch) / 1000 / CALLS_PER_BLOCK)),
+    )
     let next = from
     const work = async (): Promise<void> => {
       while (next <= to && !this.#signal.aborted) {
-        sources.halt.throwIfTripped()
+        consensus.canonical.throwIfHalted()
         await this.#audit(next++)
         progress.done = this.audited + this.unagreed.count
       }
@@ -53,9 +58,8 @@ export class Run {
   async #audit(number: number): Promise<void> {
     const chain = this.#chain
     const signal = this.#signal
-    const { canonical, panel } = chain.sources
-    const isFinal = canonical.isFinal(number)
-    const header = await persist(chain, signal, (brief) => chain.agreedAt(number, brief)).catch(
+    const isFinal = chain.consensus.canonical.isFinal(number)
+    const header = await withRetries(chain, signal, (request) => chain.consensus.at(number, request)).catch(
       (error: unknown) => ignoreRefusal(error) ?? (error as Refusal),
     )
     if (signal.aborted) return
@@ -64,7 +68,7 @@ export class Run {
       this.unagreed.first ??= header?.message ?? `a reorg took block ${number} away`
       return
     }
-    const members = this.#interviews.filter(({ upstream }) => panel.isMember(upstream))
+    const members = this.#interviews.filter(({ upstream }) => chain.upstreams.isMember(upstream))
     const replies = new Map(
       await Promise.all(
         members.map(async (each) => [each.upstream, await each.about(header, isFinal, signal)] as const),
@@ -79,7 +83,7 @@ export class Run {
         : { wrongs: [], gap: upstream.problem ?? 'has not answered' }
       for (const { check, difference = null, calls, vote } of wrongs) {
         const accusation = { upstream, check, header, isFinal, calls, vote, time: new Date().toISOString(), count: 1 }
-        const file = await (chain.clerk as Clerk).file(accusation, async () => (vote ? {} : truth))
+        const file = await this.#writer.file(accusation, async () => (vote ? {} : truth))
         card.found({ block: number, check, difference: this.#secrets.hide(difference), file: file ?? null })
       }
       card.finished(number, gap)

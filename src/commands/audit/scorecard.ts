@@ -1,7 +1,7 @@
 import { createHistogram, type RecordableHistogram } from 'node:perf_hooks'
 import { LRUCache } from 'lru-cache'
 import type { Upstream } from '../../upstream/upstream.ts'
-import type { Check } from '../../verify/verdicts.ts'
+import type { Check } from '../../verify/errors.ts'
 
 export interface AuditFinding {
   readonly block: number
@@ -43,7 +43,7 @@ export class Scorecard {
 
   constructor(upstream: Upstream) {
     this.#upstream = upstream
-    upstream.watchLatency((ms) => this.#latency.record(Math.max(1, Math.round(ms * 1000))))
+    upstream.client.onReply = (ms: number): void => this.#latency.record(Math.max(1, Math.round(ms * 1000)))
   }
 
   found(finding: AuditFinding): void {

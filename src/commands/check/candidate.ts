@@ -1,19 +1,16 @@
-import { setTimeout as sleep } from 'node:timers/promises'
-import type { Chain } from '../../chain/chain.ts'
 import type { ChainConfig, Config, UpstreamConfig } from '../../config/config.ts'
-import { methodsOf } from '../../methods/configured.ts'
-import type { Method, Result } from '../../methods/method.ts'
-import { RpcError } from '../../methods/rpc-error.ts'
-import { createLogger } from '../../telemetry/logger.ts'
-import { Metrics } from '../../telemetry/metrics.ts'
-import { withDeadline } from '../../upstream/deadline.ts'
+import { createClients, type NodeClient } from '../../node/host.ts'
+import { createLogger } from '../../node/logger.ts'
+import { PrometheusMetrics } from '../../node/metrics.ts'
+import { pause } from '../../node/retry.ts'
+import { Refusal } from '../../quorum/refusal.ts'
+import type { Answer } from '../../rpc/answer.ts'
+import { RpcError } from '../../rpc/errors.ts'
+import { type RequestContext, withDeadline } from '../../runtime/request.ts'
 import { isFailure } from '../../upstream/failure.ts'
-import type { Question, Send, ValueOrFault } from '../../upstream/question.ts'
-import { Refusal } from '../../upstream/refusal.ts'
-import type { Upstream } from '../../upstream/upstream.ts'
-import { isAbsent } from '../../verify/claims.ts'
-import { Missing } from '../../verify/verdicts.ts'
-import { openChains } from '../open-chains.ts'
+import type { Send } from '../../upstream/send.ts'
+import type { Upstream, UpstreamQuery, ValueOrFault } from '../../upstream/upstream.ts'
+import { asPresent } from '../../verify/claims.ts'
 
 const TRIES = 3
 /** The head is looked at only when a method needs it. */
@@ -21,7 +18,7 @@ const POLL_MS = 3_600_000
 
 /** One upstream as a chain of its own, with a cache of its own, so that no other can answer for it. */
 export class Candidate {
-  readonly chain: Chain
+  readonly chain: NodeClient
   readonly upstream: Upstream
   readonly #spacingMs: number
   readonly #signal: AbortSignal
@@ -38,9 +35,9 @@ export class Candidate {
       minAssurance: undefined,
       methods: { agreed: [], unverified: [], barred: [] },
     }
-    const telemetry = { log: createLogger('silent'), metrics: new Metrics() }
-    this.chain = openChains({ ...config, chains: [alone] }, telemetry)[0] as Chain
-    this.upstream = this.chain.sources.panel.upstreams[0] as Upstream
+    const telemetry = { log: createLogger('silent'), metrics: new PrometheusMetrics() }
+    this.chain = createClients({ ...config, chains: [alone] }, telemetry)[0] as NodeClient
+    this.upstream = this.chain.upstreams.all[0] as Upstream
     this.#spacingMs = upstream.rateLimit ? 1000 / upstream.rateLimit : 0
     this.#signal = signal
   }
@@ -49,18 +46,17 @@ export class Candidate {
   probe<T>(read: (reply: unknown) => T, method: string, ...params: unknown[]): Promise<ValueOrFault<T>> {
     const ask = async (send: Send): Promise<T> => {
       const reply = await send(method, ...params)
-      if (isAbsent(reply)) throw new Missing()
-      return read(reply)
+      return read(asPresent(reply.unchecked))
     }
-    const question: Question<T> = { topic: 'call', subject: method, block: 'latest', ask }
-    return this.#inTime(async (signal) => {
+    const query: UpstreamQuery<T> = { topic: 'call', description: method, block: 'latest', run: ask }
+    return this.#inTime(async (request) => {
       for (let tries = 1; ; tries++) {
-        const outcome = await this.upstream.put(question, signal)
+        const outcome = await this.upstream.ask(query, request)
         if (!('fault' in outcome) || !isFailure(outcome.fault, 'rateLimited', 'unreachable')) return outcome
-        const pause = this.upstream.pausedUntil - performance.now()
+        const pause = this.upstream.client.pausedUntil - performance.now()
         if (tries === TRIES || pause > this.chain.config.timeout) return outcome
-        await rest(pause, signal)
-        if (signal.aborted) return outcome
+        await rest(pause, request.signal)
+        if (request.aborted) return outcome
       }
     })
   }
@@ -71,18 +67,16 @@ export class Candidate {
   }
 
   /** Calls a method as a client of the proxy would. */
-  async serve(name: string, ...params: unknown[]): Promise<Result | Refusal | RpcError> {
-    const { chain } = this
-    const method = methodsOf(chain.config).get(name) as Method
+  async serve(name: string, ...params: unknown[]): Promise<Answer | Refusal | RpcError> {
     try {
-      return await this.#inTime((signal) => method({ chain, signal }, params))
+      return await this.#inTime((request) => this.chain.call(name, params, request))
     } catch (error) {
       if (error instanceof Refusal || error instanceof RpcError) return error
       throw error
     }
   }
 
-  #inTime<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  #inTime<T>(work: (request: RequestContext) => Promise<T>): Promise<T> {
     return withDeadline(this.chain.config.timeout, work, this.#signal)
   }
 }
@@ -93,5 +87,5 @@ export function valueIn<T>(outcome: ValueOrFault<T>): T | null {
 
 async function rest(ms: number, signal: AbortSignal): Promise<void> {
   // A timer may fire a little early.
-  if (ms > 0) await sleep(ms + 2, undefined, { signal }).catch(() => {})
+  if (ms > 0) await pause(ms + 2, signal)
 }

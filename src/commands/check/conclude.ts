@@ -2,7 +2,7 @@
 import type { ChainConfig } from '../../config/config.ts'
 import { operatorsOf } from '../../config/operators.ts'
 import { warningsAbout } from '../../config/warnings.ts'
-import { warningsAboutMethods } from '../../methods/configured.ts'
+import { warningsAboutMethods } from '../../rpc/configured-methods.ts'
 import { leading } from './leading.ts'
 import type { Report, Row } from './report.ts'
 import { CONTRADICTS_CHECKPOINT } from './try-verifying.ts'

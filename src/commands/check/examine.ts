@@ -1,5 +1,5 @@
+import { toQuantity } from '../../runtime/bytes.ts'
 import { asRecord } from '../../verify/claims.ts'
-import { toQuantity } from '../../verify/hex.ts'
 import { type Candidate, valueIn } from './candidate.ts'
 import { blockHistoryOf, latencyOf, logRangeOf, stateHistoryOf } from './measure.ts'
 import type { Row } from './report.ts'

@@ -1,7 +1,8 @@
 // An upstream's limits, each from a short ladder of probes. Every figure is one that was seen to work.
+
+import { toQuantity } from '../../runtime/bytes.ts'
 import { isFailure } from '../../upstream/failure.ts'
 import { asList, asRecord } from '../../verify/claims.ts'
-import { toQuantity } from '../../verify/hex.ts'
 import type { Candidate } from './candidate.ts'
 import type { Depth } from './report.ts'
 

@@ -1,5 +1,5 @@
 // What `verirpc check --json` prints. Null stands for what could not be found out. No text here is an upstream's own.
-import type { Assurance } from '../../chain/assurance.ts'
+import type { Assurance } from '../../quorum/assured.ts'
 
 export interface Report {
   readonly ok: boolean

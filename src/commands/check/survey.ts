@@ -1,7 +1,7 @@
 // The first look: who answers, on which chain, and how far each has come.
 import type { ChainConfig } from '../../config/config.ts'
 import { type Fault, isFailure } from '../../upstream/failure.ts'
-import type { ValueOrFault } from '../../upstream/question.ts'
+import type { ValueOrFault } from '../../upstream/upstream.ts'
 import { asCount, asRecord } from '../../verify/claims.ts'
 import { type Candidate, valueIn } from './candidate.ts'
 import { leading } from './leading.ts'

@@ -1,8 +1,8 @@
 // Puts an upstream's replies through the proxy's own methods, so that the check cannot differ from what is served.
 
-import { type Result, textOf } from '../../methods/method.ts'
+import type { Answer } from '../../rpc/answer.ts'
+import { toQuantity } from '../../runtime/bytes.ts'
 import { asList, asRecord } from '../../verify/claims.ts'
-import { toQuantity } from '../../verify/hex.ts'
 import { type Candidate, valueIn } from './candidate.ts'
 import { NOBODY } from './measure.ts'
 import type { Verification } from './report.ts'
@@ -14,12 +14,12 @@ export const CONTRADICTS_CHECKPOINT = 'contradicts the checkpoint. If the checkp
 export async function tryVerifying(candidate: Candidate, height: number): Promise<Verification> {
   const { number, transactions } = await recentBlock(candidate, height)
   const id = toQuantity(number)
-  candidate.chain.head.start()
+  candidate.chain.start()
   // First, since some nodes prove state only at their very tip.
   const proofs = !((await candidate.serve('eth_getProof', NOBODY, [], 'latest')) instanceof Error)
   const body = served(await candidate.serve('eth_getBlockByNumber', id, true))
   const receipts = body instanceof Error ? body : served(await candidate.serve('eth_getBlockReceipts', id))
-  if (candidate.chain.config.checkpoint && candidate.chain.sources.halt.reason)
+  if (candidate.chain.config.checkpoint && candidate.chain.consensus.canonical.haltReason)
     return { proofs: null, receipts: null, block: null, problem: CONTRADICTS_CHECKPOINT }
   const lie = candidate.upstream.status(undefined).lastFailedCheck
   const lied = lie && `failed the ${lie.check} check. If no other upstream does, replace it`
@@ -28,7 +28,7 @@ export async function tryVerifying(candidate: Candidate, height: number): Promis
     return { proofs, receipts: null, block: { number, transactions, assurance: null }, problem }
   }
   const hasBlockReceipts =
-    'value' in (await candidate.probe(asList, 'eth_getBlockReceipts', JSON.parse(textOf(body)).hash))
+    'value' in (await candidate.probe(asList, 'eth_getBlockReceipts', JSON.parse(body.text).hash))
   const assurance = body.assurance === 'proven' ? receipts.assurance : body.assurance
   return {
     proofs,
@@ -38,8 +38,8 @@ export async function tryVerifying(candidate: Candidate, height: number): Promis
   }
 }
 
-function served(reply: Result | Error): Result | Error {
-  return reply instanceof Error || textOf(reply) !== 'null' ? reply : new Error('its tip has fallen below that block')
+function served(reply: Answer | Error): Answer | Error {
+  return reply instanceof Error || reply.text !== 'null' ? reply : new Error('its tip has fallen below that block')
 }
 
 async function recentBlock(candidate: Candidate, height: number): Promise<{ number: number; transactions: number }> {

@@ -1,10 +1,10 @@
-import type { Exchange } from '../../upstream/witness.ts'
-import { verifyBody } from '../../verify/body.ts'
+import type { Exchange } from '../../upstream/send.ts'
+import type { BlockHeader } from '../../verify/block-header.ts'
+import { matchUncles, misstatesUncles, verifyBody } from '../../verify/body.ts'
 import { asRecord, type Claims, deniesHex, isAbsent, isRecord } from '../../verify/claims.ts'
-import { type VerifiedHeader, verifyHeader } from '../../verify/header.ts'
+import { type Check, Missing } from '../../verify/errors.ts'
+import { verifyHeader } from '../../verify/header.ts'
 import { recoverSenders } from '../../verify/senders.ts'
-import { matchUncles, misstatesUncles } from '../../verify/uncles.ts'
-import { type Check, Missing } from '../../verify/verdicts.ts'
 import { type Case, callsTo, resultOf, type Trial, trialOf } from '../case.ts'
 import { firstDifference, Item, listDifference } from '../difference.ts'
 import { sendersIn, trueHeader, trueTransactions, trueWithdrawals } from '../true-items.ts'
@@ -54,7 +54,7 @@ function bodyTrial(subject: Case, call: Exchange): Trial {
     const claimsHeader = asked === header.fields.number && !deniesHex(block.hash ?? '', header.hash)
     if (asked !== header.hash && !claimsHeader) throw new Missing()
     const coverage = family.coverageOf(header.number)
-    if (coverage === 'most') family.audit?.block(header, block, rules)
+    if (coverage === 'most') family.partialVerifier?.block(header, block, rules)
     if (coverage !== 'all') return []
     const { value, misstated } = verifyBody(header, block, rules)
     const misstatesSender = truth.body
@@ -85,7 +85,7 @@ function unclesTrial({ header, rules: { family }, truth }: Case, calls: readonly
   const verify = (): (Check | undefined)[] => {
     if (calls.some(({ request: { params } }, index) => params[0] !== header.hash || Number(params[1]) !== index))
       throw new Missing()
-    const uncles: VerifiedHeader[] = []
+    const uncles: BlockHeader[] = []
     for (const call of calls) {
       uncles.push(verifyHeader(resultOf(call), family))
       if (matchUncles(header, uncles)) return []

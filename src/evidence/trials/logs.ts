@@ -1,13 +1,12 @@
-import type { Exchange } from '../../upstream/witness.ts'
+import type { Hex } from '../../runtime/bytes.ts'
+import type { Exchange } from '../../upstream/send.ts'
 import { asCount, asList, asRecord, type Claims, isAbsent } from '../../verify/claims.ts'
-import type { Hex } from '../../verify/hex.ts'
+import { type Check, Malformed, Missing } from '../../verify/errors.ts'
 import { type LogMatcher, logMatcher } from '../../verify/log-filter.ts'
-import { compareLogs, type Range, type Report, readReport } from '../../verify/log-report.ts'
-import { type PlacedLog, placeLog } from '../../verify/placed-log.ts'
-import { readLogs } from '../../verify/read-receipts.ts'
+import { compareLogs, type LogReport, type Range, readLogReport } from '../../verify/log-report.ts'
+import { type BlockLog, placeLogs, readLogs } from '../../verify/read-receipts.ts'
 import { verifyReceipts } from '../../verify/receipts.ts'
 import { address, type Codec, hash, listOf, normalize } from '../../verify/rlp/codecs.ts'
-import { type Check, Malformed, Missing } from '../../verify/verdicts.ts'
 import { type Case, type Contradiction, callsTo, receiptsIn, resultOf, type Trial } from '../case.ts'
 import { listDifference } from '../difference.ts'
 import { trueLog } from '../true-items.ts'
@@ -16,7 +15,7 @@ interface Search {
   readonly range: Range
   readonly matcher: LogMatcher
   readonly isPinned: boolean
-  readonly report: Report
+  readonly report: LogReport
   /** The logs in the reply that the report leaves out for their block's number. */
   readonly strays: readonly Claims[]
 }
@@ -43,12 +42,11 @@ function compare(subject: Case, searches: readonly Search[]): Contradiction[] {
   if (!search || !body || !receipts) throw new Missing()
   const { range, strays } = search
   const isSettled = isFinal || search.isPinned
-  const reported = search.report.get(number) ?? []
+  const claimed = search.report.get(number) ?? []
+  const reported = claimed.map((log) => log.unchecked)
   if (!isSettled && reported.some(({ blockHash }) => blockHash !== header.hash)) throw new Missing()
-  const proven = readLogs(receipts, search.matcher.matches).map((log) =>
-    placeLog(log, header, body.transactionHashes[log.transactionIndex] as Hex),
-  )
-  const check = compareLogs(reported, proven) ?? misplaced(reported, proven)
+  const proven = placeLogs(readLogs(receipts, search.matcher.matches), header, body.transactionHashes)
+  const check = compareLogs(claimed, proven) ?? misplaced(reported, proven)
   if (!check && range.from === range.to && strays.length > 0) {
     // Nodes differ on the edges of a range, but not on what a block's hash names.
     if (!search.isPinned && !strays.some(({ blockHash }) => blockHash === header.hash))
@@ -74,8 +72,8 @@ function isWithheld({ header, calls, rules }: Case, { range, report }: Search, i
   return report.has(header.number) || (isSettled && !!verifyReceipts(header, receiptsIn(calls), rules.family))
 }
 
-function misplaced(reported: readonly PlacedLog[], proven: readonly PlacedLog[]): Check | undefined {
-  const differs = (...keys: (keyof PlacedLog)[]): boolean =>
+function misplaced(reported: readonly BlockLog[], proven: readonly BlockLog[]): Check | undefined {
+  const differs = (...keys: (keyof BlockLog)[]): boolean =>
     reported.some((log, index) => keys.some((key) => String(log[key]) !== String(proven[index]?.[key])))
   if (differs('logIndex', 'transactionHash', 'address', 'topics', 'data')) return 'logIndex'
   return differs('transactionIndex', 'blockHash') ? 'position' : undefined
@@ -92,7 +90,7 @@ function readSearch({ header }: Case, call: Exchange): Search {
     : { from: asCount(query.fromBlock), to: asCount(query.toBlock) }
   const reply = resultOf(call)
   if (isAbsent(reply)) throw new Missing()
-  const report = readReport(asList(reply, 'the logs'), range, matcher)
+  const report = readLogReport(asList(reply, 'the logs'), range, matcher)
   const strays = (reply as Claims[]).filter(
     ({ blockNumber }) => asCount(blockNumber) < range.from || asCount(blockNumber) > range.to,
   )

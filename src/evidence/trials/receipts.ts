@@ -1,8 +1,8 @@
 import { asList, asRecord, type Claims, deniesHex, isAbsent } from '../../verify/claims.ts'
+import { type Check, Missing } from '../../verify/errors.ts'
 import { readReceipts } from '../../verify/read-receipts.ts'
 import { misstatedParties, misstatesHashes, type Parties, type ReceiptClaims } from '../../verify/receipt-claims.ts'
 import { emptyReceiptsOf, verifyReceipts } from '../../verify/receipts.ts'
-import { type Check, Missing } from '../../verify/verdicts.ts'
 import { type Case, callsTo, receiptsIn, resultOf, type Trial, trialOf } from '../case.ts'
 import { listDifference } from '../difference.ts'
 import { trueParties, trueReceipts } from '../true-items.ts'
@@ -29,7 +29,8 @@ function verify(subject: Case): (Check | undefined)[] {
   const { family } = rules
   const claimed = claimedReceipts(subject)
   const coverage = family.coverageOf(header.number)
-  if (coverage === 'most') family.audit?.receipts(header, claimed, transactionsBeside(subject, claimed), rules)
+  if (coverage === 'most')
+    family.partialVerifier?.receipts(header, claimed, transactionsBeside(subject, claimed), rules)
   if (coverage !== 'all') return []
   if (emptyReceiptsOf(header)) return [claimed.length > 0 ? 'receiptsRoot' : undefined]
   const { value, misstated } = verifyReceipts(header, claimed, family)

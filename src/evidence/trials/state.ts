@@ -1,11 +1,11 @@
-import type { Exchange } from '../../upstream/witness.ts'
-import { commitsToState, type VerifiedAccount, verifyAccount, verifyCode } from '../../verify/account.ts'
+import type { Hex } from '../../runtime/bytes.ts'
+import type { Exchange } from '../../upstream/send.ts'
+import { type Account, commitsToState, verifyAccount, verifyCode } from '../../verify/account.ts'
+import type { BlockHeader } from '../../verify/block-header.ts'
 import { asList, asRecord, type Claims } from '../../verify/claims.ts'
+import { type Check, type Checked, Missing } from '../../verify/errors.ts'
 import { readFees } from '../../verify/fee-history.ts'
-import type { VerifiedHeader } from '../../verify/header.ts'
-import type { Hex } from '../../verify/hex.ts'
 import { address, hash, listOf, normalize } from '../../verify/rlp/codecs.ts'
-import { type Check, type Checked, Missing } from '../../verify/verdicts.ts'
 import { type Case, callsTo, resultOf, type Trial, trialOf } from '../case.ts'
 import { firstDifference, Item } from '../difference.ts'
 
@@ -19,7 +19,7 @@ export function stateTrials(subject: Case): Trial[] {
 
 function proofTrial(subject: Case, call: Exchange): Trial {
   const keys = (): Hex[] => normalize(listOf(hash), call.request.params[1])
-  let account: VerifiedAccount | undefined
+  let account: Account | undefined
   const verify = async (): Promise<(Check | undefined)[]> => {
     if (subject.truth.proof) account = (await accountIn(subject, call, keys(), subject.truth.proof)).value
     const { value, misstated } = await accountIn(subject, call, keys(), resultOf(call))
@@ -55,7 +55,7 @@ function codeTrial(subject: Case, call: Exchange): Trial {
 
 function feesTrial({ header, isFinal, truth, rules }: Case, call: Exchange): Trial {
   const headers = [...(truth.ancestors ?? []), header]
-  let misstatedAt: VerifiedHeader | undefined
+  let misstatedAt: BlockHeader | undefined
   const verify = (): (Check | undefined)[] => {
     if (!isFinal || call.request.params[1] !== header.fields.number) throw new Missing()
     misstatedAt = readFees(asRecord(resultOf(call)), headers, rules.family).misstatedAt
@@ -69,7 +69,7 @@ function accountIn(
   { request: { params } }: Exchange,
   keys: readonly Hex[],
   proof: unknown,
-): Promise<Checked<VerifiedAccount>> {
+): Promise<Checked<Account>> {
   if (asRecord(params.at(-1)).blockHash !== header.hash || !commitsToState(header)) throw new Missing()
   return verifyAccount(header, normalize(address, params[0]), keys, proof, async () => {})
 }

@@ -1,7 +1,8 @@
 // Arbitrum One, Nova and Orbit chains, from Nitro on.
+
+import { type Hex, toQuantity } from '../../runtime/bytes.ts'
+import type { HeaderFields } from '../block-header.ts'
 import type { Claims } from '../claims.ts'
-import type { HeaderFields } from '../header.ts'
-import { type Hex, toQuantity } from '../hex.ts'
 import { address, type DecodedFields, data, type Field, hash, quantity, recipient, struct } from '../rlp/codecs.ts'
 import { callFields, ethereum, input } from './ethereum.ts'
 import type { Family } from './family.ts'

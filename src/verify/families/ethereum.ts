@@ -56,7 +56,7 @@ const nonce: Field = ['nonce', quantity]
 const gasPrice: Field = ['gasPrice', quantity]
 export const input: Field = ['input', data, (transaction: Claims): unknown => transaction.input ?? transaction.data]
 export const callFields: Field[] = [['gas', quantity], ['to', recipient], ['value', quantity], input]
-const accessTuple: Codec = struct([
+export const accessTuple: Codec = struct([
   ['address', address],
   ['storageKeys', listOf(hash)],
 ])

@@ -1,5 +1,5 @@
+import type { BlockHeader, HeaderFields } from '../block-header.ts'
 import type { Claims } from '../claims.ts'
-import type { HeaderFields, VerifiedHeader } from '../header.ts'
 import type { Codec, DecodedFields, Field } from '../rlp/codecs.ts'
 
 /**
@@ -9,26 +9,21 @@ import type { Codec, DecodedFields, Field } from '../rlp/codecs.ts'
  */
 export type Coverage = 'all' | 'most' | 'header' | 'nothing'
 
-/** Replies that carry fields which are neither committed to nor derivable. */
+/** For a family whose transactions or receipts carry fields that no root covers and that cannot be derived. */
 export interface Extras {
   readonly replies: readonly ('transactions' | 'receipts')[]
   /** Whether a field that is derived on Ethereum must be voted on for this transaction or receipt. */
   isVoted(key: string, item: Claims): boolean
-  /** Whether an answer without this field would be wrong, and not just another client's dialect. */
+  /** Whether an answer without this field would be wrong, and not just what another client sends. */
   isEssential(key: string, item: Claims): boolean
 }
 
-/** For `most`: each throws unless the part of the reply that can be proven is true. */
-export interface Audit {
+/** For blocks whose coverage is `most`, which are voted on. Each throws unless the provable part of a reply is true. */
+export interface PartialVerifier {
   /** `needsReceipts` where the block says that its root cannot be rebuilt, and only its receipts can bear that out. */
-  block(header: VerifiedHeader, block: Claims, rules: ChainRules): 'sound' | 'needsReceipts'
+  block(header: BlockHeader, block: Claims, rules: ChainRules): 'sound' | 'needsReceipts'
   /** For transactions that have passed `block`. */
-  receipts(
-    header: VerifiedHeader,
-    receipts: readonly Claims[],
-    transactions: readonly Claims[],
-    rules: ChainRules,
-  ): void
+  receipts(header: BlockHeader, receipts: readonly Claims[], transactions: readonly Claims[], rules: ChainRules): void
 }
 
 /** All that differs between kinds of chain. */
@@ -55,7 +50,7 @@ export interface Family {
   /** Fields that nodes add to a block, and to its receipts, which follow from the header. */
   impliedBy?(fields: HeaderFields): { readonly block: DecodedFields; readonly receipt: DecodedFields }
   readonly extras?: Extras
-  readonly audit?: Audit
+  readonly partialVerifier?: PartialVerifier
 }
 
 /** From `timestamp` on, the blob gas price follows EIP-4844 with this update fraction. */

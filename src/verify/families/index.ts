@@ -6,6 +6,7 @@ import { opStack } from './op-stack.ts'
 import { opaque } from './opaque.ts'
 import { polygon } from './polygon.ts'
 
+/** A new family is one file beside this one, and one entry here. `known-chains.ts` maps chain ids to them. */
 const families: readonly Family[] = [ethereum, opStack, arbitrum, polygon, opaque]
 export const FAMILY_NAMES: readonly string[] = families.map(({ name }) => name)
 

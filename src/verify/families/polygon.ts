@@ -1,17 +1,16 @@
 // Polygon PoS. The first block of a sprint may end with a state sync from Ethereum, which nodes show as a transaction.
 // Before PIP-74 no root or bloom covers it. Since then all do, but the RPC omits the payload that it is hashed with.
+import { fromHex, type Hex, keccakHex, toHex } from '../../runtime/bytes.ts'
+import { type BlockHeader, deniesPosition } from '../block-header.ts'
 import { verifyBody } from '../body.ts'
 import { asList, asRecord, type Claims, deniesHex } from '../claims.ts'
 import { partiesOf } from '../derived.ts'
-import { deniesPosition, type VerifiedHeader } from '../header.ts'
-import { fromHex, type Hex } from '../hex.ts'
-import { keccakHex } from '../keccak.ts'
+import { type Check, Mismatch } from '../errors.ts'
 import { misstatedParties, rememberReceipt } from '../receipt-claims.ts'
 import { emptyReceiptsOf, verifyReceipts } from '../receipts.ts'
 import { type Codec, type DecodedFields, hash, normalize, struct } from '../rlp/codecs.ts'
 import { recoverSenders } from '../senders.ts'
 import { verifyTransaction } from '../signed-transaction.ts'
-import { type Check, Mismatch } from '../verdicts.ts'
 import { ethereum } from './ethereum.ts'
 import type { ChainRules, Coverage, Family } from './family.ts'
 
@@ -22,59 +21,60 @@ const SPRINT = 16
 /** Only so that the receipt's type is known: no transaction of it is ever encoded. */
 const neverEncoded: Codec<DecodedFields> = struct([['payload', hash]])
 
-function legacySyncHash({ number, hash: blockHash }: VerifiedHeader): Hex {
-  const height = Buffer.alloc(8)
-  height.writeBigUInt64BE(BigInt(number))
-  return keccakHex(Buffer.concat([Buffer.from('matic-bor-receipt-'), height, fromHex(blockHash)]))
+function legacySyncHash({ number, hash: blockHash }: BlockHeader): Hex {
+  const prefix = toHex(new TextEncoder().encode('matic-bor-receipt-'))
+  return keccakHex(fromHex(`${prefix}${number.toString(16).padStart(16, '0')}${blockHash.slice(2)}`))
 }
 
-function withoutLegacySync(header: VerifiedHeader, items: readonly Claims[], key: string): readonly Claims[] {
+function withoutLegacySync(header: BlockHeader, items: readonly Claims[], key: string): readonly Claims[] {
   return deniesHex(items.at(-1)?.[key] ?? '', legacySyncHash(header)) ? items : items.slice(0, -1)
 }
 
-function refuse(check: Check | undefined): void {
+function throwIfFailed(check: Check | undefined): void {
   if (check) throw new Mismatch(check)
 }
 
-function auditBlock(header: VerifiedHeader, block: Claims, rules: ChainRules): 'sound' | 'needsReceipts' {
+function verifyBlock(header: BlockHeader, block: Claims, rules: ChainRules): 'sound' | 'needsReceipts' {
   const all = asList(block.transactions, 'transactions').map((item) => asRecord(item, 'transactions'))
   const transactions = withoutLegacySync(header, all, 'hash')
   if (Number(transactions.at(-1)?.type) !== STATE_SYNC) {
     const { value, misstated } = verifyBody(header, { ...block, transactions }, rules)
-    refuse(misstated ?? recoverSenders(value, rules.family).misstated)
+    throwIfFailed(misstated ?? recoverSenders(value, rules.family).misstated)
     return 'sound'
   }
   // The root cannot be rebuilt, but each of the other transactions must still be what its hash and signature say.
   for (const [index, claims] of transactions.slice(0, -1).entries()) {
     const { from } = verifyTransaction(normalize(hash, claims.hash, 'hash'), claims, rules)
-    refuse(deniesHex(claims.from, from) ? 'sender' : deniesPosition(claims, header, index) ? 'position' : undefined)
+    throwIfFailed(
+      deniesHex(claims.from, from) ? 'sender' : deniesPosition(claims, header, index) ? 'position' : undefined,
+    )
   }
   return 'needsReceipts'
 }
 
-function auditReceipts(
-  header: VerifiedHeader,
+function verifyBlockReceipts(
+  header: BlockHeader,
   all: readonly Claims[],
   transactions: readonly Claims[],
   rules: ChainRules,
 ): void {
   const { family } = rules
   const receipts = withoutLegacySync(header, all, 'transactionHash')
-  if (emptyReceiptsOf(header)) refuse(receipts.length > 0 ? 'receiptsRoot' : undefined)
+  if (emptyReceiptsOf(header)) throwIfFailed(receipts.length > 0 ? 'receiptsRoot' : undefined)
   else {
     const withSync = { ...family, transactionTypes: new Map([...family.transactionTypes, [STATE_SYNC, neverEncoded]]) }
-    refuse(verifyReceipts(header, receipts, withSync).misstated)
+    throwIfFailed(verifyReceipts(header, receipts, withSync).misstated)
   }
   // `receiptsRoot` fixes how many transactions there are, and their types.
   const typesOf = (items: readonly Claims[]): string => items.map(({ type }) => Number(type ?? 0)).join()
-  if (typesOf(receipts) !== typesOf(withoutLegacySync(header, transactions, 'hash'))) refuse('transactionsRoot')
+  if (typesOf(receipts) !== typesOf(withoutLegacySync(header, transactions, 'hash'))) throwIfFailed('transactionsRoot')
   for (const [index, receipt] of receipts.entries()) {
     const claims = transactions[index] as Claims
     const transactionHash = normalize(hash, claims.hash, 'hash')
-    if (deniesHex(receipt.transactionHash, transactionHash)) refuse('transactionHash')
+    if (deniesHex(receipt.transactionHash, transactionHash)) throwIfFailed('transactionHash')
     if (Number(receipt.type) === STATE_SYNC) continue
     const { transaction, from } = verifyTransaction(transactionHash, claims, rules)
-    refuse(misstatedParties(rememberReceipt(receipt), partiesOf(transaction, from)))
+    throwIfFailed(misstatedParties(rememberReceipt(receipt), partiesOf(transaction, from)))
   }
 }
 
@@ -83,5 +83,5 @@ export const polygon: Family = {
   name: 'polygon',
   coverageOf: (number: number): Coverage => (number % SPRINT === 0 && number > 0 ? 'most' : 'all'),
   hasWholeBloom: (number: number): boolean => number % SPRINT !== 0,
-  audit: { block: auditBlock, receipts: auditReceipts },
+  partialVerifier: { block: verifyBlock, receipts: verifyBlockReceipts },
 }

@@ -1,15 +1,14 @@
 // An encoding as data: each codec writes an upstream's JSON as RLP, and reads RLP back as Geth's JSON.
 // Answers are read back from the hashed bytes, so they can say nothing that the hash does not cover.
+
+import type { Hex } from '../../runtime/bytes.ts'
 import { asList, asRecord, type Claims, isAbsent } from '../claims.ts'
-import type { Hex } from '../hex.ts'
-import { Malformed } from '../verdicts.ts'
+import { Malformed } from '../errors.ts'
 import { RlpReader } from './reader.ts'
 import { RlpWriter } from './writer.ts'
 
 export type Decoded = Hex | boolean | null | undefined | readonly Decoded[] | DecodedFields
-export interface DecodedFields {
-  readonly [name: string]: Decoded
-}
+export type DecodedFields = { readonly [name: string]: Decoded }
 
 export interface Codec<T extends Decoded = Decoded> {
   /** Throws `Malformed` if the JSON does not fit. */
@@ -29,7 +28,7 @@ function isPrefixed(json: unknown): json is string {
   return typeof json === 'string' && json.charCodeAt(0) === ZERO_DIGIT && json[1] === 'x'
 }
 
-/** An unsigned integer of up to 256 bits. Padding and JSON numbers are dialect. */
+/** An unsigned integer of up to 256 bits. Some nodes pad it, or send a JSON number. */
 export const quantity: Codec<Hex> = {
   write(writer: RlpWriter, json: unknown): void {
     const text = typeof json === 'number' && Number.isSafeInteger(json) ? `0x${json.toString(16)}` : json
@@ -89,9 +88,7 @@ export const flag: Codec<true | undefined> = {
 export function listOf<T extends Decoded>(item: Codec<T>): Codec<T[]> {
   return {
     write(writer: RlpWriter, json: unknown): void {
-      const mark = writer.openList()
-      for (const each of asList(json)) item.write(writer, each)
-      writer.closeList(mark)
+      writer.list(asList(json), (each) => item.write(writer, each))
     },
     read: (reader: RlpReader): T[] => reader.list(item.read),
   }

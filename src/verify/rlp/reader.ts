@@ -1,24 +1,26 @@
-import { type Hex, toHex } from '../hex.ts'
+import { type Hex, toHex } from '../../runtime/bytes.ts'
+import { platform } from '../../runtime/platform.ts'
 
 /** Steps through RLP without checking it. On bytes that no hash vouches for it ends, but may throw or misread. */
 export class RlpReader {
-  readonly bytes: Buffer
+  readonly bytes: Uint8Array
   at: number
 
-  constructor(bytes: Buffer, at = 0) {
+  constructor(bytes: Uint8Array, at = 0) {
     this.bytes = bytes
     this.at = at
   }
 
   /** Moves into the next item, and returns where it ends. */
   enter(): number {
-    const first = this.bytes[this.at] as number
+    const first = this.bytes[this.at]
+    if (first === undefined) throw new RangeError('the RLP ends early')
     if (first < 0x80) return this.at + 1
     const short = first - (first < 0xc0 ? 0x80 : 0xc0)
     this.at++
     if (short <= 55) return this.at + short
-    const size = this.bytes.readUIntBE(this.at, short - 55)
-    this.at += short - 55
+    let size = 0
+    for (let left = short - 55; left > 0; left--) size = size * 256 + (this.bytes[this.at++] as number)
     return this.at + size
   }
 
@@ -27,7 +29,7 @@ export class RlpReader {
   }
 
   /** The next item's payload, not copied. */
-  payload(): Buffer {
+  payload(): Uint8Array {
     const end = this.enter()
     const payload = this.bytes.subarray(this.at, end)
     this.at = end
@@ -35,7 +37,7 @@ export class RlpReader {
   }
 
   /** The next item with its prefix, not copied. */
-  item(): Buffer {
+  item(): Uint8Array {
     const start = this.at
     this.skip()
     return this.bytes.subarray(start, this.at)
@@ -48,6 +50,13 @@ export class RlpReader {
     return items
   }
 
+  /** Moves past the next list, and returns its length. */
+  countItems(): number {
+    let count = 0
+    for (const end = this.enter(); this.at < end; this.skip()) count++
+    return count
+  }
+
   data(): Hex {
     const end = this.enter()
     const hex = toHex(this.bytes, this.at, end)
@@ -57,7 +66,7 @@ export class RlpReader {
 
   quantity(): Hex {
     const end = this.enter()
-    const digits = this.bytes.toString('hex', this.at, end)
+    const digits = platform.toHex(this.bytes, this.at, end)
     this.at = end
     return `0x${digits.startsWith('0') ? digits.slice(1) : digits || '0'}`
   }

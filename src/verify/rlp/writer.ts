@@ -1,7 +1,10 @@
+import { copyBytes } from '../../runtime/bytes.ts'
+import { platform } from '../../runtime/platform.ts'
+
 const STRING = 0x80
 const LIST = 0xc0
 const LONGEST_SHORT_PAYLOAD = 55
-/** Up to this many bytes, a loop here decodes hex faster than a call into Node does. */
+/** Up to this many bytes, a loop here decodes hex faster than the platform's native code does. */
 const SHORT_HEX = 20
 const NOT_HEX = -256
 const DIGITS: Int16Array = Int16Array.from({ length: 128 }, (_, code) => {
@@ -26,11 +29,11 @@ function digitAt(text: string, at: number): number {
 /** Appends RLP to one growing buffer, so that encoding a block allocates next to nothing. */
 export class RlpWriter {
   /** Replaced when it grows: hold offsets, never the buffer. */
-  bytes: Buffer
+  bytes: Uint8Array
   length = 0
 
   constructor(capacity = 1024) {
-    this.bytes = Buffer.allocUnsafe(capacity)
+    this.bytes = platform.allocate(capacity)
   }
 
   byte(value: number): void {
@@ -67,12 +70,7 @@ export class RlpWriter {
       faults = digitAt(text, next++)
       bytes[at++] = faults
     }
-    if (size > SHORT_HEX)
-      return (
-        Buffer.byteLength(text) === text.length &&
-        bytes.write(text.slice(next), at, 'hex') === this.length - at &&
-        faults >= 0
-      )
+    if (size > SHORT_HEX && platform.writeHex) return platform.writeHex(text.slice(next), bytes, at) && faults >= 0
     for (; next < text.length; next += 2) {
       const byte = (digitAt(text, next) << 4) | digitAt(text, next + 1)
       faults |= byte
@@ -108,16 +106,19 @@ export class RlpWriter {
     this.#writePrefix(mark, LIST, size)
   }
 
+  list<T>(items: readonly T[], write: (item: T) => void): void {
+    const mark = this.openList()
+    for (const item of items) write(item)
+    this.closeList(mark)
+  }
+
   /** What was written from `start` on. The next write may change it. */
-  view(start = 0): Buffer {
+  view(start = 0): Uint8Array {
     return this.bytes.subarray(start, this.length)
   }
 
-  /** A copy in memory of its own, so that a cached value keeps no larger buffer alive. */
-  copy(): Buffer {
-    const copy = Buffer.allocUnsafeSlow(this.length)
-    copy.set(this.view())
-    return copy
+  copy(): Uint8Array {
+    return copyBytes(this.view())
   }
 
   #writePrefix(at: number, base: number, size: number): void {
@@ -127,7 +128,7 @@ export class RlpWriter {
     }
     const count = byteCount(size)
     this.bytes[at] = base + LONGEST_SHORT_PAYLOAD + count
-    this.bytes.writeUIntBE(size, at + 1, count)
+    for (let byte = 0; byte < count; byte++) this.bytes[at + count - byte] = size >>> (8 * byte)
   }
 
   /** A single byte under 0x80 is its own encoding. */
@@ -139,7 +140,7 @@ export class RlpWriter {
 
   #reserve(more: number): void {
     if (this.length + more <= this.bytes.length) return
-    const larger = Buffer.allocUnsafe(Math.max(this.bytes.length * 2, this.length + more))
+    const larger = platform.allocate(Math.max(this.bytes.length * 2, this.length + more))
     larger.set(this.view())
     this.bytes = larger
   }

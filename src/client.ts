@@ -1,0 +1,147 @@
+import type { ChainConfig, UpstreamConfig } from './config/config.ts'
+import { Consensus } from './consensus/consensus.ts'
+import { HeadChannel } from './events/channel.ts'
+import { FilterTable } from './events/filter-table.ts'
+import { LogChannel } from './events/log-channel.ts'
+import { Blocks } from './execution/blocks.ts'
+import { Calls, MethodNotOffered } from './execution/calls.ts'
+import type { LoadShedder } from './execution/load-shedder.ts'
+import { Logs } from './execution/logs/log-search.ts'
+import { ProvenBlocks } from './execution/proven-blocks.ts'
+import { State } from './execution/state.ts'
+import { TransactionLocator } from './execution/transactions/locate.ts'
+import { TransactionSender } from './execution/transactions/send.ts'
+import { VotedBlocks } from './execution/voted-blocks.ts'
+import { UpstreamSet } from './quorum/upstream-set.ts'
+import type { Answer } from './rpc/answer.ts'
+import { AnswerCache } from './rpc/answer-cache.ts'
+import { methodsOf } from './rpc/configured-methods.ts'
+import type { Events, Execution, Method, Services, Session } from './rpc/method.ts'
+import { sharedController } from './runtime/async.ts'
+import type { MemoryCache } from './runtime/cache.ts'
+import type { RequestContext } from './runtime/request.ts'
+import type { ChainStatus } from './runtime/status.ts'
+import type { Metrics, Telemetry } from './runtime/telemetry.ts'
+import { LIES_KEPT } from './upstream/health.ts'
+import type { Transport } from './upstream/transport.ts'
+import { type FaultObserver, Upstream } from './upstream/upstream.ts'
+
+/** What a client needs from the program around it. `node/host.ts` has that of the server and the commands. */
+export interface Host<M extends Metrics = Metrics> extends Telemetry<M> {
+  readonly version: string
+  /** Several chains may share these two. */
+  readonly cache: MemoryCache
+  readonly loadShedder: LoadShedder
+  openTransport(upstream: UpstreamConfig, chain: ChainConfig): Transport
+}
+
+/** One chain, wired. */
+export interface ChainClient<M extends Metrics = Metrics> extends Services, Telemetry<M> {
+  /** Aborts at `close`. */
+  readonly closing: AbortSignal
+  readonly methods: ReadonlyMap<string, Method>
+  /** Starts following the head. Plug in the history store, block sources and an observer first. */
+  start(): void
+  /** Runs one JSON-RPC call. `toRpcError` words whatever it throws for a client. */
+  call(method: string, params: unknown, request: RequestContext, session?: Session): Promise<Answer>
+  observeFaults(observer: FaultObserver): void
+  /** Opens the upstreams of a new configuration, keeping those that are unchanged. The result puts them in force. */
+  prepareUpstreams(next: Pick<ChainConfig, 'upstreams' | 'quorum'>): () => void
+  status(): ChainStatus
+  close(): Promise<void>
+}
+
+/** The one place where a chain's parts are wired together. */
+export function createClient<M extends Metrics>(config: ChainConfig, host: Host<M>): ChainClient<M> {
+  const { version, cache, loadShedder, metrics } = host
+  const log = host.log.child({ chain: config.name })
+  const closer = sharedController()
+  const closing = closer.signal
+  const open = (each: UpstreamConfig): Upstream =>
+    new Upstream(each, config.name, host.openTransport(each, config), host)
+  let observer: FaultObserver | undefined
+
+  const upstreams = new UpstreamSet(config, config.upstreams.map(open))
+  const consensus = new Consensus({ config, upstreams, log, metrics, closing }, cache)
+  const proven = new ProvenBlocks({ config, upstreams, canonical: consensus.canonical, loadShedder }, cache)
+  const blocks = new Blocks(upstreams, proven, new VotedBlocks(upstreams, proven, cache))
+  const state = new State(upstreams, cache)
+  const locator = new TransactionLocator({ upstreams, consensus, blocks }, cache)
+  const sender = new TransactionSender({ upstreams, consensus, state, locator })
+  const logs = new Logs({ config, upstreams, consensus, blocks })
+  const execution: Execution = { blocks, logs, state, calls: new Calls(upstreams, cache), locator, sender }
+  const events: Events = {
+    heads: new HeadChannel({ upstreams, consensus, log, closing }),
+    logs: new LogChannel({ upstreams, consensus, log, closing }, blocks),
+    filters: new FilterTable((size) => metrics.filters.set({ chain: config.name }, size)),
+  }
+  const services: Services = {
+    config,
+    version,
+    upstreams,
+    consensus,
+    execution,
+    events,
+    answers: new AnswerCache(cache),
+  }
+  const methods = methodsOf(config)
+
+  return {
+    ...services,
+    log,
+    metrics,
+    closing,
+    methods,
+    start: (): void => consensus.head.start(),
+    async call(name: string, params: unknown, request: RequestContext, session?: Session): Promise<Answer> {
+      const method = methods.get(name)
+      if (!method) throw new MethodNotOffered()
+      return await method(services, request, params, session)
+    },
+    observeFaults(next: FaultObserver): void {
+      observer = next
+      for (const upstream of upstreams.all) upstream.observer = observer
+    },
+    prepareUpstreams(next: Pick<ChainConfig, 'upstreams' | 'quorum'>): () => void {
+      const all = next.upstreams.map((each) => upstreams.all.find((old) => old.isConfiguredAs(each)) ?? open(each))
+      return () => {
+        for (const upstream of all) upstream.observer = observer
+        upstreams.replace(all, next.quorum)
+        consensus.head.onUpstreamsReplaced()
+      }
+    },
+    status: (): ChainStatus => statusOf(services, observer),
+    async close(): Promise<void> {
+      closer.abort('closing')
+      await Promise.all(upstreams.all.map(({ transport }) => transport.close()))
+    },
+  }
+}
+
+function statusOf(
+  { config, upstreams, consensus, events }: Services,
+  observer: FaultObserver | undefined,
+): ChainStatus {
+  const { head, finalized, haltReason } = consensus.canonical
+  const ready = consensus.head.isReady
+  const ageSeconds = Math.max(0, Math.round(Date.now() / 1000 - (head?.timestamp ?? 0)))
+  const lies = upstreams.all.flatMap(({ health }) => health.recentLies)
+  return {
+    name: config.name,
+    chainId: upstreams.chainId ?? null,
+    family: upstreams.chainId === undefined ? null : upstreams.rules.family.name,
+    ready,
+    halted: haltReason !== undefined,
+    reason: ready ? null : consensus.head.explainUnreadiness(),
+    quorum: upstreams.quorum,
+    operators: upstreams.operators.length,
+    spareOperators: ready ? consensus.head.spareOperators : 0,
+    head: head ? { number: head.number, hash: head.hash, ageSeconds } : null,
+    finalized: finalized ? { number: finalized.number, hash: finalized.hash } : null,
+    eventLag: Math.max(events.heads.lag, events.logs.lag),
+    upstreams: upstreams.all.map((upstream) => upstream.status(head?.number)),
+    recentLies: lies.sort((a, b) => Date.parse(b.time) - Date.parse(a.time)).slice(0, LIES_KEPT),
+    archive: consensus.history?.status() ?? null,
+    recentFindings: observer?.findings ?? [],
+  }
+}

@@ -1,0 +1,89 @@
+// The rules and defaults that span several keys.
+
+import type { ChainConfig, Config, UpstreamConfig } from './config.ts'
+import { ConfigError, type Problem } from './config-error.ts'
+import { majorityOf, operatorOf, operatorsOf } from './operators.ts'
+import { configSchema, type WrittenChain, type WrittenConfig, type WrittenUpstream } from './schema.ts'
+
+type AddProblem = (message: string, ...path: PropertyKey[]) => void
+
+const ROUTES: readonly string[] = ['healthz', 'readyz', 'status', 'metrics', 'key']
+
+/** Checks nested lists and mappings whose leaves are text. `rename` can name a key by the flag that it came from. */
+export function parseConfig(
+  tree: unknown,
+  source: string,
+  families: readonly string[],
+  rename?: (problem: Problem) => Problem,
+): Config {
+  const { data, error } = configSchema(families).safeParse(tree)
+  const problems: Problem[] = error?.issues ?? []
+  const config = data && resolve(data, problems)
+  if (config && problems.length === 0) return config
+  throw new ConfigError(source, rename ? problems.map(rename) : problems)
+}
+
+function resolve(written: WrittenConfig, problems: Problem[]): Config {
+  const report: AddProblem = (message, ...path) => problems.push({ path, message })
+  const chains = written.chains.map((chain, index) => {
+    if (!chain.name && written.chains.length > 1) report('is missing; each chain needs one', 'chains', index, 'name')
+    return resolveChain(chain, (message, ...path) => report(message, 'chains', index, ...path))
+  })
+  for (const key of ['name', 'chainId'] as const) {
+    for (const [index, first] of repeats(written.chains.map((chain) => chain[key]?.toString().toLowerCase()))) {
+      report(`repeats that of chains[${first}]; it is a route, so it must be unique`, 'chains', index, key)
+    }
+  }
+  const { port, opsPort } = written.server
+  if (port !== 0 && opsPort === port) report('equals server.port; leave it out to use one port', 'server', 'opsPort')
+  if (written.server.opsHost && opsPort === undefined) report('needs server.opsPort', 'server', 'opsHost')
+  return { ...written, chains }
+}
+
+function resolveChain(chain: WrittenChain, report: AddProblem): ChainConfig {
+  const name = chain.name?.toLowerCase() ?? 'default'
+  if (ROUTES.includes(name)) report(`is taken by the route /${name}`, 'name')
+  const upstreams = resolveUpstreams(chain.upstreams, report)
+  const operators = operatorsOf(upstreams)
+  const counted = `${operators.length} (${operators.join(', ')}); upstreams on one domain are one operator unless "operator" says otherwise`
+  if (chain.quorum === undefined && operators.length === 1) {
+    report(
+      `one operator cannot be outvoted. Add an upstream run by someone else, or set quorum to 1 to trust it about which block is real. Operators: ${counted}`,
+      'upstreams',
+    )
+  }
+  const quorum = chain.quorum ?? majorityOf(operators.length)
+  if (quorum > operators.length) report(`is ${quorum}; expected at most the number of operators, ${counted}`, 'quorum')
+  if (!upstreams.some(({ sendTransactions }) => sendTransactions)) {
+    report('none has sendTransactions on; to take no transactions, put eth_sendRaw* in methods.barred', 'upstreams')
+  }
+  for (const method of chain.methods.agreed.filter((each) => chain.methods.unverified.includes(each))) {
+    report(`lists ${method} as both agreed and unverified; expected it in one list`, 'methods')
+  }
+  return { ...chain, name, quorum, upstreams }
+}
+
+function resolveUpstreams(written: readonly WrittenUpstream[], report: AddProblem): UpstreamConfig[] {
+  for (const [index, first] of repeats(written.map(({ url }) => url))) {
+    report(`repeats that of upstreams[${first}]; one node cannot vote twice`, 'upstreams', index, 'url')
+  }
+  for (const [index, first] of repeats(written.map(({ name }) => name?.toLowerCase()))) {
+    report(`repeats that of upstreams[${first}]`, 'upstreams', index, 'name')
+  }
+  const taken = new Set(written.map(({ name }) => name?.toLowerCase()))
+  return written.map(({ name, operator: given, ...rest }) => {
+    // Lower case, or `Alchemy` and `alchemy` would have a vote each.
+    const operator = given?.toLowerCase() ?? operatorOf(rest.url)
+    let free = operator
+    for (let suffix = 2; taken.has(free); suffix++) free = `${operator}-${suffix}`
+    if (!name) taken.add(free)
+    return { ...rest, name: name ?? free, operator }
+  })
+}
+
+/** Each index whose value came before, with the index where it did. */
+function repeats(values: readonly (string | undefined)[]): [number, number][] {
+  return values.flatMap((value, index): [number, number][] =>
+    value !== undefined && values.indexOf(value) < index ? [[index, values.indexOf(value)]] : [],
+  )
+}

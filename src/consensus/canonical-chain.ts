@@ -1,0 +1,188 @@
+import { Refusal } from '../quorum/refusal.ts'
+import type { Hex } from '../runtime/bytes.ts'
+import { type CachePartition, HEX_SIZE, type MemoryCache } from '../runtime/cache.ts'
+import type { Logger } from '../runtime/telemetry.ts'
+import type { BlockHeader, BlockRef, TrustedHeader } from '../verify/block-header.ts'
+import { Header, type ReportedHeader } from '../verify/header.ts'
+import { parentOf, refOf, type TrustedRef } from './trust.ts'
+
+/** The most parents that are walked to link one block to another. */
+export const MAX_WALK = 128
+const WINDOW = 512
+
+/** `final` holds for good. A number holds until the head next moves without a link to the window. */
+export type Generation = number | 'final'
+
+/**
+ * Which block stands at which height, as far as that is known. A window of headers, linked by `parentHash`, ends at
+ * the head. Older heights are remembered in the cache, each with its `Generation`.
+ */
+export class CanonicalChain {
+  generation = 0
+  finalized: TrustedHeader | undefined
+  /** Set once a quorum has contradicted a final block. Only a person can tell which side is right, so it stays. */
+  haltReason: string | undefined
+  readonly checkpoint: TrustedRef | undefined
+  /** Any header seen lately, by hash. Each hashes to its hash or was voted on, but need not be real. */
+  readonly headers: CachePartition<Header | TrustedHeader>
+  /** The blocks that a quorum has named, orphans included, by hash. */
+  readonly trusted: CachePartition<TrustedRef>
+  readonly #heights: CachePartition<{ readonly block: TrustedRef; readonly generation: Generation }>
+  readonly #log: Logger
+  /** Oldest first. */
+  #window: TrustedHeader[] = []
+  readonly #byHash = new Map<Hex, TrustedHeader>()
+  /** The latest to leave the window. Upstreams forget orphans, and subscriptions need them to undo a reorg. */
+  readonly #former = new Map<Hex, TrustedHeader>()
+
+  constructor(checkpoint: TrustedRef | undefined, cache: MemoryCache, log: Logger) {
+    this.checkpoint = checkpoint
+    this.headers = cache.partition<Header | TrustedHeader>('header', sizeOfHeader)
+    this.trusted = cache.partition('agreedHash', () => 0)
+    this.#heights = cache.partition('height', () => HEX_SIZE)
+    this.#log = log
+  }
+
+  get head(): TrustedHeader | undefined {
+    return this.#window.at(-1)
+  }
+
+  /** The oldest block of the window. */
+  get base(): TrustedHeader | undefined {
+    return this.#window[0]
+  }
+
+  /** No branch that ends below this height can become the head. */
+  get floor(): number {
+    // Below the window, lag cannot be told from a reorg, and lag never lowers the head.
+    return Math.max((this.base?.number ?? 0) - 1, this.finalized?.number ?? 0, this.checkpoint?.number ?? 0)
+  }
+
+  /** From the window only, as is `withHash`. */
+  at(number: number): TrustedHeader | undefined {
+    return this.base && this.#window[number - this.base.number]
+  }
+
+  withHash(hash: Hex): TrustedHeader | undefined {
+    return this.#byHash.get(hash)
+  }
+
+  /** Any header seen lately. That it is found says nothing about whether it is real. */
+  cached(hash: Hex): Header | TrustedHeader | undefined {
+    return this.#byHash.get(hash) ?? this.#former.get(hash) ?? this.headers.get(hash)
+  }
+
+  /** Caches one upstream's header only if it hashes to its hash: parent walks use this cache without a vote. */
+  cacheReported(header: ReportedHeader): void {
+    if (header instanceof Header) this.headers.set(header.hash, header)
+  }
+
+  /** The hash that links to the head at this height: the window's, and that of its first block's parent. */
+  linkedHash(number: number): Hex | undefined {
+    return this.at(number)?.hash ?? this.at(number + 1)?.parentHash
+  }
+
+  links({ number, hash }: BlockRef): boolean {
+    return this.linkedHash(number) === hash
+  }
+
+  /** The canonical block at this height, if that is known without asking. */
+  known(number: number): TrustedRef | undefined {
+    const child = this.at(number + 1)
+    const block = this.at(number) ?? (child && parentOf(child)) ?? this.#immutableAt(number)
+    if (block) return block
+    const entry = this.#heights.get(number)
+    return entry?.generation === this.generation ? entry.block : undefined
+  }
+
+  isKnown({ number, hash }: BlockRef): boolean {
+    return this.known(number)?.hash === hash
+  }
+
+  isFinal(number: number): boolean {
+    return number <= (this.finalized?.number ?? -1)
+  }
+
+  /** How long a vote on this height, begun now, will hold. */
+  generationOf(number: number): Generation {
+    return this.isFinal(number) ? 'final' : this.generation
+  }
+
+  /** Halts the chain, and throws, if one of these contradicts the checkpoint or a block that was seen finalized. */
+  haltIfContradicted(blocks: readonly TrustedRef[]): void {
+    for (const { number, hash } of blocks.toReversed()) {
+      const immutable = this.#immutableAt(number)?.hash
+      if (!immutable || immutable === hash) continue
+      if (!this.haltReason) {
+        const name = `${number === this.checkpoint?.number ? 'the checkpoint, block' : 'finalized block'} ${number}`
+        this.haltReason = `a quorum backs a chain that contradicts ${name} (${immutable}); the chain is halted until a restart`
+        this.#log.error(this.haltReason)
+      }
+      this.throwIfHalted()
+    }
+  }
+
+  throwIfHalted(): void {
+    if (this.haltReason) throw new Refusal('halted', this.haltReason)
+  }
+
+  remember(header: TrustedHeader, generation: Generation): void {
+    const block = refOf(header)
+    this.#heights.set(header.number, { block, generation })
+    this.trusted.set(header.hash, block)
+    this.headers.set(header.hash, header)
+  }
+
+  /** Puts a branch (oldest first) on the block that it links to, in place of whatever stood above that. */
+  adopt(branch: readonly TrustedHeader[]): void {
+    const first = branch[0] as TrustedHeader
+    for (const orphan of this.#window.splice(first.number - (this.base ?? first).number)) {
+      this.#release(orphan)
+      this.trusted.set(orphan.hash, refOf(orphan))
+    }
+    this.#window.push(...branch)
+    for (const header of branch) this.#byHash.set(header.hash, header)
+    this.#retire(this.#window.length - WINDOW)
+  }
+
+  /** Starts a new window with a branch that does not link to the old one. */
+  restart(branch: readonly TrustedHeader[]): void {
+    this.#retire(this.#window.length)
+    this.generation++
+    this.adopt(branch)
+  }
+
+  /** Lengthens the window with ancestors (newest first), as far as they link to it. */
+  extendBack(ancestors: readonly TrustedHeader[]): void {
+    for (const header of ancestors) {
+      if (header.hash !== this.base?.parentHash || this.#window.length >= WINDOW) continue
+      this.#window.unshift(header)
+      this.#byHash.set(header.hash, header)
+    }
+  }
+
+  #immutableAt(number: number): TrustedRef | undefined {
+    if (number === this.checkpoint?.number) return this.checkpoint
+    if (number === this.finalized?.number) return this.finalized
+    const entry = this.isFinal(number) ? this.#heights.peek(number) : undefined
+    return entry?.generation === 'final' ? entry.block : undefined
+  }
+
+  #release(header: TrustedHeader): void {
+    this.#byHash.delete(header.hash)
+    this.#former.delete(header.hash)
+    this.#former.set(header.hash, header)
+    if (this.#former.size > MAX_WALK) this.#former.delete(this.#former.keys().next().value as Hex)
+  }
+
+  #retire(count: number): void {
+    for (const header of this.#window.splice(0, count)) {
+      this.#release(header)
+      this.remember(header, this.generationOf(header.number))
+    }
+  }
+}
+
+export function sizeOfHeader({ encoded, identity }: BlockHeader): number {
+  return 3 * (encoded ?? identity).length + 1500
+}

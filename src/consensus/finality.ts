@@ -1,0 +1,109 @@
+import { highestReached } from '../quorum/gather.ts'
+import { askUpstreams, type HedgedRequest } from '../quorum/hedged-request.ts'
+import { ignoreRefusal } from '../quorum/refusal.ts'
+import { SingleFlight } from '../quorum/single-flight.ts'
+import { type RequestContext, withDeadline } from '../runtime/request.ts'
+import { isFailure } from '../upstream/failure.ts'
+import type { Send } from '../upstream/send.ts'
+import type { TrustedHeader } from '../verify/block-header.ts'
+import { isAbsent } from '../verify/claims.ts'
+import { Missing } from '../verify/errors.ts'
+import { type ReportedHeader, verifyHeader } from '../verify/header.ts'
+import type { HeadDeps } from './head/deps.ts'
+import type { Head } from './head/head.ts'
+import type { Heights } from './heights.ts'
+
+export type FinalityTag = 'safe' | 'finalized'
+
+/** How often the finalized block is looked up while no request names it. */
+const REFRESH_MS = 60_000
+/** The height claimed by an upstream that has no such block. */
+const NONE = -1
+
+type Deps = Pick<HeadDeps, 'config' | 'upstreams' | 'canonical' | 'closing'> & { head: Head; heights: Heights }
+
+/** Resolves `safe` and `finalized`: to null where a quorum says that the chain has no such block. */
+export class Finality {
+  readonly #deps: Deps
+  readonly #resolved = new Map<FinalityTag, { header: TrustedHeader | null; head: TrustedHeader; at: number }>()
+  readonly #flights = new SingleFlight<TrustedHeader | null>()
+  #refresh: { readonly done: Promise<unknown>; readonly at: number } | undefined
+
+  constructor(deps: Deps) {
+    this.#deps = deps
+  }
+
+  async resolve(tag: FinalityTag, head: TrustedHeader, request: RequestContext): Promise<TrustedHeader | null> {
+    const { config, canonical } = this.#deps
+    const last = this.#resolved.get(tag)
+    if (last?.head === head && performance.now() - last.at < config.timeout) return last.header
+    return this.#flights.run(`${tag} ${head.hash}`, request, async () => {
+      const at = performance.now()
+      const voted = await this.#find(tag, head, request)
+      const earlier = last?.header && canonical.isKnown(last.header) ? last.header : null
+      const found = earlier && earlier.number > (voted?.number ?? NONE) ? earlier : voted
+      // Finality never goes back, and what is final is safe.
+      const header = found && !canonical.isFinal(found.number) ? found : (canonical.finalized ?? null)
+      if (header && canonical.isKnown(header) && (tag === 'finalized' || config.finalityConfirmations !== undefined))
+        canonical.finalized = header
+      this.#resolved.set(tag, { header, head, at })
+      return header
+    })
+  }
+
+  /** Looks up the finalized block unless that was done lately. Never rejects with a refusal. */
+  refresh(head: TrustedHeader): Promise<unknown> {
+    const { config, canonical, closing } = this.#deps
+    const trailing = canonical.at(head.number - (config.finalityConfirmations ?? Number.NaN))
+    if (trailing && !canonical.isFinal(trailing.number)) canonical.finalized = trailing
+    if (!this.#refresh || performance.now() - this.#refresh.at > REFRESH_MS) {
+      const done = withDeadline(config.timeout, (request) => this.resolve('finalized', head, request), closing)
+      this.#refresh = { done: done.catch(ignoreRefusal), at: performance.now() }
+    }
+    return this.#refresh.done
+  }
+
+  async #find(tag: FinalityTag, head: TrustedHeader, request: RequestContext): Promise<TrustedHeader | null> {
+    const { upstreams, canonical, config, heights } = this.#deps
+    if (config.finalityConfirmations !== undefined)
+      return heights.at(Math.max(0, head.number - config.finalityConfirmations), request)
+    const run = async (send: Send): Promise<ReportedHeader | null> => {
+      const reply = await send('eth_getBlockByNumber', tag, false).catch((error: unknown) => {
+        if (!isFailure(error, 'behind', 'unsupported', 'rejected')) throw error
+      })
+      if (!reply || isAbsent(reply.unchecked)) return null
+      const header = verifyHeader(reply.unchecked, upstreams.rules.family)
+      canonical.cacheReported(header)
+      return header
+    }
+    const query = { topic: 'header', description: `the ${tag} block`, block: tag, run } as const
+    return askUpstreams(upstreams, query, request, (hedged) => this.#highestBacked(hedged, head, request))
+  }
+
+  /** Each upstream's block is a vote for itself and its ancestors, provided that it is canonical. */
+  async #highestBacked(
+    hedged: HedgedRequest<ReportedHeader | null>,
+    { number: top }: TrustedHeader,
+    request: RequestContext,
+  ): Promise<TrustedHeader | null> {
+    const { upstreams, canonical, heights, head } = this.#deps
+    for (;;) {
+      const { value: height } = await highestReached(hedged, (claim) => (claim ? Math.min(claim.number, top) : NONE))
+      if (height === NONE) {
+        if (upstreams.isQuorum(hedged.results.filter(({ value }) => !value))) return null
+        hedged.askAll()
+        await hedged.progress()
+        continue
+      }
+      if (canonical.isFinal(height)) return canonical.finalized as TrustedHeader
+      const header = await heights.at(height, request)
+      const onOtherBranch = hedged.results.filter(({ upstream, value }) => {
+        if (!value) return false
+        if (value.number > (canonical.head as TrustedHeader).number) return !head.isBackedBy(upstream)
+        return ((value.number === height ? header : canonical.known(value.number)) ?? value).hash !== value.hash
+      })
+      if (onOtherBranch.length === 0) return header
+      for (const { upstream } of onOtherBranch) hedged.withdraw(upstream, new Missing(), height)
+    }
+  }
+}

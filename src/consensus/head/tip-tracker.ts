@@ -1,0 +1,166 @@
+import type { Hex } from '../../runtime/bytes.ts'
+import { type RequestContext, withDeadline } from '../../runtime/request.ts'
+import { CallFailure } from '../../upstream/failure.ts'
+import type { Send } from '../../upstream/send.ts'
+import type { Upstream } from '../../upstream/upstream.ts'
+import { type BlockHeader, isParentOf } from '../../verify/block-header.ts'
+import { asCount } from '../../verify/claims.ts'
+import { Missing } from '../../verify/errors.ts'
+import { type ReportedHeader, verifyHeader } from '../../verify/header.ts'
+import { MAX_WALK } from '../canonical-chain.ts'
+import type { HeadDeps } from './deps.ts'
+
+const MAX_CLAIMS = 16
+
+type ViewDeps = Pick<HeadDeps, 'config' | 'canonical' | 'headers' | 'closing'>
+
+/** The chain as one upstream sees it: its tip, and what is known of the tip's ancestors. */
+export class UpstreamView {
+  readonly upstream: Upstream
+  readonly tip: ReportedHeader
+  /** When the upstream was last asked and gave this tip. */
+  askedAt: number
+  readonly #deps: ViewDeps
+  /** The upstream's own word on heights that no walk through cached headers reaches. */
+  readonly #claims = new Map<number, Hex>()
+  readonly #asking = new Map<number, Promise<void>>()
+
+  constructor(deps: ViewDeps, upstream: Upstream, tip: ReportedHeader, askedAt: number) {
+    this.#deps = deps
+    this.upstream = upstream
+    this.tip = tip
+    this.askedAt = askedAt
+  }
+
+  hashAt(number: number): Hex | undefined {
+    if (number >= this.tip.number) return number === this.tip.number ? this.tip.hash : undefined
+    return this.#walkTo(number) ?? this.#claims.get(number)
+  }
+
+  /** Asks the upstream which block it has at a height below its tip. */
+  learn(number: number): Promise<void> {
+    const asking = this.#asking.get(number) ?? this.#ask(number).finally(() => this.#asking.delete(number))
+    this.#asking.set(number, asking)
+    return asking
+  }
+
+  async #ask(number: number): Promise<void> {
+    const { config, closing, headers } = this.#deps
+    const query = headers.queryAt(number)
+    const outcome = await withDeadline(config.timeout, (request) => this.upstream.ask(query, request), closing, 'head')
+    if ('fault' in outcome) return
+    if (this.#claims.size >= MAX_CLAIMS) this.#claims.clear()
+    this.#claims.set(number, outcome.value.hash)
+  }
+
+  #walkTo(number: number): Hex | undefined {
+    const { canonical } = this.#deps
+    let header: BlockHeader = this.tip
+    for (let steps = 0; steps < MAX_WALK; steps++) {
+      if (header.number === number + 1) return header.parentHash
+      if (canonical.links(header)) return canonical.linkedHash(number)
+      const parent = canonical.withHash(header.parentHash) ?? canonical.headers.peek(header.parentHash)
+      if (!parent || !isParentOf(parent, header)) return undefined
+      header = parent
+    }
+    return undefined
+  }
+}
+
+/** How often an upstream on another chain is asked whether that has changed. */
+const RECHECK_MS = 10_000
+
+const POLL = { topic: 'tip', description: 'the tip', block: 'latest' } as const
+
+/** Polls one upstream for its chain id and its tip, whatever the others do. */
+export class TipTracker {
+  readonly upstream: Upstream
+  /** Whether its last tip came, but could not be verified. */
+  isUnreadable = false
+  askedAt: number = Number.NEGATIVE_INFINITY
+  readonly #deps: Omit<HeadDeps, 'metrics'>
+  #view: UpstreamView | undefined
+  #inFlight = 0
+  #awaitsChainId = false
+
+  constructor(deps: Omit<HeadDeps, 'metrics'>, upstream: Upstream) {
+    this.#deps = deps
+    this.upstream = upstream
+  }
+
+  /** A tip is a vote for at most `timeout`. */
+  get view(): UpstreamView | undefined {
+    const isFresh = this.#view && performance.now() - this.#view.askedAt <= this.#deps.config.timeout
+    return isFresh ? this.#view : undefined
+  }
+
+  /** Asked, with no reason to think that it will not reply. */
+  get isAwaited(): boolean {
+    return this.#inFlight > 0 && !this.upstream.problem
+  }
+
+  /** A poll that is slow gets a second beside it, so that one lost packet does not cost the vote. */
+  get isDue(): boolean {
+    const { upstreams } = this.#deps
+    const pause = upstreams.isForeign(this.upstream) ? RECHECK_MS : this.#inFlight > 0 ? upstreams.timeouts.repoll : 0
+    return !this.upstream.client.isPaused && performance.now() - this.askedAt >= pause
+  }
+
+  /** It gave its chain id before a quorum had. Now that one has, its tip is still to be asked for. */
+  get awaitsFirstPoll(): boolean {
+    return this.#awaitsChainId && this.#inFlight === 0 && this.#deps.upstreams.chainId !== undefined
+  }
+
+  async poll(): Promise<void> {
+    this.askedAt = performance.now()
+    this.#inFlight++
+    this.#awaitsChainId = false
+    try {
+      await withDeadline(this.#deps.config.timeout, (request) => this.#askTip(request), this.#deps.closing, 'head')
+    } finally {
+      this.#inFlight--
+    }
+  }
+
+  async #askTip(request: RequestContext): Promise<void> {
+    const { upstream } = this
+    const { upstreams, canonical, closing } = this.#deps
+    if (!upstreams.isMember(upstream)) await this.#askChainId(request)
+    if (!upstreams.isMember(upstream)) return
+    const askedAt = performance.now()
+    const run = async (send: Send): Promise<ReportedHeader> =>
+      verifyHeader((await send('eth_getBlockByNumber', 'latest', false)).unchecked, upstreams.rules.family)
+    const outcome = await upstream.ask({ ...POLL, run }, request)
+    if (closing.aborted || (this.#view && askedAt < this.#view.askedAt)) return
+    this.isUnreadable =
+      'fault' in outcome && !(outcome.fault instanceof CallFailure || outcome.fault instanceof Missing)
+    if ('fault' in outcome) return this.#setProblem(outcome.fault.message)
+    const tip = outcome.value
+    canonical.cacheReported(tip)
+    if (this.#view?.tip.identity === tip.identity) this.#view.askedAt = askedAt
+    else this.#view = new UpstreamView(this.#deps, upstream, tip, askedAt)
+    upstream.tip = tip
+    this.#setProblem(undefined)
+  }
+
+  async #askChainId(request: RequestContext): Promise<void> {
+    const { upstream } = this
+    const { upstreams, closing } = this.#deps
+    const run = async (send: Send): Promise<number> => asCount((await send('eth_chainId')).unchecked, 'the chain id')
+    const outcome = await upstream.ask({ ...POLL, run }, request)
+    if (closing.aborted) return
+    if ('fault' in outcome) this.#setProblem(outcome.fault.message)
+    else upstream.chainId = outcome.value
+    upstreams.voteOnChainId()
+    this.#awaitsChainId = upstreams.chainId === undefined && upstream.chainId !== undefined
+    if (upstreams.isForeign(upstream)) this.#setProblem(`is on chain ${upstream.chainId}, not ${upstreams.chainId}`)
+  }
+
+  #setProblem(problem: string | undefined): void {
+    const { upstream } = this
+    const { log } = this.#deps
+    if (problem && !upstream.problem) log.warn({ upstream: upstream.name }, `upstream ${problem}`)
+    if (!problem && upstream.problem) log.info({ upstream: upstream.name }, 'upstream answers again')
+    upstream.problem = problem
+  }
+}

@@ -1,0 +1,77 @@
+import { SingleFlight } from '../quorum/single-flight.ts'
+import type { RequestContext } from '../runtime/request.ts'
+import type { TrustedHeader } from '../verify/block-header.ts'
+import { type CanonicalChain, MAX_WALK } from './canonical-chain.ts'
+import type { HeaderFetcher } from './header-fetcher.ts'
+import { parentOf, type TrustedRef, trustHeader } from './trust.ts'
+
+/** Finds the canonical block at a height that is not above the head. */
+export class Heights {
+  readonly #canonical: CanonicalChain
+  readonly #headers: HeaderFetcher
+  readonly #votes = new SingleFlight<TrustedHeader>()
+
+  constructor(canonical: CanonicalChain, headers: HeaderFetcher) {
+    this.#canonical = canonical
+    this.#headers = headers
+  }
+
+  /** True near the head, where a vote could name another branch than the head's, so a block must link to the head. */
+  mustLink(number: number): boolean {
+    return !this.#canonical.isFinal(number) && (this.#canonical.head?.number ?? 0) - number <= MAX_WALK
+  }
+
+  async at(number: number, request: RequestContext): Promise<TrustedHeader> {
+    const canonical = this.#canonical
+    const { base } = canonical
+    const linked = canonical.at(number)
+    if (linked) return linked
+    if (base && number < base.number && this.mustLink(number)) return (await this.range(number, base, request))[0]
+    const known = canonical.known(number) ?? this.#parentOfKnown(number + 1)
+    if (known) return this.#remembering(number, () => this.#headers.fetch(known, request))
+    return this.#votes.run(`${canonical.generation} ${number}`, request, () =>
+      this.#remembering(number, () => this.#vote(number, request)),
+    )
+  }
+
+  /** The blocks from height `from` up to `last`, each the parent of the next. */
+  async range(
+    from: number,
+    last: TrustedHeader,
+    request: RequestContext,
+  ): Promise<[TrustedHeader, ...TrustedHeader[]]> {
+    const canonical = this.#canonical
+    const ancestors = await this.#headers.ancestors(last, from, request)
+    canonical.haltIfContradicted([parentOf(ancestors.at(-1) ?? last), ...ancestors])
+    if (canonical.isKnown(last)) {
+      canonical.extendBack(ancestors)
+      for (const header of ancestors) {
+        if (!canonical.at(header.number)) canonical.remember(header, canonical.generationOf(header.number))
+      }
+    }
+    return [last, ...ancestors].reverse() as [TrustedHeader, ...TrustedHeader[]]
+  }
+
+  /** A trusted header names its parent, which saves a vote. */
+  #parentOfKnown(number: number): TrustedRef | undefined {
+    const child = this.#canonical.known(number)
+    const header = child && this.#canonical.cached(child.hash)
+    return child && header?.number === number ? parentOf(trustHeader(child, header)) : undefined
+  }
+
+  async #remembering(number: number, find: () => Promise<TrustedHeader>): Promise<TrustedHeader> {
+    const generation = this.#canonical.generationOf(number)
+    const header = await find()
+    this.#canonical.haltIfContradicted([parentOf(header), header])
+    this.#canonical.remember(header, generation)
+    return header
+  }
+
+  async #vote(number: number, request: RequestContext): Promise<TrustedHeader> {
+    const header = await this.#headers.vote(number, request)
+    const parent = this.#canonical.known(number - 1)
+    // A reorg too deep to have been seen: no remembered height that is not final can be relied on.
+    if (parent && parent.hash !== header.parentHash) this.#canonical.generation++
+    return header
+  }
+}

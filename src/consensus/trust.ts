@@ -1,0 +1,79 @@
+// Every way to get a `TrustedHeader`. Trust starts at a quorum's vote or at the configured checkpoint, and passes from
+// a hash to the header that has it, and from a header to its parent.
+
+import type { ChainConfig } from '../config/config.ts'
+import type { Agreed } from '../quorum/assured.ts'
+import { Refusal } from '../quorum/refusal.ts'
+import type { FromUpstream, UpstreamSet } from '../quorum/upstream-set.ts'
+import type { Hex } from '../runtime/bytes.ts'
+import { type Basis, type BlockHeader, type BlockRef, TrustedHeader } from '../verify/block-header.ts'
+import { Header, type ReportedHeader } from '../verify/header.ts'
+import type { HeaderRun } from '../verify/header-run.ts'
+
+class TrustedHash implements BlockRef {
+  readonly number: number
+  readonly hash: Hex
+  readonly #basis: Basis
+
+  constructor({ number, hash }: BlockRef, basis: Basis) {
+    this.number = number
+    this.hash = hash
+    this.#basis = basis
+  }
+
+  get basis(): Basis {
+    return this.#basis
+  }
+}
+
+class Trusted extends TrustedHeader {
+  /** Public, unlike the one that it inherits. */
+  constructor(header: BlockHeader, basis: Basis) {
+    super(header, basis)
+  }
+}
+
+/** A block that is known to be real, though its header may not be at hand. */
+export type TrustedRef = TrustedHash | TrustedHeader
+
+/** The header that a quorum gave when asked for a height or a hash. */
+export function trustVoted({ value }: Agreed<ReportedHeader>): TrustedHeader {
+  return new Trusted(value, 'quorum')
+}
+
+/** A block that is the tip of each of `backers`, or its ancestor. Nothing unless they are a quorum. */
+export function trustBacked(
+  block: BlockRef,
+  backers: readonly FromUpstream[],
+  upstreams: UpstreamSet,
+): TrustedRef | undefined {
+  return upstreams.isQuorum(backers) ? new TrustedHash(block, 'quorum') : undefined
+}
+
+export function trustCheckpoint({ checkpoint }: ChainConfig): TrustedRef | undefined {
+  return checkpoint && new TrustedHash(checkpoint, 'quorum')
+}
+
+export function parentOf({ number, parentHash, basis }: TrustedHeader): TrustedRef {
+  return new TrustedHash({ number: number - 1, hash: parentHash }, basis)
+}
+
+/** For keeping without the header. */
+export function refOf(block: TrustedRef): TrustedRef {
+  return new TrustedHash(block, block.basis)
+}
+
+/** The header of a trusted block. It must hash to that block's hash, or have been voted on itself. */
+export function trustHeader(block: TrustedRef, header: ReportedHeader | TrustedHeader): TrustedHeader {
+  const isTiedToItsHash = header instanceof Header || header instanceof TrustedHeader
+  if (!isTiedToItsHash || header.hash !== block.hash) throw new Error(`not the header of block ${block.hash}`)
+  if (header.number !== block.number)
+    throw new Refusal('verificationFailed', `block ${block.number + 1} names block ${header.number} as its parent`)
+  return header instanceof TrustedHeader ? header : new Trusted(header, block.basis)
+}
+
+/** One of a run of linked headers that ends in a trusted block. */
+export function trustInRun(run: HeaderRun, last: TrustedRef, number: number): TrustedHeader {
+  if (run.lastHash !== last.hash) throw new Error(`not the headers up to block ${last.hash}`)
+  return new Trusted(run.header(number), last.basis)
+}

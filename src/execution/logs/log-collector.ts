@@ -1,0 +1,62 @@
+import { type Assured, combine, derive } from '../../quorum/assured.ts'
+import type { TrustedHeader } from '../../verify/block-header.ts'
+import type { Range } from '../../verify/log-report.ts'
+import { proveHeader } from '../../verify/proven.ts'
+import type { BlockLog } from '../../verify/read-receipts.ts'
+
+/** The client is to ask again for `retry`, which starts where its range did and ends earlier. */
+export class RangeTooLarge extends Error {
+  readonly retry: Range
+  /** What it exceeded: the `width` that is ever proven, the `size` of one answer, or the `time` of one request. */
+  readonly limit: 'width' | 'size' | 'time'
+
+  constructor({ from, to }: Range, fitsUpTo: number, limit: RangeTooLarge['limit']) {
+    super('the range is too large')
+    this.retry = { from, to: Math.max(from, Math.min(fitsUpTo, to - 1)) }
+    this.limit = limit
+  }
+}
+
+/** The last block up to which these logs, by block, stay within `maxResults`; nothing if all of them do. */
+export function lastBlockWithin(logs: ReadonlyMap<number, readonly unknown[]>, maxResults: number): number | undefined {
+  let count = 0
+  for (const [number, { length }] of [...logs].sort(([a], [b]) => a - b)) {
+    count += length
+    if (count > maxResults) return number - 1
+  }
+  return undefined
+}
+
+/** The logs found so far for one request, by block. */
+export class LogCollector {
+  readonly range: Range
+  readonly blocks = new Map<number, readonly BlockLog[]>()
+  /** When the last block came in. */
+  addedAt: number = Number.NEGATIVE_INFINITY
+  readonly #maxResults: number
+  /** All that was added, also what held no logs: that none is missing rests on each of them. */
+  readonly #parts: Assured<unknown>[]
+  #count = 0
+
+  constructor(from: number, last: TrustedHeader, maxResults: number) {
+    this.range = { from, to: last.number }
+    this.#maxResults = maxResults
+    this.#parts = [proveHeader(last)]
+  }
+
+  get logs(): Assured<BlockLog[]> {
+    return derive(combine(this.#parts), () => [...this.blocks].sort(([a], [b]) => a - b).flatMap(([, logs]) => logs))
+  }
+
+  /** Takes the logs of any number of blocks. A range of one block cannot be split, so it is served whatever it holds. */
+  add(part: Assured<Iterable<readonly [number: number, logs: readonly BlockLog[]]>>): void {
+    this.#parts.push(part)
+    for (const [number, logs] of part.value) {
+      if (logs.length > 0) this.blocks.set(number, logs)
+      this.addedAt = performance.now()
+      this.#count += logs.length
+      if (this.#count > this.#maxResults && this.range.from < this.range.to)
+        throw new RangeTooLarge(this.range, lastBlockWithin(this.blocks, this.#maxResults) as number, 'size')
+    }
+  }
+}

@@ -1,0 +1,219 @@
+import type { ChainConfig } from '../config/config.ts'
+import { type CanonicalChain, sizeOfHeader } from '../consensus/canonical-chain.ts'
+import { firstVerified } from '../quorum/first-verified.ts'
+import { askUpstreams } from '../quorum/hedged-request.ts'
+import { Refusal } from '../quorum/refusal.ts'
+import { LoadingCache, SingleFlight } from '../quorum/single-flight.ts'
+import type { UpstreamSet } from '../quorum/upstream-set.ts'
+import { type Hex, toQuantity } from '../runtime/bytes.ts'
+import { type CachePartition, HEX_SIZE, type MemoryCache } from '../runtime/cache.ts'
+import { runInSteps } from '../runtime/platform.ts'
+import type { RequestContext } from '../runtime/request.ts'
+import type { Send } from '../upstream/send.ts'
+import { type QuerySubject, RECENT_BLOCKS, type Upstream, type UpstreamQuery } from '../upstream/upstream.ts'
+import type { BlockRef, TrustedHeader } from '../verify/block-header.ts'
+import { type BlockBody, misstatesUncles, type Uncles } from '../verify/body.ts'
+import { type Check, type Checked, Mismatch, Unverifiable } from '../verify/errors.ts'
+import { type ReportedHeader, verifyHeader } from '../verify/header.ts'
+import { type Proven, proveBody, proveEmpty, proveReceipts, proveSenders, proveUncles } from '../verify/proven.ts'
+import { misstatesHashes } from '../verify/receipt-claims.ts'
+import type { BlockReceipts } from '../verify/receipts.ts'
+import type { BlockParts, Part } from '../verify/stored.ts'
+import { BLOCK_RECEIPTS, receiptFetcher } from './fetch-receipts.ts'
+import type { LoadShedder } from './load-shedder.ts'
+
+export type ProvenPart<P extends Part> = Proven<BlockParts[P]>
+
+/** A store outside the process, such as the archive. It is trusted no more than an upstream, so it must prove what it gives. */
+export interface BlockSource {
+  /** From the store, or else from `fetch`. No fault of the store makes this fail. */
+  obtain<P extends Part>(
+    part: P,
+    header: TrustedHeader,
+    request: RequestContext,
+    fetch: () => Promise<ProvenPart<P>>,
+  ): Promise<ProvenPart<P>>
+}
+
+interface Deps {
+  readonly config: Pick<ChainConfig, 'name'>
+  readonly upstreams: UpstreamSet
+  readonly canonical: CanonicalChain
+  readonly loadShedder: LoadShedder
+}
+
+type PartQuery<P extends Part> = Pick<UpstreamQuery<Checked<ProvenPart<P>>>, 'run' | 'method' | 'provesFormat'>
+
+/**
+ * What a trusted header commits to: fetched from one upstream, always by hash, and proven. It is cached by block hash,
+ * so no reorg can make an entry wrong.
+ */
+export class ProvenBlocks {
+  /** Asked in this order, before any upstream. */
+  readonly sources: BlockSource[] = []
+  readonly #deps: Deps
+  readonly #cached: { readonly [P in Part]: CachePartition<ProvenPart<P>> }
+  readonly #flights = new SingleFlight<unknown>()
+  readonly #senders: LoadingCache<Proven<readonly Hex[]>>
+  /** Who sent each part, until they are blamed for it: one reply counts as one lie. */
+  readonly #suppliers = new WeakMap<Proven<unknown>, Upstream>()
+
+  constructor(deps: Deps, cache: MemoryCache) {
+    this.#deps = deps
+    this.#cached = {
+      body: cache.partition(
+        'body',
+        ({ value: { transactions, withdrawals } }) =>
+          transactions.bytes.length + (withdrawals?.bytes.length ?? 0) + 2 * HEX_SIZE * transactions.ends.length + 600,
+      ),
+      receipts: cache.partition(
+        'receipts',
+        ({ value }) => value.encoded.bytes.length + 3 * HEX_SIZE * value.claims.length + 400,
+      ),
+      uncles: cache.partition('uncles', ({ value }) => value.reduce((sum, uncle) => sum + sizeOfHeader(uncle), 0)),
+    }
+    this.#senders = new LoadingCache(cache, 'senders', ({ value }) => HEX_SIZE * value.length)
+  }
+
+  /** Whether the header's roots cover all that nodes show of the block. */
+  isProvable({ number }: Pick<BlockRef, 'number'>): boolean {
+    return this.#deps.upstreams.rules.family.coverageOf(number) === 'all'
+  }
+
+  requireProvable(header: TrustedHeader): void {
+    if (!this.isProvable(header))
+      throw new Refusal('unverifiable', `the header of block ${header.number} cannot prove that`)
+  }
+
+  async body(header: TrustedHeader, request: RequestContext): Promise<Proven<BlockBody>> {
+    this.requireProvable(header)
+    const { rules } = this.#deps.upstreams
+    return this.#obtain('body', header, request, {
+      run: (send: Send) =>
+        send.large((reply) => proveBody(header, reply, rules), 'eth_getBlockByHash', header.hash, true),
+      provesFormat: () => true,
+    })
+  }
+
+  async receipts(header: TrustedHeader, request: RequestContext): Promise<Proven<BlockReceipts>> {
+    this.requireProvable(header)
+    const { family } = this.#deps.upstreams.rules
+    const hashes = async (): Promise<readonly Hex[]> => (await this.body(header, request)).value.transactionHashes
+    return this.#obtain('receipts', header, request, {
+      method: BLOCK_RECEIPTS,
+      run: receiptFetcher(header, hashes, (reply) => proveReceipts(header, reply, family)),
+      // Before Byzantium, honest nodes send receipts that cannot be verified.
+      provesFormat: ({ value: receipts }: Checked<Proven<BlockReceipts>>) => receipts.value.outcome === 'status',
+    })
+  }
+
+  async uncles(header: TrustedHeader, request: RequestContext): Promise<Proven<Uncles>> {
+    if (!header.encoded) this.requireProvable(header)
+    const { family } = this.#deps.upstreams.rules
+    const run = async (send: Send): Promise<Checked<Proven<Uncles>>> => {
+      for (const uncles: ReportedHeader[] = []; uncles.length < family.maxUncles; ) {
+        const reply = await send('eth_getUncleByBlockHashAndIndex', header.hash, toQuantity(uncles.length))
+        uncles.push(verifyHeader(reply.unchecked, family))
+        const value = proveUncles(header, uncles)
+        if (value) return { value }
+      }
+      throw new Mismatch('sha3Uncles')
+    }
+    return this.#obtain('uncles', header, request, { run })
+  }
+
+  /** `receiptsRoot` covers no transaction hash, so receipts are served only beside their body. */
+  async receiptsWithBody(
+    header: TrustedHeader,
+    request: RequestContext,
+  ): Promise<[Proven<BlockReceipts>, Proven<BlockBody>]> {
+    const [receipts, body] = await Promise.all([this.receipts(header, request), this.body(header, request)])
+    const { transactionHashes } = body.value
+    if (receipts.value.encoded.ends.length !== transactionHashes.length)
+      throw new Refusal('unverifiable', `block ${header.number} does not have one receipt for each transaction`)
+    if (this.#suppliers.has(receipts) && misstatesHashes(receipts.value.claims, transactionHashes))
+      this.blame(receipts, 'transactionHash', { topic: 'receipts', header })
+    return [receipts, body]
+  }
+
+  async bodyWithUncles(header: TrustedHeader, request: RequestContext): Promise<[Proven<BlockBody>, Proven<Uncles>]> {
+    const [body, uncles] = await Promise.all([this.body(header, request), this.uncles(header, request)])
+    if (misstatesUncles(body.value, uncles.value)) this.blame(body, 'sha3Uncles', { topic: 'body', header })
+    return [body, uncles]
+  }
+
+  async senders(body: Proven<BlockBody>, request: RequestContext): Promise<Proven<readonly Hex[]>> {
+    const header = body.block
+    try {
+      return await this.#senders.get(header.hash, request, async () => {
+        const { value, misstated } = await runInSteps(proveSenders(body, this.#deps.upstreams.rules.family))
+        this.blame(body, misstated, { topic: 'body', header })
+        return value
+      })
+    } catch (error) {
+      throw error instanceof Unverifiable
+        ? new Refusal('unverifiable', `block ${header.number} ${error.message}`)
+        : error
+    }
+  }
+
+  /** Caches a part, wherever it came from. */
+  keep<P extends Part>(
+    { value, misstated }: Checked<ProvenPart<P>>,
+    subject: QuerySubject & { topic: P },
+    from?: Upstream,
+  ): void {
+    this.#cached[subject.topic as P].set(value.block.hash, value)
+    if (from) this.#suppliers.set(value, from)
+    this.blame(value, misstated, subject)
+  }
+
+  /** Names the upstream whose reply was proven, but misstated something beside it, such as a sender. */
+  blame(part: Proven<unknown>, check: Check | undefined, subject: QuerySubject): void {
+    const supplier = check && this.#suppliers.get(part)
+    if (!check || !supplier) return
+    this.#suppliers.delete(part)
+    supplier.lied(check, part.block.number, subject)
+  }
+
+  /** For the header of a block whose contents are wanted. Under overload it refuses before `resolve` waits for a vote. */
+  async resolveHeaderOrShed<T>(block: unknown, request: RequestContext, resolve: () => Promise<T>): Promise<T> {
+    const { config, canonical, loadShedder } = this.#deps
+    if (typeof block !== 'number' || !this.#isOld(block) || canonical.known(block)) return resolve()
+    this.#admit(block, request)
+    return loadShedder.expect(`${config.name} ${block}`, resolve())
+  }
+
+  async #obtain<P extends Part>(
+    part: P,
+    header: TrustedHeader,
+    request: RequestContext,
+    how: PartQuery<P>,
+  ): Promise<ProvenPart<P>> {
+    const known = proveEmpty(header, part) ?? this.#cached[part].get(header.hash)
+    if (known) return known
+    const description = `the ${part === 'body' ? 'transactions' : part} of block ${header.number}`
+    const query = { ...how, topic: part, description, block: header.number, header }
+    const from = async ([source, ...rest]: readonly BlockSource[]): Promise<ProvenPart<P>> => {
+      if (source) return source.obtain(part, header, request, () => from(rest))
+      const { upstream, value: checked } = await askUpstreams(this.#deps.upstreams, query, request, firstVerified)
+      this.keep(checked, query, upstream)
+      return checked.value
+    }
+    return this.#flights.run(`${part} ${header.hash}`, request, async () => {
+      this.#admit(header.number, request)
+      const value = await this.#deps.loadShedder.count(from(this.sources))
+      this.keep({ value }, query)
+      return value
+    }) as Promise<ProvenPart<P>>
+  }
+
+  /** The newest blocks are never shed: they are few, and subscriptions need them. */
+  #admit(number: number, request: RequestContext): void {
+    if (this.#isOld(number)) this.#deps.loadShedder.admit(request, this.#deps.upstreams.timeouts.backlog)
+  }
+
+  #isOld(number: number): boolean {
+    return number < (this.#deps.canonical.head?.number ?? 0) - RECENT_BLOCKS
+  }
+}

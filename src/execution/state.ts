@@ -1,0 +1,145 @@
+import pMap from 'p-map'
+import { type Agreed, type Assured, combine, derive } from '../quorum/assured.ts'
+import { firstIfOffered, firstVerified } from '../quorum/first-verified.ts'
+import { askUpstreams } from '../quorum/hedged-request.ts'
+import { outOfTime, Refusal } from '../quorum/refusal.ts'
+import { LoadingCache, SingleFlight } from '../quorum/single-flight.ts'
+import type { UpstreamSet } from '../quorum/upstream-set.ts'
+import { vote } from '../quorum/vote.ts'
+import type { Hex } from '../runtime/bytes.ts'
+import { type CachePartition, HEX_SIZE, type MemoryCache } from '../runtime/cache.ts'
+import { platform } from '../runtime/platform.ts'
+import type { RequestContext } from '../runtime/request.ts'
+import type { Send } from '../upstream/send.ts'
+import type { UpstreamQuery } from '../upstream/upstream.ts'
+import { type Account, commitsToState, hasCode } from '../verify/account.ts'
+import type { TrustedHeader } from '../verify/block-header.ts'
+import { asPresent } from '../verify/claims.ts'
+import type { Checked } from '../verify/errors.ts'
+import { type Proven, proveAccount, proveCode } from '../verify/proven.ts'
+import { type Codec, data, normalize, quantity } from '../verify/rlp/codecs.ts'
+
+const VOTES_AT_ONCE = 16
+
+export interface StateQuery {
+  readonly header: TrustedHeader
+  readonly address: Hex
+  readonly request: RequestContext
+  /** Set where a vote would not be served anyway, so that the whole time goes to waiting for a proof. */
+  readonly needsProof: boolean
+}
+
+/** Accounts, by Merkle proof against a trusted header. They are voted on only where no upstream offers a proof. */
+export class State {
+  readonly #upstreams: UpstreamSet
+  readonly #accounts: CachePartition<Proven<Account>>
+  readonly #proofs = new SingleFlight<Proven<Account> | undefined>()
+  /** By code hash. */
+  readonly #code: LoadingCache<Proven<Hex>>
+  readonly #voted: LoadingCache<Agreed<Hex>>
+
+  constructor(upstreams: UpstreamSet, cache: MemoryCache) {
+    this.#upstreams = upstreams
+    this.#accounts = cache.partition('account', sizeOfAccount)
+    this.#code = new LoadingCache(cache, 'code', ({ value }) => value.length)
+    this.#voted = new LoadingCache(cache, 'agreedState', ({ value }) => value.length)
+  }
+
+  async balance(query: StateQuery): Promise<Assured<Hex>> {
+    const account = await this.account(query, [])
+    return account ? derive(account, ({ balance }) => balance) : this.#vote(query, 'eth_getBalance', quantity)
+  }
+
+  async nonce(query: StateQuery): Promise<Assured<Hex>> {
+    const account = await this.account(query, [])
+    return account ? derive(account, ({ nonce }) => nonce) : this.#vote(query, 'eth_getTransactionCount', quantity)
+  }
+
+  async code(query: StateQuery): Promise<Assured<Hex>> {
+    const { header, address, request } = query
+    const account = await this.account(query, [])
+    if (!account) return this.#vote(query, 'eth_getCode', data)
+    if (!hasCode(account.value)) return derive(account, (): Hex => '0x')
+    const run = async (send: Send): Promise<Proven<Hex>> =>
+      proveCode(account, await send('eth_getCode', address, pinTo(header)))
+    const ofCode = { topic: 'state', description: `the code of ${address}`, block: header.number, header, run } as const
+    const fetch = async (): Promise<Proven<Hex>> =>
+      (await askUpstreams(this.#upstreams, ofCode, request, firstVerified)).value
+    // The fetch is shared only within a block, since upstreams may have pruned another.
+    const code = await this.#code.get(account.value.codeHash, request, fetch, `${header.hash} ${address}`)
+    return derive(combine([account, code]), ([, bytes]) => bytes)
+  }
+
+  /** As quantities. The keys have 32 bytes. */
+  async slots(query: StateQuery, keys: readonly Hex[]): Promise<Assured<readonly Hex[]>> {
+    const account = await this.account(query, keys)
+    if (account) return derive(account, ({ slots }) => slots.map(({ value }) => value))
+    const voteOn = (key: Hex): Promise<Agreed<Hex>> => this.#vote(query, 'eth_getStorageAt', quantity, key)
+    return combine(await pMap(keys, voteOn, { concurrency: VOTES_AT_ONCE }))
+  }
+
+  /** Nothing, if no upstream offers a proof and the query does not need one. */
+  async account(
+    { header, address, request, needsProof }: StateQuery,
+    keys: readonly Hex[],
+  ): Promise<Proven<Account> | undefined> {
+    if (!commitsToState(header)) {
+      if (needsProof) throw new Refusal('unverifiable', `the header of block ${header.number} has no state root`)
+      return undefined
+    }
+    const key = `${header.hash} ${address} ${keys}`
+    const pause = async (): Promise<void> => {
+      await platform.nextTask()
+      if (request.aborted) throw outOfTime()
+    }
+    const query: UpstreamQuery<Checked<Proven<Account>>> = {
+      ...aboutState(header, address),
+      topic: 'proof',
+      method: 'eth_getProof',
+      run: async (send: Send) =>
+        proveAccount(header, address, keys, await send('eth_getProof', address, keys, pinTo(header)), pause),
+    }
+    const fetch = async (): Promise<Proven<Account> | undefined> => {
+      const result = await askUpstreams(this.#upstreams, query, request, needsProof ? firstVerified : firstIfOffered)
+      if (!result) return undefined
+      const { value: account, misstated } = result.value
+      if (misstated) result.upstream.lied(misstated, header.number, query)
+      this.#accounts.set(key, account)
+      return account
+    }
+    return this.#accounts.get(key) ?? this.#proofs.run(`${needsProof} ${key}`, request, fetch)
+  }
+
+  async #vote(
+    { header, address, request }: StateQuery,
+    method: string,
+    codec: Codec<Hex>,
+    ...rest: Hex[]
+  ): Promise<Agreed<Hex>> {
+    const run = async (send: Send): Promise<Hex> =>
+      normalize(codec, asPresent((await send(method, address, ...rest, pinTo(header))).unchecked), 'the result')
+    const query = { ...aboutState(header, address), topic: 'state', run } as const
+    return this.#voted.get(`${method} ${header.hash} ${address} ${rest}`, request, async () => {
+      const { winner, dissent } = await askUpstreams(this.#upstreams, query, request, (hedged) => vote(hedged, String))
+      for (const { upstream } of dissent) upstream.dissented(method, query)
+      return winner
+    })
+  }
+}
+
+/** EIP-1898. A node that lacks this very block must fail, where a number or a tag would let it answer about another. */
+export function pinTo({ hash }: TrustedHeader): object {
+  return { blockHash: hash }
+}
+
+function aboutState(
+  header: TrustedHeader,
+  address: Hex,
+): Pick<UpstreamQuery<unknown>, 'description' | 'block' | 'header'> {
+  return { description: `the state of ${address} at block ${header.number}`, block: header.number, header }
+}
+
+function sizeOfAccount({ value: { accountProof, slots } }: Proven<Account>): number {
+  const nodes = [accountProof, ...slots.map(({ proof }) => proof)].flat()
+  return nodes.reduce((sum, { length }) => sum + length, 0) + HEX_SIZE * (nodes.length + 2 * slots.length + 4)
+}

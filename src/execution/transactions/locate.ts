@@ -1,0 +1,211 @@
+import type { Consensus } from '../../consensus/consensus.ts'
+import { findByHash } from '../../consensus/history.ts'
+import { type Assured, agreedHeader, combine, derive } from '../../quorum/assured.ts'
+import { firstVerified } from '../../quorum/first-verified.ts'
+import { agreedAmong, gather } from '../../quorum/gather.ts'
+import { askUpstreams, type HedgedRequest, type UpstreamResult } from '../../quorum/hedged-request.ts'
+import { Refusal } from '../../quorum/refusal.ts'
+import { SingleFlight } from '../../quorum/single-flight.ts'
+import type { UpstreamSet } from '../../quorum/upstream-set.ts'
+import { firstDefined } from '../../runtime/async.ts'
+import type { Hex } from '../../runtime/bytes.ts'
+import type { CachePartition, MemoryCache } from '../../runtime/cache.ts'
+import { type RequestContext, withDeadline } from '../../runtime/request.ts'
+import { isFailure } from '../../upstream/failure.ts'
+import type { Send } from '../../upstream/send.ts'
+import type { Upstream, UpstreamQuery } from '../../upstream/upstream.ts'
+import type { TrustedHeader } from '../../verify/block-header.ts'
+import { asCount, asRecord, deniesHex, isAbsent, remember } from '../../verify/claims.ts'
+import { Mismatch, Missing } from '../../verify/errors.ts'
+import type { ChainRules } from '../../verify/families/family.ts'
+import { type SignedTransaction, transactionIn, verifyTransaction } from '../../verify/signed-transaction.ts'
+import type { Blocks } from '../blocks.ts'
+
+export interface Position {
+  readonly header: TrustedHeader
+  readonly index: number
+}
+
+/** In a canonical block; or, as a quorum agrees, in none, and then perhaps pending. */
+export type TransactionLocation =
+  | { readonly position: Position }
+  | { readonly position?: undefined; readonly pending: Assured<SignedTransaction | undefined> }
+
+/** What one upstream says. The block that it names is only where to look. */
+interface Hint {
+  readonly signed: SignedTransaction | undefined
+  readonly blockNumber: number | undefined
+  readonly blockHash: string | undefined
+  /** Only an upstream that has reached the head can say that the transaction is in no block. */
+  readonly hasHead: boolean
+}
+
+/** Gives the canonical block at a height, if there is one, and the transaction's index in it or -1. */
+type Lookup = (number: number, request: RequestContext) => Promise<Position | undefined>
+
+interface Deps {
+  readonly upstreams: UpstreamSet
+  readonly consensus: Consensus
+  readonly blocks: Blocks
+}
+
+/** Finds transactions by hash. It is in a block only if that block's own list of transactions has the hash. */
+export class TransactionLocator {
+  readonly #deps: Deps
+  /** Where each was last seen. These are hints too, so no reorg makes them wrong. */
+  readonly #heights: CachePartition<number>
+  readonly #flights = new SingleFlight<TransactionLocation>()
+
+  constructor(deps: Deps, cache: MemoryCache) {
+    this.#deps = deps
+    this.#heights = cache.partition('transactionHeight', () => 0)
+  }
+
+  /** As clients see it: in a block that lacks its `confirmations`, it is still pending. */
+  async locate(hash: Hex, request: RequestContext): Promise<TransactionLocation> {
+    const { upstreams, consensus, blocks } = this.#deps
+    const found = await this.locateMined(hash, request)
+    if (!found.position || (await consensus.isConfirmed(found.position.header.number, request))) return found
+    const { header, index } = found.position
+    if (!blocks.proven.isProvable(header)) return { pending: derive(agreedHeader(header), () => undefined) }
+    const parts = combine([agreedHeader(header), await blocks.proven.body(header, request)])
+    return { pending: derive(parts, ([, body]) => transactionIn(body, index, upstreams.rules.family)) }
+  }
+
+  /** The same, whatever `confirmations` is. */
+  async locateMined(hash: Hex, request: RequestContext): Promise<TransactionLocation> {
+    const { upstreams, consensus } = this.#deps
+    const lookup: Lookup = (number, step) => this.#lookIn(number, hash, step)
+    const lookAt = async (number: number, step: RequestContext): Promise<TransactionLocation | undefined> => {
+      const position = await lookup(number, step)
+      return position && position.index >= 0 ? { position } : undefined
+    }
+    const seenAt = this.#heights.get(hash)
+    const known = seenAt === undefined ? undefined : await lookAt(seenAt, request)
+    if (known) return known
+    const ask = async (): Promise<TransactionLocation> => {
+      const head = await consensus.agreedHead(request)
+      return this.#flights.run(`${hash} ${head.hash}`, request, () =>
+        askUpstreams(upstreams, hintQuery(hash, head, upstreams.rules), request, (hedged) =>
+          new HintSearch(hedged, lookup, request).run(),
+        ),
+      )
+    }
+    const isFound = (found: TransactionLocation): boolean => !!(found.position ?? found.pending.value)
+    await consensus.head.chainId(request)
+    return findByHash(
+      consensus.history,
+      upstreams.timeouts,
+      { kind: 'transactions', hash, lookAt, ask, isFound },
+      request,
+    )
+  }
+
+  async #lookIn(number: number, hash: Hex, request: RequestContext): Promise<Position | undefined> {
+    const header = await this.#deps.consensus.at(number, request)
+    if (!header) return undefined
+    const { value: hashes } = await this.#deps.blocks.transactionHashes(header, request)
+    // An indexer will ask for the block's other transactions next.
+    if (this.#heights.peek(hash) !== number) for (const each of hashes) this.#heights.set(each, number)
+    return { header, index: hashes.indexOf(hash) }
+  }
+}
+
+/** One hint that proves true beats any number of nulls, and "in no block" needs a quorum. */
+class HintSearch {
+  readonly #hedged: HedgedRequest<Hint>
+  readonly #lookup: Lookup
+  readonly #request: RequestContext
+  /** Hints that led nowhere, which makes them votes for "in no block". */
+  readonly #followed = new Set<Hint>()
+
+  constructor(hedged: HedgedRequest<Hint>, lookup: Lookup, request: RequestContext) {
+    this.#hedged = hedged
+    this.#lookup = lookup
+    this.#request = request
+  }
+
+  async run(): Promise<TransactionLocation> {
+    const hedged = this.#hedged
+    const isOpen = (hint: Hint): boolean => hint.blockNumber !== undefined && !this.#followed.has(hint)
+    const { value: first } = await firstVerified(hedged)
+    // Most often the first hint is true, and nobody else need be asked.
+    let position = isOpen(first) ? await this.#follow(first.blockNumber as number, false) : undefined
+    while (!position) {
+      hedged.askAll()
+      const results = await gather(hedged, isOpen)
+      const heights = new Set(results.flatMap(({ value }) => (isOpen(value) ? (value.blockNumber as number) : [])))
+      if (heights.size === 0)
+        return { pending: agreedAmong(hedged, results, (hints) => hints.find(({ signed }) => signed)?.signed) }
+      position = await firstDefined([...heights].map((number) => this.#follow(number, true)))
+    }
+    return { position }
+  }
+
+  /** A liar can name a block that nobody has, so a hint without a quorum gets only a share of the time. */
+  async #follow(number: number, isLastChance: boolean): Promise<Position | undefined> {
+    const hedged = this.#hedged
+    const { upstreams } = hedged
+    const hints = (): UpstreamResult<Hint>[] => hedged.results.filter(({ value }) => value.blockNumber === number)
+    const look = (step: RequestContext): Promise<Position | undefined> => this.#lookup(number, step)
+    const limit = isLastChance ? upstreams.timeouts.attempt : upstreams.timeouts.optionalStep
+    for (let isLimited = true; ; isLimited = false) {
+      try {
+        const found = await (isLimited ? withDeadline(limit, look, this.#request) : look(this.#request))
+        if (found && found.index >= 0) return found
+        for (const { upstream, value } of hints()) this.#dismiss(upstream, value, found?.header)
+        return undefined
+      } catch (error) {
+        if (!(error instanceof Refusal) || !isLimited) throw error
+        const hinting = hints().map(({ upstream }) => upstream)
+        if (upstreams.isQuorum(hinting)) continue
+        if (!isLastChance) return undefined
+        if (!this.#othersLackBlock(error, hinting)) continue
+        for (const upstream of hinting) hedged.withdraw(upstream, new Missing(), number)
+        return undefined
+      }
+    }
+  }
+
+  /** Whether a quorum of the others had its chance to give the block. Slowness, here or there, disproves no hint. */
+  #othersLackBlock({ reason, faults }: Refusal, hinting: readonly Upstream[]): boolean {
+    const { upstreams } = this.#hedged
+    const hadItsChance = (upstream: Upstream): boolean =>
+      !isFailure(faults.get(upstream), 'timeout', 'busy', 'rateLimited') && !hinting.includes(upstream)
+    return reason !== 'overloaded' && reason !== 'timeout' && upstreams.isQuorum(upstreams.all.filter(hadItsChance))
+  }
+
+  /** For a hint that led nowhere. It may be honest if it named a fork, but not if it named the canonical block's hash. */
+  #dismiss(upstream: Upstream, hint: Hint, header: TrustedHeader | undefined): void {
+    const isFalse = header && !deniesHex(hint.blockHash ?? '', header.hash)
+    if (!isFalse && hint.hasHead) this.#followed.add(hint)
+    else this.#hedged.withdraw(upstream, isFalse ? new Mismatch('position') : new Missing(), hint.blockNumber as number)
+  }
+}
+
+function hintQuery(hash: Hex, head: TrustedHeader, rules: ChainRules): UpstreamQuery<Hint> {
+  const run = async (send: Send, upstream: Upstream): Promise<Hint> => {
+    const hasHead = upstream.hasReached(head.number)
+    const reply = (await send('eth_getTransactionByHash', hash)).unchecked
+    const claims = asRecord(reply ?? {}, 'the transaction')
+    const blockNumber = isAbsent(claims.blockNumber) ? undefined : asCount(claims.blockNumber, 'blockNumber')
+    if (blockNumber === undefined && !hasHead) throw new Missing()
+    const hint = { signed: undefined, blockNumber, blockHash: remember(claims.blockHash), hasHead }
+    try {
+      return isAbsent(reply) ? hint : { ...hint, signed: verifyTransaction(hash, reply, rules) }
+    } catch (error) {
+      // The hint may be good although the fields are not, and the block's body has the true ones.
+      if (rules.family.coverageOf(blockNumber ?? head.number) !== 'all') return hint
+      if (blockNumber === undefined) throw error
+      if (error instanceof Mismatch) upstream.lied(error.check, blockNumber, query)
+      return hint
+    }
+  }
+  const query: UpstreamQuery<Hint> = {
+    topic: 'transaction',
+    description: `transaction ${hash}`,
+    block: head.number,
+    run,
+  }
+  return query
+}

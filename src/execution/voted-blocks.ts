@@ -1,0 +1,205 @@
+import { type Agreed, type Assured, derive } from '../quorum/assured.ts'
+import { voteOnFields } from '../quorum/field-vote.ts'
+import { askUpstreams } from '../quorum/hedged-request.ts'
+import { LoadingCache } from '../quorum/single-flight.ts'
+import type { UpstreamSet } from '../quorum/upstream-set.ts'
+import { vote } from '../quorum/vote.ts'
+import type { Hex } from '../runtime/bytes.ts'
+import { HEX_SIZE, type MemoryCache } from '../runtime/cache.ts'
+import type { JsonObject } from '../runtime/json.ts'
+import type { RequestContext } from '../runtime/request.ts'
+import { isFailure } from '../upstream/failure.ts'
+import type { Send } from '../upstream/send.ts'
+import type { IsEssential, UpstreamQuery } from '../upstream/upstream.ts'
+import type { TrustedHeader } from '../verify/block-header.ts'
+import {
+  asFilledList,
+  asList,
+  asPresent,
+  asRecord,
+  type Claimed,
+  type Claims,
+  deniesHex,
+  isAbsent,
+  isRecord,
+} from '../verify/claims.ts'
+import { Missing } from '../verify/errors.ts'
+import { extrasIn } from '../verify/extras.ts'
+import type { Extras, PartialVerifier } from '../verify/families/family.ts'
+import { verifyHeaderByHash } from '../verify/header.ts'
+import { readLog } from '../verify/log-report.ts'
+import { EMPTY_ROOT } from '../verify/ordered-root.ts'
+import { proveBody, proveReceipts } from '../verify/proven.ts'
+import type { BlockLog } from '../verify/read-receipts.ts'
+import { hash, normalize, quantity } from '../verify/rlp/codecs.ts'
+import type { Part } from '../verify/stored.ts'
+import { BLOCK_RECEIPTS, receiptFetcher } from './fetch-receipts.ts'
+import type { ProvenBlocks } from './proven-blocks.ts'
+
+export type VotedBlock = JsonObject & { readonly transactions: readonly (JsonObject & { readonly hash: Hex })[] }
+
+type Items = Extras['replies'][number]
+
+const FULL_BLOCK = 'eth_getBlockByHash'
+const ESSENTIAL: ReadonlySet<string> = new Set(
+  `hash transactions from to value input nonce gas transactionHash transactionIndex blockHash blockNumber status gasUsed
+  cumulativeGasUsed contractAddress logs address topics data logIndex effectiveGasPrice l1Fee gasUsedForL1`.split(
+    /\s+/,
+  ),
+)
+
+/** What no root covers, as a quorum reports it: a rollup's extra fields, or the whole content of a block. */
+export class VotedBlocks {
+  readonly #upstreams: UpstreamSet
+  readonly #proven: ProvenBlocks
+  readonly #contents: LoadingCache<Agreed<unknown>>
+  readonly #blobGasPrices: LoadingCache<Agreed<Hex | undefined>>
+
+  constructor(upstreams: UpstreamSet, proven: ProvenBlocks, cache: MemoryCache) {
+    this.#upstreams = upstreams
+    this.#proven = proven
+    this.#contents = new LoadingCache(cache, 'votedContent', ({ value }) => 2 * JSON.stringify(value).length)
+    this.#blobGasPrices = new LoadingCache(cache, 'blobGasPrice', () => HEX_SIZE)
+  }
+
+  /** The fields beside the proven ones, by index, if the family has any. Each reply is proven first, and cached. */
+  async extras(
+    items: Items,
+    header: TrustedHeader,
+    request: RequestContext,
+  ): Promise<Agreed<JsonObject[]> | undefined> {
+    const { rules } = this.#upstreams
+    const { family } = rules
+    if (!family.extras?.replies.includes(items) || header.fields.transactionsRoot === EMPTY_ROOT) return undefined
+    const hashes = async (): Promise<readonly Hex[]> =>
+      (await this.#proven.body(header, request)).value.transactionHashes
+    const fetchReceipts = receiptFetcher(header, hashes, (reply) => reply)
+    const query = queryOn(items, header, async (send, upstream) => {
+      const isReceipts = items === 'receipts'
+      const reply = await (isReceipts ? fetchReceipts(send, upstream) : send(FULL_BLOCK, header.hash, true))
+      this.#proven.keep(
+        isReceipts ? proveReceipts(header, reply, family) : proveBody(header, reply, rules),
+        query,
+        upstream,
+      )
+      const claims = isReceipts ? reply.unchecked : (reply.unchecked as Claims).transactions
+      return extrasIn(items, claims as Claims[], header, family)
+    })
+    return this.#vote(header, query, family.extras.isEssential, request)
+  }
+
+  /** No root covers the price, and it follows from the header only where the chain's blob schedule is known. */
+  async blobGasPrice(
+    header: TrustedHeader,
+    hash: Hex,
+    index: number,
+    request: RequestContext,
+  ): Promise<Agreed<Hex | undefined>> {
+    const run = async (send: Send): Promise<Hex | undefined> => {
+      const { blobGasPrice } = await receiptOf(send, header, hash, index)
+      return isAbsent(blobGasPrice) ? undefined : normalize(quantity, blobGasPrice, 'blobGasPrice')
+    }
+    const description = `the blob gas price of block ${header.number}`
+    const query = { topic: 'receipts', description, block: header.number, run } as const
+    return this.#blobGasPrices.get(header.hash, request, () =>
+      askUpstreams(this.#upstreams, query, request, async (hedged) => (await vote(hedged, String)).winner),
+    )
+  }
+
+  async block(header: TrustedHeader, request: RequestContext): Promise<Assured<VotedBlock>> {
+    const { rules } = this.#upstreams
+    const fetchBlock = async (send: Send): Promise<VotedBlock> => {
+      const reply = (await send(FULL_BLOCK, header.hash, true)).unchecked
+      verifyHeaderByHash(reply, header.hash, rules.family)
+      for (const item of asList((reply as Claims).transactions, 'transactions'))
+        normalize(hash, asRecord(item, 'transactions').hash, 'hash')
+      return reply as VotedBlock
+    }
+    const fetchReceipts = receiptFetcher(header, async (send) => hashesIn(await fetchBlock(send)), asReceipts)
+    const query = queryOn('transactions', header, async (send, upstream) => {
+      const block = await fetchBlock(send)
+      const verifier = this.#partialVerifierFor(header)
+      if (verifier?.block(header, block, rules) === 'needsReceipts')
+        verifier.receipts(header, await fetchReceipts(send, upstream), block.transactions, rules)
+      return block
+    })
+    const agreed = await this.#vote<VotedBlock>(header, query, isEssentialInBlock, request)
+    return derive(agreed, (block) => ({ ...block, ...header.fields, hash: header.hash }) as VotedBlock)
+  }
+
+  async receipts(header: TrustedHeader, request: RequestContext): Promise<Agreed<JsonObject[]>> {
+    const verifier = this.#partialVerifierFor(header)
+    const fetch = receiptFetcher(header, async () => hashesIn((await this.block(header, request)).value), asReceipts)
+    const query = queryOn('receipts', header, async (send, upstream) => {
+      const receipts = await fetch(send, upstream)
+      const places = [...receipts, ...logsIn(receipts, header)]
+      if (places.some(({ blockHash }) => deniesHex(blockHash, header.hash))) throw new Missing()
+      // A node that has pruned the receipts may give an empty list.
+      if (receipts.length === 0 || verifier) {
+        const { transactions } = (await this.block(header, request)).value
+        if (receipts.length !== transactions.length) throw new Missing()
+        verifier?.receipts(header, receipts, transactions, this.#upstreams.rules)
+      }
+      return receipts
+    })
+    return this.#vote(header, query, isEssentialInBlock, request)
+  }
+
+  async logs(header: TrustedHeader, request: RequestContext): Promise<Assured<BlockLog[]>> {
+    return derive(await this.receipts(header, request), (receipts) => logsIn(receipts, header))
+  }
+
+  #partialVerifierFor({ number }: TrustedHeader): PartialVerifier | undefined {
+    const { family } = this.#upstreams.rules
+    return family.coverageOf(number) === 'most' ? family.partialVerifier : undefined
+  }
+
+  async #vote<T>(
+    header: TrustedHeader,
+    query: UpstreamQuery<unknown>,
+    isEssential: IsEssential,
+    request: RequestContext,
+  ): Promise<Agreed<T>> {
+    return this.#contents.get(`${query.topic} ${header.hash}`, request, () =>
+      askUpstreams(this.#upstreams, query, request, (hedged) => voteOnFields(hedged, isEssential)),
+    ) as Promise<Agreed<T>>
+  }
+}
+
+function queryOn(
+  items: Items,
+  header: TrustedHeader,
+  run: UpstreamQuery<unknown>['run'],
+): UpstreamQuery<unknown> & { topic: Part } {
+  const [topic, method] = items === 'receipts' ? ([items, BLOCK_RECEIPTS] as const) : (['body', FULL_BLOCK] as const)
+  return { topic, method, description: `the ${items} of block ${header.number}`, block: header.number, header, run }
+}
+
+/** For a block, its receipts or its logs, voted on whole. */
+export function isEssentialInBlock(key: string, owner: Claims): boolean {
+  // A header's `nonce` is its seal, which clients spell in their own ways.
+  return ESSENTIAL.has(key) && !(key === 'nonce' && 'parentHash' in owner)
+}
+
+/** One receipt is far cheaper than the block's, but nodes drop old hashes from their index, and orphans are in none. */
+async function receiptOf(send: Send, header: TrustedHeader, hash: Hex, index: number): Promise<Claims> {
+  const reply = await send('eth_getTransactionReceipt', hash).catch((error: unknown) => {
+    if (!isFailure(error, 'behind', 'pruned', 'unsupported')) throw error
+  })
+  const receipt = reply?.unchecked
+  if (isRecord(receipt) && !deniesHex(receipt.blockHash ?? '', header.hash)) return receipt
+  return asRecord(asFilledList((await send(BLOCK_RECEIPTS, header.hash)).unchecked)[index], 'a receipt')
+}
+
+function logsIn(receipts: readonly Claims[], { fields }: TrustedHeader): BlockLog[] {
+  const logs = receipts.flatMap((receipt) => asList(receipt.logs ?? [], 'logs'))
+  return logs.map((log) => ({ ...readLog(asRecord(log, 'a log')), blockTimestamp: fields.timestamp }))
+}
+
+export function hashesIn({ transactions }: VotedBlock): Hex[] {
+  return transactions.map((transaction) => transaction.hash)
+}
+
+function asReceipts(reply: Claimed): Claims[] {
+  return asList(asPresent(reply.unchecked), 'the receipts').map((receipt) => asRecord(receipt, 'a receipt'))
+}

@@ -1,0 +1,34 @@
+import { type ChainClient, createClient } from '../client.ts'
+import type { ChainConfig, Config, UpstreamConfig } from '../config/config.ts'
+import { ASSURANCES } from '../quorum/assured.ts'
+import { MemoryCache } from '../runtime/cache.ts'
+import type { Telemetry } from '../runtime/telemetry.ts'
+import type { Transport } from '../upstream/transport.ts'
+import type { PrometheusMetrics } from './metrics.ts'
+import { loadShedder } from './scheduler.ts'
+import { HttpTransport } from './transport/http-transport.ts'
+import { SocketTransport } from './transport/socket-transport.ts'
+import { VERSION } from './version.ts'
+import './platform.ts'
+
+export type NodeClient = ChainClient<PrometheusMetrics>
+
+/** A client for each configured chain, on Node's sockets and with one cache for all. None is started. */
+export function createClients(
+  { cache: { maxSize }, chains }: Config,
+  telemetry: Telemetry<PrometheusMetrics>,
+): NodeClient[] {
+  const { metrics } = telemetry
+  const cache = new MemoryCache(maxSize, metrics)
+  const clients = chains.map((chain) =>
+    createClient(chain, { ...telemetry, version: VERSION, cache, loadShedder, openTransport }),
+  )
+  metrics.watchCache(() => cache.size)
+  metrics.watchChains(() => clients.map((client) => client.status()))
+  for (const { name } of chains) metrics.addChain(name, [...ASSURANCES, 'refused', 'error'])
+  return clients
+}
+
+function openTransport({ url, headers }: UpstreamConfig, { maxReplySize }: ChainConfig): Transport {
+  return new (url.startsWith('ws') ? SocketTransport : HttpTransport)(url, maxReplySize, headers)
+}

@@ -1,0 +1,148 @@
+import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client'
+import type { ChainStatus, UpstreamStatus } from '../runtime/status.ts'
+import type { Metrics } from '../runtime/telemetry.ts'
+
+const PREFIX = 'verirpc_'
+const LATENCY_BUCKETS: number[] = [0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10]
+const DEPTH_BUCKETS: number[] = [1, 2, 4, 8, 16, 32, 64, 128]
+
+type Reading = number | boolean | null | undefined
+
+/** Label values come from the configuration and from fixed lists, never from a client or an upstream. */
+export class PrometheusMetrics implements Metrics {
+  readonly registry: Registry = new Registry()
+
+  readonly requests: Counter = this.#counter(
+    'requests_total',
+    'JSON-RPC calls from clients. The outcome is an assurance level, "refused" or "error"',
+    ['chain', 'method', 'outcome'],
+  )
+  readonly requestDuration: Histogram = this.#histogram('request_duration_seconds', 'Time to answer a call', [
+    'chain',
+    'method',
+  ])
+  readonly upstreamCalls: Counter = this.#counter(
+    'upstream_calls_total',
+    'Calls to upstreams. The outcome is "ok" or the kind of failure',
+    ['chain', 'upstream', 'method', 'outcome'],
+  )
+  readonly upstreamDuration: Histogram = this.#histogram(
+    'upstream_call_duration_seconds',
+    'Time that an upstream took to answer',
+    ['chain', 'upstream'],
+  )
+  readonly upstreamBytes: Counter = this.#counter(
+    'upstream_received_bytes_total',
+    'Bytes received from an upstream, after decompression',
+    ['chain', 'upstream'],
+  )
+  readonly failedChecks: Counter = this.#counter('failed_checks_total', 'Replies that were caught being false', [
+    'chain',
+    'upstream',
+    'check',
+  ])
+  readonly dissents: Counter = this.#counter('dissents_total', 'Answers that a quorum outvoted', [
+    'chain',
+    'upstream',
+    'method',
+  ])
+  readonly evidence: Counter = this.#counter(
+    'evidence_files_total',
+    'New evidence. The result is "written" or "failed"',
+    ['chain', 'result'],
+  )
+  readonly reorgs: Counter = this.#counter('reorgs_total', 'Reorgs of the agreed chain', ['chain'])
+  readonly reorgDepth: Histogram = this.#histogram(
+    'reorg_depth_blocks',
+    'Blocks that a reorg replaced',
+    ['chain'],
+    DEPTH_BUCKETS,
+  )
+  readonly connections: Gauge = this.#chainGauge('websocket_connections', 'Open WebSockets of clients')
+  readonly subscriptions: Gauge = this.#chainGauge('subscriptions', 'Subscriptions of clients')
+  readonly filters: Gauge = this.#chainGauge('filters', 'Installed filters')
+  /** Copied into the counter at each scrape. */
+  readonly #cacheLookups = new Map<string, { kind: string; result: string; count: number }>()
+  readonly #cacheCounter: Counter = this.#counter('cache_lookups_total', 'Cache lookups', ['kind', 'result'], () => {
+    this.#cacheCounter.reset()
+    for (const { count, ...labels } of this.#cacheLookups.values()) this.#cacheCounter.inc(labels, count)
+  })
+  readonly storeReads: Counter = this.#counter(
+    'store_reads_total',
+    'Reads of the archive and the shared cache. The result is "hit", "miss", "bad" or "failed"',
+    ['chain', 'store', 'result'],
+  )
+
+  cacheLookups(kind: string, result: string): { count: number } {
+    const series = this.#cacheLookups.get(`${kind} ${result}`) ?? { kind, result, count: 0 }
+    this.#cacheLookups.set(`${kind} ${result}`, series)
+    return series
+  }
+
+  /** Starts a chain's series at 0: Prometheus sees no increase in a series whose first sample is 1. */
+  addChain(chain: string, outcomes: readonly string[]): void {
+    for (const outcome of outcomes) this.requests.inc({ chain, method: 'unknown', outcome }, 0)
+    this.reorgs.inc({ chain }, 0)
+    this.reorgDepth.zero({ chain })
+    for (const level of [this.connections, this.subscriptions, this.filters]) level.inc({ chain }, 0)
+  }
+
+  addStore(chain: string, store: string): void {
+    for (const result of ['hit', 'miss', 'bad', 'failed']) this.storeReads.inc({ chain, store, result }, 0)
+  }
+
+  watchChains(statuses: () => readonly ChainStatus[]): void {
+    const ofChain = (name: string, help: string, read: (chain: ChainStatus) => Reading): void =>
+      this.#gauge(name, help, ['chain'], () => statuses().map((chain) => [[chain.name], read(chain)]))
+    const ofUpstream = (name: string, help: string, read: (upstream: UpstreamStatus) => Reading): void =>
+      this.#gauge(name, help, ['chain', 'upstream'], () =>
+        statuses().flatMap((chain) => chain.upstreams.map((upstream) => [[chain.name, upstream.name], read(upstream)])),
+      )
+    ofChain('chain_ready', '1 while a quorum confirms the head', ({ ready }) => ready)
+    ofChain('chain_halted', '1 once a finalized block or the checkpoint was contradicted', ({ halted }) => halted)
+    ofChain('chain_operators', 'Operators in the configuration', ({ operators }) => operators)
+    ofChain('chain_quorum', 'Operators that must agree', ({ quorum }) => quorum)
+    ofChain('chain_spare_operators', 'How many more operators the chain can lose', (chain) => chain.spareOperators)
+    ofChain('head_height', 'Number of the agreed head', ({ head }) => head?.number)
+    ofChain('head_age_seconds', "Time since the agreed head's timestamp", ({ head }) => head?.ageSeconds)
+    ofChain('finalized_height', 'Number of the finalized block', ({ finalized }) => finalized?.number)
+    ofChain('archive_height', 'Number of the last archived block', ({ archive }) => archive?.last)
+    ofChain('event_lag_blocks', 'How far subscriptions and filters are behind', ({ eventLag }) => eventLag)
+    ofUpstream('upstream_answering', "1 if an upstream's last poll brought a tip", ({ answering }) => answering)
+    ofUpstream('upstream_paused', '1 during a wait that an upstream asked for', ({ paused }) => paused)
+    ofUpstream('upstream_lag_blocks', 'How far an upstream is behind the agreed head', ({ lag }) => lag)
+    ofUpstream('upstream_benched', '1 while an upstream is asked last because it failed', ({ benched }) => benched)
+  }
+
+  watchCache(size: () => number): void {
+    this.#gauge('cache_size_bytes', 'Bytes held in the cache', [], () => [[[], size()]])
+  }
+
+  watchProcess(): void {
+    collectDefaultMetrics({ register: this.registry, prefix: PREFIX })
+    // These are gauges named like counters, which Prometheus's linter rejects.
+    for (const kind of ['handles', 'requests', 'resources']) {
+      this.registry.removeSingleMetric(`${PREFIX}nodejs_active_${kind}_total`)
+    }
+  }
+
+  #counter(name: string, help: string, labelNames: string[], collect?: () => void): Counter {
+    return new Counter({ name: PREFIX + name, help, labelNames, registers: [this.registry], collect })
+  }
+
+  #chainGauge(name: string, help: string): Gauge {
+    return new Gauge({ name: PREFIX + name, help, labelNames: ['chain'], registers: [this.registry] })
+  }
+
+  #histogram(name: string, help: string, labelNames: string[], buckets: number[] = LATENCY_BUCKETS): Histogram {
+    return new Histogram({ name: PREFIX + name, help, labelNames, buckets, registers: [this.registry] })
+  }
+
+  #gauge(name: string, help: string, labelNames: string[], read: () => [labels: string[], value: Reading][]): void {
+    const collect = (): void => {
+      gauge.reset()
+      for (const [labels, value] of read()) if (value != null) gauge.labels(...labels).set(Number(value))
+    }
+    const gauge: Gauge = new Gauge({ name: PREFIX + name, help, labelNames, registers: [this.registry], collect })
+  }
+}

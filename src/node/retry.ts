@@ -1,0 +1,31 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import type { ChainClient } from '../client.ts'
+import { Refusal } from '../quorum/refusal.ts'
+import { type RequestContext, withDeadline } from '../runtime/request.ts'
+
+const TRIES = 3
+const RETRY_MS = 250
+const LONGEST_PAUSE_MS = 60_000
+
+/** A command has more time than a client, so a refusal gets further tries, after any pause that a provider asked for. */
+export async function withRetries<T>(
+  { upstreams }: Pick<ChainClient, 'upstreams'>,
+  signal: AbortSignal,
+  work: (request: RequestContext) => Promise<T>,
+  tries: number = TRIES,
+): Promise<T> {
+  for (let tried = 1; ; tried++) {
+    try {
+      return await withDeadline(upstreams.timeouts.request, work, signal)
+    } catch (error) {
+      if (!(error instanceof Refusal) || error.reason === 'halted' || tried >= tries || signal.aborted) throw error
+      const pauses = upstreams.all.map(({ client }) => client.pausedUntil - performance.now())
+      await pause(Math.max(RETRY_MS * tried, ...pauses.filter((ms) => ms <= LONGEST_PAUSE_MS)), signal)
+    }
+  }
+}
+
+/** Ends early, without an error, when `signal` aborts. */
+export function pause(ms: number, signal: AbortSignal): Promise<void> {
+  return sleep(ms, undefined, { signal }).catch(() => {})
+}

@@ -1,0 +1,128 @@
+import { pipeline, type Readable } from 'node:stream'
+import { createGunzip } from 'node:zlib'
+import type { Dispatcher } from 'undici'
+import { unlessAborted } from '../../runtime/async.ts'
+import type { Lane } from '../../runtime/request.ts'
+import { TakeOnce } from '../../runtime/take-once.ts'
+import { CallFailure, unreachable } from '../../upstream/failure.ts'
+import { type Call, parseReply, replyLimitOn, resultIn, type Transport } from '../../upstream/transport.ts'
+import { isRecord } from '../../verify/claims.ts'
+import { schedule } from '../scheduler.ts'
+import { agentFor, headersFor } from './agent.ts'
+import { ReplyBuffer } from './reply-buffer.ts'
+
+interface HttpReply {
+  readonly reply: unknown
+  readonly text: string
+  readonly status: number
+  readonly retryAfter: string | undefined
+}
+
+/** Parsing and verifying one of this size takes half a millisecond. */
+const LARGE_REPLY: number = 64 * 1024
+
+export class HttpTransport implements Transport {
+  readonly #agents: Record<Lane, Dispatcher>
+  readonly #target: { origin: string; path: string; method: 'POST'; headers: Record<string, string> }
+  readonly #maxReplySize: number
+  #onBytes: ((size: number) => void) | undefined
+  #bytesInFlight = 0
+  #lastId = 0
+
+  constructor(url: string, maxReplySize: number, extraHeaders: Readonly<Record<string, string>> = {}) {
+    const { origin, hostname, pathname, search } = new URL(url)
+    const headers = { ...headersFor(url, extraHeaders), 'content-type': 'application/json', 'accept-encoding': 'gzip' }
+    this.#agents = { head: agentFor(hostname), data: agentFor(hostname) }
+    this.#target = { origin, path: pathname + search, method: 'POST', headers }
+    this.#maxReplySize = maxReplySize
+  }
+
+  send(call: Call, lane: Lane, signal: AbortSignal): Promise<unknown> {
+    return this.#post(this.#envelopeOf(call), lane, signal, resultOf)
+  }
+
+  sendLarge(call: Call, signal: AbortSignal): Promise<TakeOnce<unknown>> {
+    return this.#post(this.#envelopeOf(call), 'data', signal, (exchange) => new TakeOnce(resultOf(exchange)))
+  }
+
+  /** Gateways reorder a batch's replies, and refuse a batch with one error, bare or in a list. */
+  sendBatch(calls: readonly Call[], signal: AbortSignal): Promise<unknown[]> {
+    const batch = calls.map((call) => this.#envelopeOf(call))
+    return this.#post(batch, 'data', signal, ({ reply, text, status, retryAfter }) => {
+      const items = [reply].flat().filter(isRecord)
+      const byId = new Map(items.map((item) => [item.id, item]))
+      const stray = items.find((item) => !('result' in item))
+      return batch.map(({ id }) => resultIn(byId.get(id) ?? stray, items.length > 0 ? '' : text, status, retryAfter))
+    })
+  }
+
+  #envelopeOf({ method, params }: Call): Call & { jsonrpc: '2.0'; id: number } {
+    return { jsonrpc: '2.0', id: ++this.#lastId, method, params }
+  }
+
+  /** The parsed reply goes straight to `open`: a promise that held it would keep it in memory for long. */
+  async #post<T>(message: object, lane: Lane, signal: AbortSignal, open: (exchange: HttpReply) => T): Promise<T> {
+    let response: Dispatcher.ResponseData | undefined
+    let text: string
+    const buffer = new ReplyBuffer()
+    try {
+      const request = this.#agents[lane].request({ ...this.#target, body: JSON.stringify(message), signal })
+      // undici notices an abort only once the request has a connection, which a host that drops packets never gives.
+      response = await unlessAborted(request, signal)
+      await this.#read(response, buffer, lane, signal)
+      text = buffer.text()
+    } catch (error) {
+      if (error instanceof CallFailure) throw error
+      if (signal.aborted) throw new CallFailure('timeout')
+      const failure = unreachable(error)
+      // Broken gzip is an unreadable body, and the status and `Retry-After` still count.
+      if (!response || !failure.details.code?.startsWith('Z_')) throw failure
+      text = ''
+    } finally {
+      buffer.release()
+    }
+    const { statusCode: status, headers } = response
+    const retryAfter = headers['retry-after']?.toString()
+    return open({ reply: parseReply(text, this.#maxReplySize), text, status, retryAfter })
+  }
+
+  countBytes(onBytes: (size: number) => void): void {
+    this.#onBytes = onBytes
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(Object.values(this.#agents).map((agent) => agent.destroy()))
+  }
+
+  /** Counts bytes after decompression, for this reply and for all of this upstream's together. */
+  async #read(
+    { headers, body }: Dispatcher.ResponseData,
+    buffer: ReplyBuffer,
+    lane: Lane,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const limit = replyLimitOn(lane, this.#maxReplySize)
+    const isGzip = String(headers['content-encoding']).toLowerCase() === 'gzip'
+    const stream: Readable = isGzip ? pipeline(body, createGunzip(), () => {}) : body
+    try {
+      for await (const chunk of stream) {
+        buffer.add(chunk)
+        this.#bytesInFlight += chunk.length
+        if (buffer.size > limit) throw new CallFailure('tooBig')
+        if (this.#bytesInFlight > 2 * this.#maxReplySize)
+          throw new CallFailure('error', { code: 'too many bytes at once' })
+      }
+      if (buffer.size > LARGE_REPLY && lane !== 'head') {
+        await schedule('begin')
+        if (signal.aborted) throw new CallFailure('busy')
+      }
+    } finally {
+      this.#bytesInFlight -= buffer.size
+      this.#onBytes?.(buffer.size)
+    }
+  }
+}
+
+function resultOf({ reply, text, status, retryAfter }: HttpReply): unknown {
+  return resultIn(reply, text, status, retryAfter)
+}

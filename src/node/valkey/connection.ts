@@ -1,0 +1,77 @@
+import { Valkey } from 'iovalkey'
+import type { Logger } from '../../runtime/telemetry.ts'
+
+const COMMAND_TIMEOUT_MS = 500
+const CONNECT_TIMEOUT_MS = 5000
+/** How long one that has failed is left alone, so that a slow one does not slow every request. */
+const REST_MS = 2000
+const WARN_MS = 60_000
+
+/** A Valkey or Redis that may be slow, down or garbled. Its URL and its words may hold a password, and are never shown. */
+export class ValkeyConnection {
+  readonly #client: Valkey
+  readonly #log: Logger
+  #restsUntil = 0
+  #isFailing = false
+  #warnedAt: number = Number.NEGATIVE_INFINITY
+
+  constructor(url: string, log: Logger) {
+    this.#log = log
+    this.#client = new Valkey(url, {
+      commandTimeout: COMMAND_TIMEOUT_MS,
+      connectTimeout: CONNECT_TIMEOUT_MS,
+      enableOfflineQueue: false,
+      autoResendUnfulfilledCommands: false,
+      maxRetriesPerRequest: 0,
+      retryStrategy: (tries: number): number => Math.min(100 * tries, REST_MS),
+    })
+    this.#client.on('error', (error: Error) => this.#failed(error))
+    this.#client.on('connect', () => this.#guardParser())
+  }
+
+  /** Undefined if it failed, or was not tried. */
+  async run<T>(command: (client: Valkey) => Promise<T>): Promise<T | undefined> {
+    if (this.#client.status !== 'ready' || performance.now() < this.#restsUntil) return undefined
+    try {
+      const result = await command(this.#client)
+      if (this.#isFailing) this.#log.info('the shared cache answers again')
+      this.#isFailing = false
+      return result
+    } catch (error) {
+      // A refusal, as when it is full or a key has another type, says nothing about the next command.
+      if ((error as Error).name !== 'ReplyError' && performance.now() >= this.#restsUntil) {
+        this.#restsUntil = performance.now() + REST_MS
+        // Or what it has not read would pile up here.
+        this.#client.stream?.destroy()
+      }
+      this.#failed(error as Error)
+      return undefined
+    }
+  }
+
+  close(): void {
+    this.#client.disconnect()
+  }
+
+  /** The library's parser throws past all handlers on some garbage, and buffers whatever comes unasked. */
+  #guardParser(): void {
+    const { stream } = this.#client
+    const parsers = stream.listeners('data')
+    stream.removeAllListeners('data').on('data', (data: Buffer) => {
+      try {
+        if (this.#client.commandQueue.length === 0) throw new RangeError('nothing was asked')
+        for (const parse of parsers) parse(data)
+      } catch {
+        stream.destroy(new Error('GARBLED'))
+      }
+    })
+  }
+
+  #failed({ code, message }: NodeJS.ErrnoException): void {
+    if (this.#isFailing || performance.now() - this.#warnedAt < WARN_MS) return
+    this.#isFailing = true
+    this.#warnedAt = performance.now()
+    const cause = /^[A-Z_]{3,24}\b/.exec(code ?? message)?.[0] ?? 'no answer'
+    this.#log.warn(`the shared cache is failing (${cause}); blocks come from the upstreams meanwhile`)
+  }
+}

@@ -1,0 +1,81 @@
+// Values with the label that they have earned. `Proven` comes from `verify/proven.ts`, and the others from here.
+import type { ChainConfig } from '../config/config.ts'
+import type { TrustedHeader } from '../verify/block-header.ts'
+import type { Claimed } from '../verify/claims.ts'
+import type { Proven } from '../verify/proven.ts'
+import type { HedgedRequest } from './hedged-request.ts'
+import { Refusal } from './refusal.ts'
+import type { FromUpstream } from './upstream-set.ts'
+
+/** Strongest first. */
+export const ASSURANCES = ['proven', 'agreed', 'estimated', 'unverified'] as const
+export type Assurance = (typeof ASSURANCES)[number]
+
+/** Not exported, so that a label can only be had from the functions below. */
+class Labelled<T, A extends Assurance> {
+  readonly assurance: A
+  /** The block that it is about, if any. */
+  readonly block: TrustedHeader | undefined
+  readonly #value: T
+
+  constructor(assurance: A, block: TrustedHeader | undefined, value: T) {
+    this.assurance = assurance
+    this.block = block
+    this.#value = value
+  }
+
+  get value(): T {
+    return this.#value
+  }
+}
+
+/** A quorum of operators said it. */
+export type Agreed<T> = Labelled<T, 'agreed'>
+/** It lies among the differing numbers of at least a quorum. */
+export type Estimated<T> = Labelled<T, 'estimated'>
+/** Anything that may be served. */
+export type Assured<T> = Proven<T> | Labelled<T, Assurance>
+
+export function weakest(levels: readonly unknown[]): Assurance | undefined {
+  return ASSURANCES.findLast((level) => levels.includes(level))
+}
+
+/** For the strategies in `quorum/`, once they have counted. Throws the refusal unless the backers are a quorum. */
+export function backedBy<T, A extends 'agreed' | 'estimated'>(
+  hedged: Pick<HedgedRequest<unknown>, 'upstreams' | 'query' | 'refusal'>,
+  backers: readonly FromUpstream[],
+  assurance: A,
+  value: T,
+): Labelled<T, A> {
+  if (!hedged.upstreams.isQuorum(backers)) throw hedged.refusal()
+  return new Labelled(assurance, hedged.query.header, value)
+}
+
+/** For what a header cannot prove, though a quorum stands behind the header itself. */
+export function agreedHeader(header: TrustedHeader): Agreed<TrustedHeader> {
+  return new Labelled('agreed', header, header)
+}
+
+/** Only for the methods that the configuration lists as unverified. */
+export function unverified<T>(claim: Claimed<T>): Assured<T> {
+  return new Labelled('unverified', undefined, claim.unchecked)
+}
+
+/** What follows from a value has its label. `compute` must use nothing else that an upstream said. */
+export function derive<T, U>(source: Assured<T>, compute: (value: T) => U): Assured<U> {
+  return new Labelled(source.assurance, source.block, compute(source.value))
+}
+
+/** The values together, with the weakest of their labels, and the block of the first. */
+export function combine<const T extends readonly unknown[]>(
+  parts: { readonly [I in keyof T]: Assured<T[I]> },
+): Assured<T> {
+  const assurance = weakest(parts.map((part) => part.assurance)) ?? 'unverified'
+  return new Labelled(assurance, parts[0]?.block, parts.map(({ value }) => value) as unknown as T)
+}
+
+/** Throws the refusal if a label is below `minAssurance`. Estimates are no chain data, so it does not apply to them. */
+export function checkAssurance(assurance: Assurance | undefined, minimum: ChainConfig['minAssurance']): void {
+  if (!minimum || (assurance !== 'unverified' && (assurance !== 'agreed' || minimum === 'agreed'))) return
+  throw new Refusal('belowMinAssurance', `it would be only ${assurance}, and minAssurance is ${minimum}`)
+}

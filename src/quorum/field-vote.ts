@@ -1,0 +1,103 @@
+// A vote on each field by itself, for blocks and receipts, in which honest clients differ by a key or two.
+
+import type { Json } from '../runtime/json.ts'
+import type { IsEssential, Upstream } from '../upstream/upstream.ts'
+import type { Claims } from '../verify/claims.ts'
+import { type Agreed, backedBy } from './assured.ts'
+import type { HedgedRequest, UpstreamResult } from './hedged-request.ts'
+import { ABSENT, canonicalValue, fieldOf, shapeOf } from './json-equivalence.ts'
+import { countOperators, type UpstreamSet, withoutAbstentions } from './upstream-set.ts'
+import { askMoreOperators, completeResults } from './vote.ts'
+
+const UNDECIDED: unique symbol = Symbol('undecided')
+/** Deeper than any block or receipt. */
+const MAX_DEPTH = 16
+/** The quantities that some clients pad in transactions and receipts. */
+const QUANTITIES: readonly string[] = ['r', 's', 'v', 'type']
+/** Honest clients compute these differently, and nothing rests on them. */
+const TRIVIAL: readonly string[] = ['size', 'totalDifficulty']
+
+/**
+ * Every value in the result has a quorum, and so has every absence, except that of a key which is not essential and
+ * which only some know. A disputed value is decided by another operator, and never dropped.
+ */
+export async function voteOnFields(hedged: HedgedRequest<unknown>, isEssential: IsEssential): Promise<Agreed<Json>> {
+  const { upstreams, query } = hedged
+  const givesUpAt = performance.now() + upstreams.timeouts.grace
+  for (;;) {
+    // Were a late upstream given up at once, a liar could drop a key whenever the tie-breaker was slow.
+    const awaitsLate = performance.now() < givesUpAt && hedged.pending.some((upstream) => !hedged.isSilent(upstream))
+    const results = completeResults(hedged)
+    if (upstreams.isQuorum(results)) {
+      const isLastRound =
+        !awaitsLate &&
+        hedged.expected.length === 0 &&
+        hedged.askable.every((upstream) => hedged.failuresOf(upstream) || upstream.problem)
+      const tally = new FieldTally(upstreams, isEssential, isLastRound)
+      const value = tally.decide(results, '', true, 0)
+      if (value !== UNDECIDED) {
+        for (const upstream of tally.dissenters) upstream.dissented(query.method as string, query, isEssential)
+        return backedBy(hedged, results, 'agreed', value as Json)
+      }
+    }
+    askMoreOperators(hedged, Math.max(1, upstreams.quorum - countOperators(results)))
+    await hedged.progress(awaitsLate ? givesUpAt : undefined)
+  }
+}
+
+class FieldTally {
+  readonly dissenters = new Set<Upstream>()
+  readonly #upstreams: UpstreamSet
+  readonly #isEssential: IsEssential
+  /** No further upstream will reply. */
+  readonly #isLastRound: boolean
+
+  constructor(upstreams: UpstreamSet, isEssential: IsEssential, isLastRound: boolean) {
+    this.#upstreams = upstreams
+    this.#isEssential = isEssential
+    this.#isLastRound = isLastRound
+  }
+
+  decide(results: readonly UpstreamResult<unknown>[], key: string, isEssential: boolean, depth: number): unknown {
+    const votes = results.map(({ upstream, value }) => ({
+      upstream,
+      value,
+      shape: shapeOf(value, (each) => spell(each, key)),
+    }))
+    const counted = withoutAbstentions(votes, (a, b) => a.shape !== b.shape)
+    const winner = votes.find(({ shape }) => this.#upstreams.isQuorum(counted.filter((each) => each.shape === shape)))
+    if (!winner) {
+      const isDisputed = new Set(votes.flatMap(({ shape }) => (shape === ABSENT ? [] : shape))).size > 1
+      return TRIVIAL.includes(key) || (this.#isLastRound && !isEssential && !isDisputed) ? undefined : UNDECIDED
+    }
+    const backers = votes.filter(({ shape }) => shape === winner.shape)
+    if (winner.shape === ABSENT) {
+      const nulls = backers.filter(({ value }) => value === null)
+      return (isEssential ? nulls.length > 0 : this.#upstreams.isQuorum(nulls)) ? null : undefined
+    }
+    for (const { upstream, shape } of TRIVIAL.includes(key) ? [] : votes) {
+      if (shape !== winner.shape && (isEssential || shape !== ABSENT)) this.dissenters.add(upstream)
+    }
+    if (typeof winner.value !== 'object') return JSON.parse(winner.shape)
+    return depth < MAX_DEPTH ? this.#decideParts(backers as UpstreamResult<Claims>[], key, depth + 1) : UNDECIDED
+  }
+
+  #decideParts(backers: readonly UpstreamResult<Claims>[], key: string, depth: number): unknown {
+    const isList = Array.isArray(backers[0]?.value)
+    const parts: [string, unknown][] = []
+    for (const name of new Set(backers.flatMap(({ value }) => Object.keys(value)))) {
+      const results = backers.map(({ upstream, value }) => ({ upstream, value: fieldOf(value, name) }))
+      const isEssential = isList || backers.some(({ value }) => this.#isEssential(name, value))
+      const part = this.decide(results, isList ? key : name, isEssential, depth)
+      if (part === UNDECIDED) return UNDECIDED
+      if (part !== undefined || isList) parts.push([name, part])
+    }
+    return isList ? parts.map(([, part]) => part) : Object.fromEntries(parts)
+  }
+}
+
+function spell(scalar: unknown, key: string): string {
+  // OP Stack clients write this decimal as "1" or as "1.0".
+  if (key === 'l1FeeScalar' && typeof scalar === 'string') return JSON.stringify(scalar.replace(/\.0$/, ''))
+  return JSON.stringify(canonicalValue(scalar, QUANTITIES.includes(key)))
+}

@@ -1,0 +1,108 @@
+import type { ChainConfig } from '../config/config.ts'
+import { majorityOf, operatorsOf } from '../config/operators.ts'
+import { type Timeouts, timeoutsOf } from '../config/timeouts.ts'
+import { platform } from '../runtime/platform.ts'
+import type { Upstream } from '../upstream/upstream.ts'
+import type { ChainRules } from '../verify/families/family.ts'
+import { type RuleOverrides, rulesFor } from '../verify/families/index.ts'
+
+/** Anything that one upstream said. */
+export interface FromUpstream {
+  readonly upstream: Upstream
+}
+
+export function countOperators(voters: readonly (Upstream | FromUpstream)[]): number {
+  return new Set(voters.map((each) => ('upstream' in each ? each.upstream : each).operator)).size
+}
+
+/** An operator has one vote, and abstains if its upstreams contradict each other. Returns the votes that count. */
+export function withoutAbstentions<V extends FromUpstream>(
+  votes: readonly V[],
+  conflict: (a: V, b: V) => boolean,
+): V[] {
+  const isSibling = (a: V, b: V): boolean => a !== b && a.upstream.operator === b.upstream.operator
+  return votes.filter((vote) => !votes.some((other) => isSibling(vote, other) && conflict(vote, other)))
+}
+
+/** One chain's upstreams, and who among them has a vote. The quorum is fixed: it never shrinks to those that are up. */
+export class UpstreamSet {
+  /** These two change together, and only when the configuration is reloaded. */
+  all: readonly Upstream[]
+  quorum: number
+  readonly timeouts: Timeouts
+  /** The configured one, or else the one that a quorum has reported. */
+  chainId: number | undefined
+  /** Called when a query has nobody left to wait for, which may be because an upstream's known tip is stale. */
+  onShortfall: (() => void) | undefined
+  readonly #overrides: RuleOverrides
+  #rules: ChainRules | undefined
+
+  constructor(config: ChainConfig, upstreams: readonly Upstream[]) {
+    this.all = upstreams
+    this.quorum = config.quorum
+    this.timeouts = timeoutsOf(config)
+    this.chainId = config.chainId
+    this.#overrides = config
+  }
+
+  /** The rules that their replies are checked by. No block is asked for before the chain id is known. */
+  get rules(): ChainRules {
+    this.#rules ??= rulesFor(this.chainId as number, this.#overrides)
+    return this.#rules
+  }
+
+  get operators(): string[] {
+    return operatorsOf(this.all)
+  }
+
+  get majority(): number {
+    return majorityOf(this.operators.length)
+  }
+
+  replace(upstreams: readonly Upstream[], quorum: number): void {
+    for (const { transport } of this.all.filter((upstream) => !upstreams.includes(upstream))) {
+      transport.watchHeads?.(undefined)
+      // Its calls under way may finish, since one of them may be sending a transaction.
+      platform.unref(setTimeout(() => void transport.close(), this.timeouts.request))
+    }
+    this.all = upstreams
+    this.quorum = quorum
+  }
+
+  /** It has reported this chain's id. */
+  isMember(upstream: Upstream): boolean {
+    return this.chainId !== undefined && upstream.chainId === this.chainId
+  }
+
+  /** It has reported another chain's id. */
+  isForeign(upstream: Upstream): boolean {
+    return this.chainId !== undefined && upstream.chainId !== undefined && upstream.chainId !== this.chainId
+  }
+
+  isQuorum(voters: readonly (Upstream | FromUpstream)[]): boolean {
+    return countOperators(voters) >= this.quorum
+  }
+
+  /** The highest value that a quorum of operators has reached. */
+  quorumHighest<T extends FromUpstream>(items: readonly T[], read: (item: T) => number): number | undefined {
+    const highest = new Map<string, number>()
+    for (const item of items) {
+      const { operator } = item.upstream
+      highest.set(operator, Math.max(read(item), highest.get(operator) ?? Number.NEGATIVE_INFINITY))
+    }
+    return [...highest.values()].sort((a, b) => (a < b ? 1 : -1))[this.quorum - 1]
+  }
+
+  /** Takes the id that a quorum reports. Short of a majority, it must also lead once every upstream has been tried. */
+  voteOnChainId(): void {
+    if (this.chainId !== undefined) return
+    const ids = [...new Set(this.all.flatMap(({ chainId }) => chainId ?? []))]
+    const votesFor = (id: number | undefined): number =>
+      id === undefined ? 0 : countOperators(this.all.filter(({ chainId }) => chainId === id))
+    const [leader, runnerUp] = ids.sort((a, b) => votesFor(b) - votesFor(a))
+    const votes = votesFor(leader)
+    const allTried = this.all.every(({ chainId, problem }) => chainId !== undefined || problem !== undefined)
+    if (votes >= this.quorum && votes > votesFor(runnerUp) && (votes >= this.majority || allTried))
+      this.chainId = leader
+  }
+}

@@ -1,0 +1,76 @@
+import { operatorsOf } from '../config/operators.ts'
+import type { Upstream } from '../upstream/upstream.ts'
+import { type Agreed, backedBy } from './assured.ts'
+import type { HedgedRequest, UpstreamResult } from './hedged-request.ts'
+import { countOperators, withoutAbstentions } from './upstream-set.ts'
+
+export interface VoteResult<T> {
+  readonly winner: Agreed<T>
+  /** The results that carried it, one for each operator. They mean the same, but may be spelt differently. */
+  readonly backing: Agreed<readonly T[]>
+  readonly operators: readonly string[]
+  /** The results that differ from it. */
+  readonly dissent: readonly UpstreamResult<T>[]
+}
+
+/**
+ * For what nothing can prove: asks as few operators as could make a quorum, and more as they fail or differ.
+ * Two results are the same if `meaningOf` gives the same text for them.
+ */
+export async function vote<T>(hedged: HedgedRequest<T>, meaningOf: (value: T) => string): Promise<VoteResult<T>> {
+  const differ = (a: UpstreamResult<T>, b: UpstreamResult<T>): boolean => meaningOf(a.value) !== meaningOf(b.value)
+  for (;;) {
+    const { quorum, operators } = hedged.upstreams
+    const counted = withoutAbstentions(completeResults(hedged), differ)
+    const votes = operators.flatMap((operator) => counted.find(({ upstream }) => upstream.operator === operator) ?? [])
+    const leading = largestGroup(votes, ({ value }) => meaningOf(value))
+    const [first] = leading
+    if (first && leading.length >= quorum) {
+      const dissent = hedged.results.filter((result) => differ(result, first))
+      const values = leading.map(({ value }) => value)
+      const agreeing = withoutAbstentions(hedged.results, differ).filter((result) => !differ(result, first))
+      return {
+        winner: backedBy(hedged, leading, 'agreed', first.value),
+        backing: backedBy(hedged, leading, 'agreed', values),
+        operators: operatorsOf(agreeing.map(({ upstream }) => upstream)),
+        dissent,
+      }
+    }
+    hedged.refuseUnlessPossible(leading.length)
+    askMoreOperators(hedged, quorum - leading.length)
+    await hedged.progress()
+  }
+}
+
+/** The items that share the commonest key. Of two groups of one size, the earlier. */
+export function largestGroup<T>(items: readonly T[], keyOf: (item: T) => string): T[] {
+  const keys = items.map(keyOf)
+  const groups = keys.map((key) => items.filter((_, index) => keys[index] === key))
+  return groups.sort((a, b) => b.length - a.length)[0] ?? []
+}
+
+/** Sees to it that `wanted` more operators are being asked. */
+export function askMoreOperators<T>(hedged: HedgedRequest<T>, wanted: number): void {
+  const { results, expected, askable } = hedged
+  const asked = new Set(operatorsOf([...results.map(({ upstream }) => upstream), ...expected]))
+  let lacking = wanted - countOperators(awaited(hedged))
+  for (const { operator } of askable) {
+    if (lacking <= 0 || asked.has(operator)) continue
+    // All of an operator's upstreams are asked, or a contradiction between them would go unseen.
+    for (const upstream of askable) if (upstream.operator === operator) hedged.ask(upstream)
+    asked.add(operator)
+    lacking--
+  }
+}
+
+/** The results of those operators that have no other upstream still to be heard. */
+export function completeResults<T>(hedged: HedgedRequest<T>): UpstreamResult<T>[] {
+  const incomplete = operatorsOf(awaited(hedged))
+  return hedged.results.filter(({ upstream }) => !incomplete.includes(upstream.operator))
+}
+
+/** The upstreams that their operator's vote waits for. One that has been timing out does not hold up its sibling. */
+function awaited<T>(hedged: HedgedRequest<T>): Upstream[] {
+  const answered = operatorsOf(hedged.results.map(({ upstream }) => upstream))
+  return hedged.expected.filter((upstream) => !answered.includes(upstream.operator) || !hedged.isSilent(upstream))
+}

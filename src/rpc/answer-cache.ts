@@ -1,0 +1,33 @@
+import { SingleFlight } from '../quorum/single-flight.ts'
+import type { CachePartition, MemoryCache } from '../runtime/cache.ts'
+import type { RequestContext } from '../runtime/request.ts'
+import { type Answer, encodeAnswer } from './answer.ts'
+
+/**
+ * For answers that a block's hash fixes for ever. One is cached from its second use: a backfill asks for each once,
+ * and its answers would evict three times their number of proven blocks.
+ */
+export class AnswerCache {
+  readonly #answers: CachePartition<Answer>
+  readonly #askedOnce: CachePartition<true>
+  readonly #flights = new SingleFlight<Answer>()
+
+  constructor(cache: MemoryCache) {
+    this.#answers = cache.partition('answer', ({ json }) => (json as Uint8Array).length)
+    this.#askedOnce = cache.partition('answer', () => 0)
+  }
+
+  async get(key: string, request: RequestContext, write: () => Promise<Answer>): Promise<Answer> {
+    const cached = this.#answers.get(key)
+    if (cached) return cached
+    if (!this.#askedOnce.peek(key)) {
+      this.#askedOnce.set(key, true)
+      return write()
+    }
+    return this.#flights.run(key, request, async () => {
+      const encoded = encodeAnswer(await write())
+      this.#answers.set(key, encoded)
+      return encoded
+    })
+  }
+}

@@ -1,0 +1,55 @@
+import type { ChainConfig, MethodsConfig } from '../config/config.ts'
+import { checkAssurance } from '../quorum/assured.ts'
+import { outcomeAnswer } from './answer.ts'
+import { RpcError } from './errors.ts'
+import type { Method } from './method.ts'
+import { voteAtLatest } from './methods/calls.ts'
+import { asArguments } from './params.ts'
+import { METHODS, type MethodEntry } from './table.ts'
+
+/** The method table, with what one chain's `methods` adds and bars, and held to its `minAssurance`. */
+export function methodsOf({ methods, minAssurance }: ChainConfig): ReadonlyMap<string, Method> {
+  const all = [
+    ...METHODS,
+    ...methods.agreed.map((name) => [name, { assurance: 'agreed', run: byVote(name) }] as const),
+    ...methods.unverified.map((name) => [name, { assurance: 'unverified', run: passedThrough(name) }] as const),
+  ]
+  const allowed = all.filter(([name]) => !methods.barred.some((pattern) => matches(pattern, name)))
+  return new Map(allowed.map(([name, entry]) => [name, minAssurance ? atLeast(minAssurance, entry) : entry.run]))
+}
+
+/** What in `methods` weakens a built-in method, or does nothing. */
+export function warningsAboutMethods(methods: MethodsConfig): string[] {
+  const added = [...methods.agreed, ...methods.unverified]
+  const replaced = added.filter((name) => METHODS.has(name))
+  const idle = methods.barred.filter((pattern) => ![...METHODS.keys(), ...added].some((name) => matches(pattern, name)))
+  return [
+    ...replaced.map((name) => `${name} is listed under methods, so its own checks are off`),
+    ...idle.map((pattern) => `methods.barred has ${pattern}, which matches no method that would be served`),
+  ]
+}
+
+function matches(pattern: string, name: string): boolean {
+  return pattern.endsWith('*') ? name.startsWith(pattern.slice(0, -1)) : name === pattern
+}
+
+function byVote(method: string): Method {
+  return async (services, request, json) => voteAtLatest(services, request, { method, params: asArguments(json) })
+}
+
+function passedThrough(method: string): Method {
+  return async ({ execution }, request, json) =>
+    outcomeAnswer(await execution.calls.passThrough({ method, params: asArguments(json) }, request))
+}
+
+function atLeast(minimum: 'proven' | 'agreed', { run, assurance: best }: MethodEntry): Method {
+  return async (...args) => {
+    checkAssurance(best, minimum)
+    const result = await run(...args).catch((error: unknown) => {
+      if (error instanceof RpcError) checkAssurance(error.assurance, minimum)
+      throw error
+    })
+    checkAssurance(result.assurance, minimum)
+    return result
+  }
+}

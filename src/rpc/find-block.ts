@@ -1,0 +1,45 @@
+import { type Assured, derive } from '../quorum/assured.ts'
+import type { RequestContext } from '../runtime/request.ts'
+import { TrustedHeader } from '../verify/block-header.ts'
+import { proveHeader } from '../verify/proven.ts'
+import { type Answer, answer } from './answer.ts'
+import { RpcError, SERVER_ERROR } from './errors.ts'
+import { type Method, method, type Services } from './method.ts'
+import type { BlockId, Params } from './params.ts'
+
+/** The header, or the null that stands for no such block: the head shows that for a height, and a quorum for a hash. */
+export async function findBlock(
+  { consensus }: Services,
+  request: RequestContext,
+  id: BlockId,
+): Promise<TrustedHeader | Assured<null>> {
+  if (typeof id !== 'object') {
+    const header = await consensus.header(id, request)
+    if (!header && typeof id !== 'number') throw new RpcError(SERVER_ERROR, `${id} block not found`)
+    return header ?? derive(proveHeader(consensus.canonical.head as TrustedHeader), () => null)
+  }
+  const found = await consensus.headerByHash(id.hash, request)
+  if (found instanceof TrustedHeader && id.requireCanonical && !(await consensus.isCanonical(found, request)))
+    throw new RpcError(SERVER_ERROR, 'hash is not currently canonical')
+  return found
+}
+
+export async function requireBlock(services: Services, request: RequestContext, id: BlockId): Promise<TrustedHeader> {
+  const found = await findBlock(services, request, id)
+  if (found instanceof TrustedHeader) return found
+  if (typeof id === 'object') throw new RpcError(SERVER_ERROR, 'header for hash not found', undefined, found)
+  throw new RpcError(SERVER_ERROR, 'header not found')
+}
+
+/** For a method whose first parameter is a block, and which answers null if there is no such block. */
+export function blockMethod<Args extends unknown[]>(
+  params: Params<[BlockId, ...Args]>,
+  handler: (services: Services, request: RequestContext, header: TrustedHeader, ...args: Args) => Promise<Answer>,
+): Method {
+  return method<[BlockId, ...Args]>(params, async (services, request, id, ...args) => {
+    const found = await services.execution.blocks.proven.resolveHeaderOrShed(id, request, () =>
+      findBlock(services, request, id),
+    )
+    return found instanceof TrustedHeader ? handler(services, request, found, ...args) : answer(found)
+  })
+}

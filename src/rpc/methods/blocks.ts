@@ -1,0 +1,67 @@
+import { combine } from '../../quorum/assured.ts'
+import { toHex, toQuantity } from '../../runtime/bytes.ts'
+import { encodeBlock, rawHeader } from '../../verify/body.ts'
+import { proveHeader } from '../../verify/proven.ts'
+import { itemsOf } from '../../verify/rlp/encoded-list.ts'
+import { answer, listAnswer, withField } from '../answer.ts'
+import { blockMethod, requireBlock } from '../find-block.ts'
+import { type Method, method } from '../method.ts'
+import { type BlockId, blockId, flag, type Param, uint64 } from '../params.ts'
+import { blockJson, receiptJson, transactionJson, uncleJson } from '../serialize.ts'
+
+/** Such methods come in pairs, by hash and by number, which differ in the parameter alone. */
+export type ByBlock = (block: Param<BlockId>) => Method
+
+export const getBlock: ByBlock = (block) =>
+  blockMethod<[boolean]>([block, flag], ({ upstreams, execution: { blocks }, answers }, request, header, isFull) =>
+    answers.get(`block ${isFull} ${header.hash}`, request, async () => {
+      const { family } = upstreams.rules
+      const transactions = isFull && (await blocks.transactions(header, request))
+      const details = await blocks.block(header, request)
+      if (!transactions) return answer(details, (each) => blockJson(each, family))
+      const rest = answer(details, (each) => ({ ...blockJson(each, family), transactions: undefined }))
+      return withField(rest, 'transactions', await listAnswer(transactions, (each) => transactionJson(each, family)))
+    }),
+  )
+
+export const getBlockReceipts: Method = blockMethod<[]>(
+  [blockId],
+  ({ upstreams, execution, answers }, request, header) =>
+    answers.get(`receipts ${header.hash}`, request, async () =>
+      listAnswer(await execution.blocks.receipts(header, request), (each) => receiptJson(each, upstreams.rules.family)),
+    ),
+)
+
+export const getBlockTransactionCount: ByBlock = (block) =>
+  blockMethod<[]>([block], async ({ execution }, request, header) =>
+    answer(await execution.blocks.transactionHashes(header, request), ({ length }) => toQuantity(length)),
+  )
+
+export const getUncleCount: ByBlock = (block) =>
+  blockMethod<[]>([block], async ({ execution }, request, header) =>
+    answer(await execution.blocks.proven.uncles(header, request), ({ length }) => toQuantity(length)),
+  )
+
+export const getUncle: ByBlock = (block) =>
+  blockMethod<[number]>([block, uint64], async ({ execution }, request, header, index) =>
+    answer(await execution.blocks.proven.uncles(header, request), ({ [index]: uncle }) =>
+      uncle ? uncleJson(uncle) : null,
+    ),
+  )
+
+export const getRawHeader: Method = method([blockId], async (services, request, id) => {
+  const header = await requireBlock(services, request, id)
+  if (!header.encoded) services.execution.blocks.proven.requireProvable(header)
+  return answer(proveHeader(header), (each) => toHex(rawHeader(each)))
+})
+
+export const getRawBlock: Method = method([blockId], async (services, request, id) => {
+  const header = await requireBlock(services, request, id)
+  const parts = await services.execution.blocks.proven.bodyWithUncles(header, request)
+  return answer(combine(parts), ([body, uncles]) => toHex(encodeBlock(header, body, uncles)))
+})
+
+export const getRawReceipts: Method = method([blockId], async (services, request, id) => {
+  const receipts = await services.execution.blocks.proven.receipts(await requireBlock(services, request, id), request)
+  return answer(receipts, ({ encoded }) => itemsOf(encoded).map((receipt) => toHex(receipt)))
+})

@@ -1,0 +1,149 @@
+import { readAccessList, readCallResult, traceReader } from '../../execution/call-results.ts'
+import type { VotedCall } from '../../execution/calls.ts'
+import { pinTo } from '../../execution/state.ts'
+import { Refusal } from '../../quorum/refusal.ts'
+import { toQuantity } from '../../runtime/bytes.ts'
+import type { RequestContext } from '../../runtime/request.ts'
+import type { Call } from '../../upstream/transport.ts'
+import { asPresent } from '../../verify/claims.ts'
+import { type Answer, answer, outcomeAnswer } from '../answer.ts'
+import { RpcError, SERVER_ERROR } from '../errors.ts'
+import { requireBlock } from '../find-block.ts'
+import { type Method, method, type Services } from '../method.ts'
+import { type BlockId, blockNumber, blockOrLatest, extra, hash, list, object, withoutTrailingGaps } from '../params.ts'
+import type { ByBlock } from './blocks.ts'
+import { invalidRange } from './logs.ts'
+
+export const ethCall: Method = method(
+  [object, blockOrLatest, extra, extra],
+  (services, request, call, id, state, block) =>
+    voteAtBlock(services, request, id, 'eth_call', (pin) => [call, pin, state, block], readCallResult),
+)
+
+export const createAccessList: Method = method([object, blockOrLatest, extra], (services, request, call, id, state) =>
+  voteAtBlock(services, request, id, 'eth_createAccessList', (pin) => [call, pin, state], readAccessList),
+)
+
+export const simulate: Method = method([object, blockOrLatest], (services, request, options, id) =>
+  voteAtBlock(services, request, id, 'eth_simulateV1', (pin) => [options, pin]),
+)
+
+export const ethConfig: Method = method([], (services, request) =>
+  voteAtLatest(services, request, { method: 'eth_config', params: [] }, asPresent),
+)
+
+/** Resolves the block once, and has a quorum run the call on that very block, named by its hash. */
+async function voteAtBlock(
+  services: Services,
+  request: RequestContext,
+  id: BlockId,
+  name: string,
+  paramsWith: (pin: object) => unknown[],
+  read: VotedCall['read'] = asPresent,
+): Promise<Answer> {
+  const block = await requireBlock(services, request, id)
+  const params = withoutTrailingGaps(paramsWith(pinTo(block)))
+  const topic = name.startsWith('eth_') ? 'call' : 'trace'
+  return outcomeAnswer(
+    await services.execution.calls.agree({ topic, method: name, params, block, isPinned: true, read }, request),
+  )
+}
+
+/** For a call that names no block. Only upstreams that have reached `latest` are asked. */
+export async function voteAtLatest(
+  { consensus, execution }: Services,
+  request: RequestContext,
+  call: Call,
+  read?: VotedCall['read'],
+): Promise<Answer> {
+  const block = await consensus.latest(request)
+  return outcomeAnswer(await execution.calls.agree({ ...call, topic: 'call', block, read }, request))
+}
+
+export const debugTraceCall: Method = method([object, blockOrLatest, extra], (services, request, call, id, options) =>
+  voteAtBlock(services, request, id, 'debug_traceCall', (pin) => [call, pin, options]),
+)
+
+export const traceCall: Method = method(
+  [object, list, blockOrLatest, extra, extra],
+  (services, request, call, kinds, id, state, block) =>
+    voteAtBlock(services, request, id, 'trace_call', (pin) => [call, kinds, pin, state, block]),
+)
+
+export const traceCallMany: Method = method([list, blockOrLatest], (services, request, calls, id) =>
+  voteAtBlock(services, request, id, 'trace_callMany', (pin) => [calls, pin]),
+)
+
+export const debugTraceBlock: ByBlock = (param) =>
+  method([param, extra], async (services, request, id, options) => {
+    const block = await requireBlock(services, request, id)
+    const call = { method: 'debug_traceBlockByHash', params: withoutTrailingGaps([block.hash, options]), block }
+    return outcomeAnswer(
+      await services.execution.calls.agree(
+        { ...call, topic: 'trace', isPinned: true, read: traceReader(block) },
+        request,
+      ),
+    )
+  })
+
+/** For the `trace_` methods of a whole block, which not every client takes a hash for. */
+export function traceBlock(name: string): Method {
+  return method([blockOrLatest, extra], async (services, request, id, kinds) => {
+    const block = await requireBlock(services, request, id)
+    return voteOnCanonical(services, request, {
+      method: name,
+      params: [block.fields.number, kinds],
+      block,
+      read: traceReader(block),
+    })
+  })
+}
+
+export function traceTransaction(name: string): Method {
+  return method([hash, extra], async (services, request, wanted, options) => {
+    const found = await services.execution.locator.locate(wanted, request)
+    if (!found.position && name.startsWith('trace_')) return answer(found.pending, () => null)
+    if (!found.position) throw new RpcError(SERVER_ERROR, 'transaction not found', undefined, found.pending)
+    const block = found.position.header
+    // `trace_get` gives null for a path that the transaction does not have.
+    const read = (reply: unknown): unknown => (name === 'trace_get' && !reply ? null : traceReader(block)(reply))
+    return voteOnCanonical(services, request, { method: name, params: [wanted, options], block, read })
+  })
+}
+
+export const traceFilter: Method = method([traceRange], async (services, request, { filter, fromBlock, toBlock }) => {
+  const from = typeof fromBlock === 'number' ? fromBlock : (await requireBlock(services, request, fromBlock)).number
+  const block = await requireBlock(services, request, toBlock)
+  if (from > block.number) throw invalidRange()
+  const params = [{ ...filter, fromBlock: toQuantity(from), toBlock: block.fields.number }]
+  return voteOnCanonical(services, request, { method: 'trace_filter', params, block, read: asPresent })
+})
+
+function traceRange(json: unknown): { filter: object; fromBlock: BlockId; toBlock: BlockId } {
+  const filter = object(json)
+  return {
+    filter,
+    fromBlock: blockNumber(filter.fromBlock ?? 'earliest'),
+    toBlock: blockNumber(filter.toBlock ?? 'latest'),
+  }
+}
+
+/** A call that cannot name its block by hash is about whatever is canonical, so that block must be, before and after. */
+async function voteOnCanonical(
+  { consensus, execution }: Services,
+  request: RequestContext,
+  call: Omit<VotedCall, 'topic'>,
+): Promise<Answer> {
+  const check = async (): Promise<void> => {
+    if (await consensus.isCanonical(call.block, request)) return
+    throw new Refusal(
+      'unavailable',
+      `${call.method} works on canonical blocks only, and block ${call.block.hash} is not one now`,
+    )
+  }
+  await check()
+  const params = withoutTrailingGaps(call.params)
+  const result = outcomeAnswer(await execution.calls.agree({ ...call, params, topic: 'trace' }, request))
+  await check()
+  return result
+}

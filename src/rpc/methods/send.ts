@@ -1,0 +1,59 @@
+import { ignoreRefusal } from '../../quorum/refusal.ts'
+import { fromHex, type Hex } from '../../runtime/bytes.ts'
+import { type RequestContext, withDeadline } from '../../runtime/request.ts'
+import { BadTransaction, decodeRawTransaction, type SignedTransaction } from '../../verify/signed-transaction.ts'
+import { type Answer, localAnswer } from '../answer.ts'
+import { executionError, RpcError, SERVER_ERROR } from '../errors.ts'
+import { type Method, method, type Services } from '../method.ts'
+import { bytes, optional, uint64 } from '../params.ts'
+import { receiptAt } from './transactions.ts'
+
+/** EIP-7966: the transaction is in the pool, but was not mined in time. */
+const NOT_MINED_IN_TIME = 4
+
+export const sendRawTransaction: Method = method([bytes], async (services, request, raw) =>
+  localAnswer(await submit(services, request, raw)),
+)
+
+export const sendRawTransactionSync: Method = method(
+  [bytes, optional(milliseconds, 0)],
+  async (services, request, raw, wait) => {
+    const { config, consensus, execution } = services
+    const hash = await submit(services, request, raw)
+    const awaitReceipt = async (step: RequestContext): Promise<Answer | undefined> => {
+      while (!step.aborted) {
+        const head = await consensus.agreedHead(step)
+        const { position } = await execution.locator.locate(hash, step)
+        if (position) return receiptAt(services, step, position, hash)
+        await consensus.head.movedFrom(head, step)
+      }
+      return undefined
+    }
+    const receipt = await withDeadline(wait || config.timeout, awaitReceipt, request).catch(ignoreRefusal)
+    if (receipt) return receipt
+    throw new RpcError(
+      NOT_MINED_IN_TIME,
+      "The transaction was added to the transaction pool but wasn't processed in time",
+      hash,
+    )
+  },
+)
+
+/** Resolves with the hash, which is computed here and not taken from an upstream. */
+async function submit({ upstreams, consensus, execution }: Services, request: RequestContext, raw: Hex): Promise<Hex> {
+  await consensus.head.chainId(request)
+  let signed: SignedTransaction
+  try {
+    signed = decodeRawTransaction(fromHex(raw), upstreams.rules)
+  } catch (error) {
+    throw error instanceof BadTransaction ? new RpcError(SERVER_ERROR, error.message) : error
+  }
+  const rejection = await execution.sender.send(raw, signed, request)
+  // A rejection is the pools' word and no chain data, so it has no assurance level.
+  if (rejection) throw executionError(rejection)
+  return signed.hash
+}
+
+function milliseconds(json: unknown): number {
+  return typeof json === 'number' && json >= 0 ? json : uint64(json)
+}

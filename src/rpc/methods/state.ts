@@ -1,0 +1,120 @@
+import pMap from 'p-map'
+import type { RpcProof } from 'viem'
+import type { StateQuery } from '../../execution/state.ts'
+import { type Assured, combine, derive } from '../../quorum/assured.ts'
+import { type Hex, toQuantity } from '../../runtime/bytes.ts'
+import type { RequestContext } from '../../runtime/request.ts'
+import type { Account } from '../../verify/account.ts'
+import { isRecord } from '../../verify/claims.ts'
+import { type Proven, proveHeader } from '../../verify/proven.ts'
+import { answer } from '../answer.ts'
+import { INVALID_PARAMS, RpcError } from '../errors.ts'
+import { requireBlock } from '../find-block.ts'
+import { type Method, method, type Services } from '../method.ts'
+import { address, BadArgument, type BlockId, blockOrLatest, hash, list, optional, type Param } from '../params.ts'
+
+const ACCOUNTS_AT_ONCE = 16
+
+const blockOrPending: Param<BlockId | 'pending'> = optional(
+  (json) => ((isRecord(json) ? json.blockNumber : json) === 'pending' ? 'pending' : blockOrLatest(json)),
+  'latest',
+)
+
+export const getBalance: Method = method([address, blockOrLatest], async (services, request, account, id) =>
+  answer(await services.execution.state.balance({ ...(await stateAt(services, request, id)), address: account })),
+)
+
+export const getCode: Method = method([address, blockOrLatest], async (services, request, account, id) =>
+  answer(await services.execution.state.code({ ...(await stateAt(services, request, id)), address: account })),
+)
+
+export const getTransactionCount: Method = method([address, blockOrPending], async (services, request, account, id) => {
+  const { state, sender } = services.execution
+  if (id === 'pending') return answer(await sender.pendingNonce(account, request))
+  return answer(await state.nonce({ ...(await stateAt(services, request, id)), address: account }))
+})
+
+export const getStorageAt: Method = method(
+  [address, storageKey, blockOrLatest],
+  async (services, request, account, key, id) => {
+    const query = { ...(await stateAt(services, request, id)), address: account }
+    return answer(await services.execution.state.slots(query, [key.padded]), ([value]) => asWord(value as Hex))
+  },
+)
+
+export const getStorageValues: Method = method(
+  [keysByAddress, blockOrLatest],
+  async (services, request, wanted, id) => {
+    const at = await stateAt(services, request, id)
+    const read = async ([account, keys]: [Hex, Hex[]]): Promise<Assured<readonly Hex[]>> =>
+      keys.length > 0
+        ? services.execution.state.slots({ ...at, address: account }, keys)
+        : derive(proveHeader(at.header), () => [])
+    const slots = combine(await pMap(wanted, read, { concurrency: ACCOUNTS_AT_ONCE }))
+    return answer(slots, (all) =>
+      Object.fromEntries(wanted.map(([account], index) => [account, all[index]?.map(asWord)])),
+    )
+  },
+)
+
+export const getProof: Method = method(
+  [address, storageKeys, blockOrLatest],
+  async (services, request, account, keys, id) => {
+    const query = { ...(await stateAt(services, request, id)), address: account, needsProof: true }
+    const padded = keys.map((key) => key.padded)
+    return answer(
+      (await services.execution.state.account(query, padded)) as Proven<Account>,
+      ({ slots, ...fields }): RpcProof => ({
+        address: account,
+        ...fields,
+        storageProof: slots.map((slot, index) => ({ key: keys[index]?.echo as Hex, ...slot })),
+      }),
+    )
+  },
+)
+
+async function stateAt(services: Services, request: RequestContext, id: BlockId): Promise<Omit<StateQuery, 'address'>> {
+  const header = await requireBlock(services, request, id)
+  return { header, request, needsProof: services.config.minAssurance === 'proven' }
+}
+
+function asWord(value: Hex): Hex {
+  return `0x${value.slice(2).padStart(64, '0')}`
+}
+
+const MAX_KEYS = 1024
+
+interface StorageKey {
+  readonly padded: Hex
+  /** Geth's proofs echo a key in full only if it came in full. */
+  readonly echo: Hex
+}
+
+function storageKey(json: unknown): StorageKey {
+  if (typeof json !== 'string') throw new BadArgument('a storage key must be a string')
+  const digits = json.replace(/^0x/i, '').toLowerCase()
+  if (digits.length > 64) throw new RpcError(INVALID_PARAMS, 'storage key too long (want at most 32 bytes)')
+  if (/[^\da-f]/.test(digits)) throw new RpcError(INVALID_PARAMS, `invalid hex in storage key: ${JSON.stringify(json)}`)
+  const padded: Hex = `0x${digits.padStart(64, '0')}`
+  return { padded, echo: digits.length >= 63 ? padded : toQuantity(BigInt(padded)) }
+}
+
+function storageKeys(json: unknown): StorageKey[] {
+  const keys = list(json)
+  checkCount(keys.length)
+  return keys.map(storageKey)
+}
+
+function keysByAddress(json: unknown): [Hex, Hex[]][] {
+  if (!isRecord(json)) throw new BadArgument('expected an object from addresses to lists of storage keys')
+  const requests = Object.entries(json).map(([name, keys]): [Hex, Hex[]] => [address(name), list(keys).map(hash)])
+  const count = requests.reduce((sum, [, keys]) => sum + keys.length, 0)
+  if (count === 0) throw new RpcError(INVALID_PARAMS, 'empty request')
+  checkCount(count)
+  return requests
+}
+
+function checkCount(count: number): void {
+  if (count > MAX_KEYS)
+    throw new RpcError(INVALID_PARAMS, `too many storage keys requested (max ${MAX_KEYS}, got ${count})`)
+}

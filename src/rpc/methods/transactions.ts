@@ -1,0 +1,56 @@
+import type { Position } from '../../execution/transactions/locate.ts'
+import { Refusal } from '../../quorum/refusal.ts'
+import { type Hex, toHex } from '../../runtime/bytes.ts'
+import type { RequestContext } from '../../runtime/request.ts'
+import type { TrustedHeader } from '../../verify/block-header.ts'
+import { itemAt } from '../../verify/rlp/encoded-list.ts'
+import { type Answer, answer } from '../answer.ts'
+import { blockMethod } from '../find-block.ts'
+import { type Method, method, type Services } from '../method.ts'
+import { hash, uint64 } from '../params.ts'
+import { pendingTransactionJson, receiptJson, transactionJson } from '../serialize.ts'
+import type { ByBlock } from './blocks.ts'
+
+export const getTransactionByHash: Method = method([hash], async (services, request, wanted) => {
+  const found = await services.execution.locator.locate(wanted, request)
+  if (found.position) return transactionAt(services, request, found.position.header, found.position.index)
+  return answer(found.pending, (signed) => (signed ? pendingTransactionJson(signed) : null))
+})
+
+export const getTransactionByIndex: ByBlock = (block) => blockMethod<[number]>([block, uint64], transactionAt)
+
+export const getRawTransaction: Method = method([hash], async ({ execution }, request, wanted) => {
+  const found = await execution.locator.locate(wanted, request)
+  if (!found.position) return answer(found.pending, (signed) => (signed ? toHex(signed.envelope) : '0x'))
+  const { header, index } = found.position
+  return answer(await execution.blocks.proven.body(header, request), (body) => toHex(itemAt(body.transactions, index)))
+})
+
+export const getTransactionReceipt: Method = method([hash], async (services, request, wanted) => {
+  const found = await services.execution.locator.locate(wanted, request)
+  return found.position ? receiptAt(services, request, found.position, wanted) : answer(found.pending, () => null)
+})
+
+export async function receiptAt(
+  { upstreams, execution }: Services,
+  request: RequestContext,
+  { header, index }: Position,
+  wanted: Hex,
+): Promise<Answer> {
+  return answer(await execution.blocks.receipts(header, request, index), (receipts) => {
+    const all = Array.from(receipts, (each) => receiptJson(each, upstreams.rules.family))
+    const receipt = all.find(({ transactionHash }) => transactionHash === wanted)
+    if (receipt) return receipt
+    throw new Refusal('unavailable', `the upstreams have no receipt for a transaction of block ${header.number}`)
+  })
+}
+
+async function transactionAt(
+  { upstreams, execution }: Services,
+  request: RequestContext,
+  header: TrustedHeader,
+  index: number,
+): Promise<Answer> {
+  const transactions = await execution.blocks.transactions(header, request, index)
+  return answer(transactions, ([found]) => (found ? transactionJson(found, upstreams.rules.family) : null))
+}

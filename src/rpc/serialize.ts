@@ -1,0 +1,113 @@
+// Proven data in the shapes that Geth gives it. What a quorum voted on whole is served as the quorum gave it.
+
+import type { RpcLog } from 'viem'
+import type { BlockDetails, ReceiptDetails, TransactionDetails, Voted } from '../execution/blocks.ts'
+import { hashesIn, type VotedBlock } from '../execution/voted-blocks.ts'
+import { toQuantity } from '../runtime/bytes.ts'
+import type { JsonObject } from '../runtime/json.ts'
+import type { BlockHeader, TrustedHeader } from '../verify/block-header.ts'
+import { encodeBlock, readWithdrawals } from '../verify/body.ts'
+import { blobGasUsed, effectiveGasPrice } from '../verify/derived.ts'
+import { withVotedFields } from '../verify/extras.ts'
+import type { Family } from '../verify/families/family.ts'
+import { type BlockLog, placeLog } from '../verify/read-receipts.ts'
+import { EMPTY_LIST } from '../verify/rlp/encoded-list.ts'
+import type { SignedTransaction } from '../verify/signed-transaction.ts'
+import { chainIdOf } from '../verify/transaction.ts'
+
+/** For `newHeads`. Geth gives null here for the fields of forks that are not active, where a block leaves them out. */
+export function headerJson(header: TrustedHeader, { forkFields }: Family): JsonObject {
+  return { ...Object.fromEntries(forkFields.map(([name]) => [name, null])), ...header.fields, hash: header.hash }
+}
+
+/** With the hashes of its transactions. */
+export function blockJson(block: BlockDetails | Voted<VotedBlock>, family: Family): JsonObject {
+  if ('voted' in block) return { ...block.voted, transactions: hashesIn(block.voted) }
+  const { header, body, uncles } = block
+  return {
+    ...header.fields,
+    ...family.impliedBy?.(header.fields).block,
+    hash: header.hash,
+    size: toQuantity(encodeBlock(header, body, uncles).length),
+    uncles: uncles.map(({ hash }) => hash),
+    withdrawals: body.withdrawals && readWithdrawals(body.withdrawals),
+    transactions: body.transactionHashes,
+  }
+}
+
+/** Geth shows an uncle as a block with no body. */
+export function uncleJson(uncle: BlockHeader): JsonObject {
+  const { length } = encodeBlock(uncle, { transactions: EMPTY_LIST, withdrawals: undefined }, [])
+  return { ...uncle.fields, hash: uncle.hash, size: toQuantity(length), uncles: [] }
+}
+
+export function transactionJson(details: TransactionDetails | Voted, family: Family): JsonObject {
+  if ('voted' in details) return details.voted
+  const { header, index, transaction, votedFields } = details
+  const json = {
+    blockHash: header.hash,
+    blockNumber: header.fields.number,
+    blockTimestamp: header.fields.timestamp,
+    transactionIndex: toQuantity(index),
+    ...signedJson(details),
+    gasPrice: effectiveGasPrice(transaction, header),
+  }
+  return withVotedFields(json, votedFields, family)
+}
+
+export function pendingTransactionJson(signed: SignedTransaction): JsonObject {
+  const { gasPrice, maxFeePerGas } = signed.transaction.fields
+  const position = { blockHash: null, blockNumber: null, blockTimestamp: null, transactionIndex: null }
+  return { ...position, ...signedJson(signed), gasPrice: gasPrice ?? maxFeePerGas }
+}
+
+function signedJson({ transaction, hash, from }: Omit<SignedTransaction, 'envelope'>): JsonObject {
+  const { type, fields } = transaction
+  return {
+    hash,
+    type: toQuantity(type),
+    from,
+    ...fields,
+    chainId: chainIdOf(transaction),
+    v: fields.v ?? fields.yParity,
+  }
+}
+
+export function receiptJson(details: ReceiptDetails | Voted, family: Family): JsonObject {
+  if ('voted' in details) return details.voted
+  const { header, hash, transaction, parties, receipt, outcome, blobGasPrice, votedFields } = details
+  const blobGas = blobGasUsed(transaction)
+  const json = {
+    blockHash: header.hash,
+    blockNumber: header.fields.number,
+    transactionHash: hash,
+    transactionIndex: toQuantity(receipt.index),
+    type: toQuantity(transaction.type),
+    ...parties,
+    gasUsed: toQuantity(receipt.gasUsed),
+    cumulativeGasUsed: receipt.cumulativeGasUsed,
+    effectiveGasPrice: effectiveGasPrice(transaction, header),
+    logs: receipt.logs.map((log) => logJson(placeLog(log, header, hash))),
+    logsBloom: receipt.logsBloom,
+    [outcome]: receipt.outcome,
+    ...(blobGas && { blobGasUsed: blobGas, blobGasPrice }),
+    ...receipt.trailer,
+    ...family.impliedBy?.(header.fields).receipt,
+  }
+  return withVotedFields(json, votedFields, family)
+}
+
+export function logJson(log: BlockLog, removed = false): RpcLog {
+  return {
+    address: log.address,
+    topics: log.topics as RpcLog['topics'],
+    data: log.data,
+    blockNumber: toQuantity(log.blockNumber),
+    transactionHash: log.transactionHash,
+    transactionIndex: toQuantity(log.transactionIndex),
+    blockHash: log.blockHash,
+    blockTimestamp: log.blockTimestamp,
+    logIndex: toQuantity(log.logIndex),
+    removed,
+  }
+}

@@ -1,9 +1,0 @@
-import { type DestinationStream, type Logger, pino } from 'pino'
-
-export type { Logger }
-
-/** One JSON object a line, so that no text can forge a line of its own. */
-export function createLogger(level: string, destination?: DestinationStream): Logger {
-  const formatters = { level: (label: string): object => ({ level: label }) }
-  return pino({ level, base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters }, destination)
-}

@@ -1,0 +1,153 @@
+import pMap from 'p-map'
+import type { UpstreamConfig } from '../config/config.ts'
+import type { Metrics } from '../runtime/telemetry.ts'
+import { CallFailure, isFailure } from './failure.ts'
+import type { LearnedLimits } from './learned-limits.ts'
+import { type Priority, PriorityLimiter } from './priority-limiter.ts'
+import type { Call, Transport } from './transport.ts'
+
+const BATCHES_AT_ONCE = 8
+/** A batch uses up the rate ahead of time and so delays polls. It holds at most this many seconds' worth of calls. */
+const BATCH_SECONDS = 0.1
+/** After a 429, the rate falls to this share of the last second's calls, but stays enough to follow the head. */
+const BACK_OFF = 0.75
+const LEAST_RATE = 5
+/** A learned rate is a guess. Once it holds a call that someone is waiting on for this long, a higher one is tried. */
+const PROBE_AFTER_MS = 250
+
+/** The calls to one provider, kept within its limits: those configured, those it states, and those it has shown. */
+export class RateLimitedClient {
+  /** The end of a wait that the provider asked for. Nothing is sent before it. */
+  pausedUntil: number = Number.NEGATIVE_INFINITY
+  /** Called with the time that each reply took, without its wait in the queue. Polls of the head are left out. */
+  onReply: ((elapsedMs: number) => void) | undefined
+  readonly #config: UpstreamConfig
+  readonly #transport: Transport
+  readonly #learned: LearnedLimits
+  readonly #metrics: Metrics
+  readonly #labels: { chain: string; upstream: string }
+  readonly #limiter: PriorityLimiter
+  /** A 429 straight after a pause says nothing about the rate, since next to nothing was sent. */
+  #hasServedSincePause = true
+  #second = { start: 0, calls: 0, callsBefore: 0 }
+
+  constructor(config: UpstreamConfig, chain: string, transport: Transport, learned: LearnedLimits, metrics: Metrics) {
+    this.#config = config
+    this.#transport = transport
+    this.#learned = learned
+    this.#metrics = metrics
+    this.#labels = { chain, upstream: config.name }
+    this.#limiter = new PriorityLimiter(config.maxConcurrency, () => this.#rate)
+    metrics.upstreamBytes.inc(this.#labels, 0)
+    transport.countBytes?.((size) => metrics.upstreamBytes.inc(this.#labels, size))
+  }
+
+  get isPaused(): boolean {
+    return performance.now() < this.pausedUntil
+  }
+
+  /** How long another call would take: a busy upstream passes work to an idle one. */
+  expectedWait(latency: number): number {
+    const { inFlight, waiting } = this.#limiter
+    return (latency + 1) * (inFlight + waiting + 1) + (1000 * waiting) / this.#rate
+  }
+
+  send(call: Call, priority: Priority, signal: AbortSignal): Promise<unknown> {
+    return this.#exchange(call.method, 1, priority, signal, () =>
+      this.#transport.send(call, priority === 'head' ? 'head' : 'data', signal),
+    )
+  }
+
+  async sendLarge<T>(call: Call, priority: Priority, signal: AbortSignal, parse: (result: unknown) => T): Promise<T> {
+    const send = this.#transport.sendLarge?.bind(this.#transport)
+    if (!send) return parse(await this.send(call, priority, signal))
+    return parse((await this.#exchange(call.method, 1, priority, signal, () => send(call, signal))).take())
+  }
+
+  /** Calls of one method, in batches as large as the provider takes. */
+  async sendAll(calls: readonly Call[], priority: Priority, signal: AbortSignal): Promise<unknown[]> {
+    const largest = this.#transport.sendBatch
+      ? Math.min(this.#config.batchSize, this.#learned.batchSize.value, BATCH_SECONDS * this.#rate)
+      : 1
+    const size = Math.max(1, Math.floor(largest))
+    const batches = Array.from({ length: Math.ceil(calls.length / size) }, (_, index) =>
+      calls.slice(index * size, (index + 1) * size),
+    )
+    return (
+      await pMap(batches, (batch) => this.#sendBatch(batch, priority, signal), { concurrency: BATCHES_AT_ONCE })
+    ).flat()
+  }
+
+  get #rate(): number {
+    return Math.min(this.#config.rateLimit ?? Number.POSITIVE_INFINITY, this.#learned.rate.value)
+  }
+
+  async #sendBatch(batch: readonly Call[], priority: Priority, signal: AbortSignal): Promise<unknown[]> {
+    const [first] = batch as [Call]
+    if (batch.length === 1) return [await this.send(first, priority, signal)]
+    try {
+      return await this.#exchange(
+        first.method,
+        batch.length,
+        priority,
+        signal,
+        async () => (await this.#transport.sendBatch?.(batch, signal)) ?? [],
+      )
+    } catch (failure) {
+      if (!isFailure(failure, 'tooBig', 'malformed', 'rejected', 'error', 'denied', 'unsupported')) throw failure
+      // Some refusals of a batch read like any other error. The batch was at fault only if one call alone succeeds.
+      const alone = await this.send(first, priority, signal)
+      this.#learned.batchSize.lowerTo(batch.length / 2)
+      return [alone, ...(await this.sendAll(batch.slice(1), priority, signal))]
+    }
+  }
+
+  #exchange<T>(
+    method: string,
+    count: number,
+    priority: Priority,
+    signal: AbortSignal,
+    call: () => Promise<T>,
+  ): Promise<T> {
+    const { upstreamCalls, upstreamDuration } = this.#metrics
+    const queuedAt = performance.now()
+    return this.#limiter.run(priority, count, signal, async () => {
+      if (this.isPaused) throw new CallFailure('rateLimited')
+      const start = performance.now()
+      if (priority !== 'bulk' && start - Math.max(queuedAt, this.pausedUntil) > PROBE_AFTER_MS)
+        this.#learned.rate.probe()
+      let outcome = 'ok'
+      this.#countCalls(count, start)
+      try {
+        return await call()
+      } catch (failure) {
+        outcome = (failure as CallFailure).kind
+        this.#pauseIfAsked(failure as CallFailure)
+        throw failure
+      } finally {
+        if (outcome === 'ok' || outcome === 'unsupported') this.#learned.noteOffered(method, outcome === 'ok')
+        if (outcome === 'ok' && !this.isPaused) this.#hasServedSincePause = true
+        if (outcome === 'ok' && priority !== 'head') this.onReply?.(performance.now() - start)
+        upstreamCalls.inc({ ...this.#labels, method, outcome }, count)
+        upstreamDuration.observe(this.#labels, (performance.now() - start) / 1000)
+      }
+    })
+  }
+
+  #pauseIfAsked({ kind, details: { waitMs } }: CallFailure): void {
+    if (!waitMs) return
+    // Replies to one burst come back together, and count as one warning.
+    if (kind === 'rateLimited' && !this.isPaused && this.#hasServedSincePause) {
+      this.#hasServedSincePause = false
+      const recent = Math.min(this.#rate, Math.max(this.#second.calls, this.#second.callsBefore))
+      this.#learned.rate.lowerTo(Math.max(LEAST_RATE, BACK_OFF * recent))
+    }
+    this.pausedUntil = Math.max(this.pausedUntil, performance.now() + waitMs)
+  }
+
+  #countCalls(count: number, now: number): void {
+    const { start, calls } = this.#second
+    if (now - start >= 1000) this.#second = { start: now, calls: 0, callsBefore: now - start < 2000 ? calls : 0 }
+    this.#second.calls += count
+  }
+}

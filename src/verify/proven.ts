@@ -1,0 +1,101 @@
+// Every way to get a `Proven`. Each checks a claim against a trusted header, and throws where the two do not match.
+
+import type { Hex } from '../runtime/bytes.ts'
+import { type Account, verifyAccount, verifyCode } from './account.ts'
+import type { TrustedHeader } from './block-header.ts'
+import { type BlockBody, emptyBodyOf, matchUncles, type Uncles, verifyBody } from './body.ts'
+import type { Claimed } from './claims.ts'
+import type { Checked } from './errors.ts'
+import type { ChainRules, Family } from './families/family.ts'
+import type { ReportedHeader } from './header.ts'
+import type { LogMatcher } from './log-filter.ts'
+import { type BlockReceipts, emptyReceiptsOf, verifyReceipts } from './receipts.ts'
+import { recoverSendersInSteps } from './senders.ts'
+import { type BlockParts, type Part, type StoredPart, verifyStored } from './stored.ts'
+
+/** A value that a trusted header commits to. Only the type is exported, so no other file can make one. */
+class Proven<T> {
+  readonly assurance = 'proven'
+  readonly block: TrustedHeader
+  readonly #value: T
+
+  constructor(block: TrustedHeader, value: T) {
+    this.block = block
+    this.#value = value
+  }
+
+  get value(): T {
+    return this.#value
+  }
+}
+
+export type { Proven }
+
+export function proveHeader(header: TrustedHeader): Proven<TrustedHeader> {
+  return new Proven(header, header)
+}
+
+export function proveBody(header: TrustedHeader, reply: Claimed, rules: ChainRules): Checked<Proven<BlockBody>> {
+  return provenBy(header, verifyBody(header, reply.unchecked, rules))
+}
+
+export function proveReceipts(header: TrustedHeader, reply: Claimed, family: Family): Checked<Proven<BlockReceipts>> {
+  return provenBy(header, verifyReceipts(header, reply.unchecked, family))
+}
+
+/** Nothing, unless these are all of the block's uncles. */
+export function proveUncles(header: TrustedHeader, uncles: readonly ReportedHeader[]): Proven<Uncles> | undefined {
+  return provenIfAny(header, matchUncles(header, uncles))
+}
+
+/** Nothing, unless the header itself shows that the part is empty. */
+export function proveEmpty<P extends Part>(header: TrustedHeader, part: P): Proven<BlockParts[P]> | undefined {
+  const empty =
+    part === 'body' ? emptyBodyOf(header) : part === 'receipts' ? emptyReceiptsOf(header) : matchUncles(header, [])
+  return provenIfAny(header, empty as BlockParts[P] | undefined)
+}
+
+/** For what the archive or a shared cache holds. */
+export function proveStored<P extends Part>(
+  header: TrustedHeader,
+  stored: StoredPart<P>,
+  family: Family,
+): Proven<BlockParts[P]> {
+  return new Proven(header, verifyStored(header, stored, family))
+}
+
+/** Yields every few milliseconds. */
+export function* proveSenders(
+  body: Proven<BlockBody>,
+  family: Family,
+): Generator<void, Checked<Proven<readonly Hex[]>>> {
+  return provenBy(body.block, yield* recoverSendersInSteps(body.value, family))
+}
+
+/** Nothing, unless the header's bloom rules out every log that could match. */
+export function proveNoLogs(header: TrustedHeader, matcher: LogMatcher, family: Family): Proven<never[]> | undefined {
+  const isRuledOut = family.hasWholeBloom(header.number) && !matcher.mayMatchIn(header)
+  return isRuledOut ? new Proven(header, []) : undefined
+}
+
+export async function proveAccount(
+  header: TrustedHeader,
+  address: Hex,
+  keys: readonly Hex[],
+  reply: Claimed,
+  pause: () => Promise<void>,
+): Promise<Checked<Proven<Account>>> {
+  return provenBy(header, await verifyAccount(header, address, keys, reply.unchecked, pause))
+}
+
+export function proveCode(account: Proven<Account>, reply: Claimed): Proven<Hex> {
+  return new Proven(account.block, verifyCode(account.value, reply.unchecked))
+}
+
+function provenBy<T>(header: TrustedHeader, { value, misstated }: Checked<T>): Checked<Proven<T>> {
+  return { value: new Proven(header, value), misstated }
+}
+
+function provenIfAny<T>(header: TrustedHeader, value: T | undefined): Proven<T> | undefined {
+  return value && new Proven(header, value)
+}
