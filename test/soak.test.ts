@@ -4,8 +4,8 @@ import { SCRATCH } from '../bench/rig/rig.ts'
 import { LIES } from '../bench/soak/lies.ts'
 import { HttpLink } from '../bench/soak/links.ts'
 import { askAndJudge } from '../bench/soak/load.ts'
+import { Oracle } from '../bench/soak/oracle.ts'
 import { someQuestion } from '../bench/soak/questions.ts'
-import { Referee } from '../bench/soak/referee.ts'
 import { HeadReplay, LogReplay } from '../bench/soak/replay.ts'
 import { gapsIn } from '../bench/soak/report.ts'
 import { soak } from '../bench/soak/soak.ts'
@@ -20,16 +20,16 @@ afterAll(() => rmSync(SCRATCH, { recursive: true, force: true }))
 // Whether refusals were needless depends on the machine's speed, so only `npm run soak` judges that.
 test('a short soak meets every fault, and gets no wrong answer', { timeout: 180_000 }, async () => {
   const run = await soak({ seconds: 15, seed: 1, longestSpellMs: 500 })
-  expect(run.referee.verdicts.storiesOf('wrong')).toEqual([])
+  expect(run.oracle.verdicts.storiesOf('wrong')).toEqual([])
   expect(gapsIn(run)).toEqual([])
 })
 
 describe("the soak's checks", async () => {
   const truth = await Truth.make(1)
-  const newReferee = (): Referee => new Referee(truth, { timeoutMs: 0, recoveryMs: 0 })
+  const newReferee = (): Oracle => new Oracle(truth, { timeoutMs: 0, recoveryMs: 0 })
 
   async function wrongAnswersFrom(lie?: (typeof LIES)[number]): Promise<number> {
-    const [referee, random, provider] = [newReferee(), new Random(1), await startProvider(truth)]
+    const [oracle, random, provider] = [newReferee(), new Random(1), await startProvider(truth)]
     const link = new HttpLink(provider.url)
     const ending = new AbortController()
     onTestFinished(() => {
@@ -39,8 +39,8 @@ describe("the soak's checks", async () => {
     if (lie) provider.node.intercept(await lie.tell(truth, random, ending.signal))
     await truth.advance(1, 2)
     const questions = Array.from({ length: 150 }, () => someQuestion(truth, random))
-    await askAndJudge(referee, link, questions)
-    return referee.verdicts.of('wrong')
+    await askAndJudge(oracle, link, questions)
+    return oracle.verdicts.of('wrong')
   }
 
   test('find no wrong answer straight from an honest provider', async () => {
@@ -52,21 +52,21 @@ describe("the soak's checks", async () => {
   })
 
   test('excuse a refusal only if its call was open during an outage or its recovery', () => {
-    const referee = new Referee(truth, { timeoutMs: 3000, recoveryMs: 500 })
+    const oracle = new Oracle(truth, { timeoutMs: 3000, recoveryMs: 500 })
     const verdictsAfter = (sentAt: number): number[] => {
-      referee.refused('refused', { sentAt, shown: 0 })
-      return [referee.verdicts.of('excused'), referee.verdicts.of('needless')]
+      oracle.refused('refused', { sentAt, shown: 0 })
+      return [oracle.verdicts.of('excused'), oracle.verdicts.of('needless')]
     }
     expect(verdictsAfter(0)).toEqual([0, 1])
-    referee.outages.push({ from: 1000, to: 2000 })
+    oracle.outages.push({ from: 1000, to: 2000 })
     expect([900, 2500, 2501].map(verdictsAfter).join(' ')).toBe('1,1 2,1 2,2')
   })
 
   test('find events that are missing, repeated, forged or never taken back', async () => {
-    const referee = newReferee()
-    const ticket = referee.ticket()
+    const oracle = newReferee()
+    const ticket = oracle.ticket()
     const replays = Array.from({ length: 11 }, (_, index) =>
-      index < 7 ? new LogReplay(referee, ticket, {}) : new HeadReplay(referee, ticket),
+      index < 7 ? new LogReplay(oracle, ticket, {}) : new HeadReplay(oracle, ticket),
     )
     const faultsIn = (events: readonly unknown[]): string[] => {
       const replay = replays.shift() as LogReplay | HeadReplay

@@ -3,30 +3,30 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { Random } from '../../test/simulation/random.ts'
 import { HttpLink, type Link, SocketLink } from './links.ts'
 import { Listener } from './listener.ts'
+import type { Oracle } from './oracle.ts'
 import { type LogFilter, type Question, someFilter, someQuestion } from './questions.ts'
-import type { Referee } from './referee.ts'
 import { Tally } from './tally.ts'
 
 const CALL_EVERY_MS = 20
 const VISIT_EVERY_MS = 250
 const LONGEST_VISIT_MS = 5000
 
-export async function askAndJudge(referee: Referee, link: Link, questions: readonly Question[]): Promise<void> {
-  const ticket = referee.ticket()
+export async function askAndJudge(oracle: Oracle, link: Link, questions: readonly Question[]): Promise<void> {
+  const ticket = oracle.ticket()
   const outcomes = await link.send(questions)
-  await Promise.all(questions.map((question, index) => referee.judge(question, outcomes[index] ?? {}, ticket)))
+  await Promise.all(questions.map((question, index) => oracle.judge(question, outcomes[index] ?? {}, ticket)))
 }
 
 export class Load {
   readonly traffic = new Tally<'HTTP requests' | 'WebSocket messages' | 'batches' | 'visitors' | 'cut off mid-call'>()
   readonly #url: string
-  readonly #referee: Referee
+  readonly #oracle: Oracle
   readonly #random: Random
   readonly #tasks = new Set<Promise<void>>()
 
-  constructor(url: string, referee: Referee, seed: number) {
+  constructor(url: string, oracle: Oracle, seed: number) {
     this.#url = url
-    this.#referee = referee
+    this.#oracle = oracle
     this.#random = new Random(seed)
   }
 
@@ -43,7 +43,7 @@ export class Load {
     }
     await Promise.all([
       every(CALL_EVERY_MS, () => this.#ask(links[random.chance(0.6) ? 0 : 1])),
-      every(VISIT_EVERY_MS, () => this.#visit(goesOn)),
+      every(VISIT_EVERY_MS, () => this.#plan(goesOn)),
     ])
     await Promise.all(this.#tasks)
     for (const link of links) link.drop()
@@ -52,36 +52,36 @@ export class Load {
   /** No outage upstream excuses a broken connection, or silence. */
   #start(work: Promise<void>): void {
     const task: Promise<void> = work
-      .catch((error: Error) => this.#referee.blame('needless', `a client failed: ${error.message}`))
+      .catch((error: Error) => this.#oracle.blame('needless', `a client failed: ${error.message}`))
       .finally(() => this.#tasks.delete(task))
     this.#tasks.add(task)
   }
 
   #questions(count: number): Question[] {
-    return Array.from({ length: count }, () => someQuestion(this.#referee.truth, this.#random))
+    return Array.from({ length: count }, () => someQuestion(this.#oracle.truth, this.#random))
   }
 
   #ask(link: Link): Promise<void> {
     const count = this.#random.chance(0.1) ? this.#random.int(2, 10) : 1
     this.traffic.add(link instanceof SocketLink ? 'WebSocket messages' : 'HTTP requests')
     if (count > 1) this.traffic.add('batches')
-    return askAndJudge(this.#referee, link, this.#questions(count))
+    return askAndJudge(this.#oracle, link, this.#questions(count))
   }
 
   async #stay(link: Link, filter: LogFilter | undefined, goesOn: () => boolean): Promise<void> {
-    const listener = await Listener.join(this.#referee, link, filter)
+    const listener = await Listener.join(this.#oracle, link, filter)
     await listener?.listenWhile(goesOn)
     await listener?.catchUp()
     await listener?.leave()
   }
 
-  async #visit(goesOn: () => boolean): Promise<void> {
+  async #plan(goesOn: () => boolean): Promise<void> {
     const random = this.#random
     const leavesAt = performance.now() + random.int(0, LONGEST_VISIT_MS)
     const link = random.chance(0.7) ? await SocketLink.open(this.#url) : new HttpLink(this.#url)
     this.traffic.add('visitors')
     try {
-      const listener = await Listener.join(this.#referee, link, random.chance(0.6) ? someFilter(random) : undefined)
+      const listener = await Listener.join(this.#oracle, link, random.chance(0.6) ? someFilter(random) : undefined)
       await listener?.listenWhile(() => goesOn() && performance.now() < leavesAt)
       // A subscription must go with its socket. A filter would be kept for five minutes, and look like a leak.
       if (link instanceof HttpLink || random.chance(0.5)) await listener?.leave()
@@ -93,7 +93,7 @@ export class Load {
 
   /** Leaves before the reply, which is judged only if it comes first. */
   async #abandonCalls(link: Link): Promise<void> {
-    const asking = askAndJudge(this.#referee, link, this.#questions(8)).catch(() => {})
+    const asking = askAndJudge(this.#oracle, link, this.#questions(8)).catch(() => {})
     if (await Promise.race([asking, sleep(this.#random.int(1, 8), true)])) this.traffic.add('cut off mid-call')
   }
 }

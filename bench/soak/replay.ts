@@ -1,8 +1,8 @@
 // Applies events as an indexer would, and holds each one to the true chain.
 import { isDeepStrictEqual } from 'node:util'
 import type { HeaderJson, LogJson } from '../../test/support/chain.ts'
+import type { Oracle, Ticket } from './oracle.ts'
 import type { LogFilter } from './questions.ts'
-import type { Referee, Ticket } from './referee.ts'
 import type { Block } from './truth.ts'
 
 export interface Replay {
@@ -21,24 +21,24 @@ interface Start {
 /** In `newHeads`, Geth gives null for the fields of forks that are not active. */
 const LATER_FORKS = { blockAccessListHash: null, slotNumber: null }
 
-function startOf(referee: Referee, ticket: Ticket): Start {
-  return { earliest: (referee.headsFor(ticket)[0] as Block).serial, latest: referee.truth.tip.serial }
+function startOf(oracle: Oracle, ticket: Ticket): Start {
+  return { earliest: (oracle.headsFor(ticket)[0] as Block).serial, latest: oracle.truth.tip.serial }
 }
 
 /** For `newHeads`, which gives headers, and block filters, which give hashes. */
 export class HeadReplay implements Replay {
-  readonly #referee: Referee
+  readonly #oracle: Oracle
   readonly #start: Start
   readonly #told = new Set<Block>()
 
-  constructor(referee: Referee, ticket: Ticket) {
-    this.#referee = referee
-    this.#start = startOf(referee, ticket)
+  constructor(oracle: Oracle, ticket: Ticket) {
+    this.#oracle = oracle
+    this.#start = startOf(oracle, ticket)
   }
 
   apply(event: unknown): string | undefined {
     const hash = typeof event === 'string' ? event : (event as HeaderJson).hash
-    const block = this.#referee.truth.withHash(hash)
+    const block = this.#oracle.truth.withHash(hash)
     if (!block) return `got the forged block ${hash}`
     const { transactions, withdrawals, uncles, size, ...header } = block.made.block
     if (event !== hash && !isDeepStrictEqual(event, { ...header, ...LATER_FORKS })) {
@@ -47,8 +47,8 @@ export class HeadReplay implements Replay {
     if (block.serial <= this.#start.earliest || this.#told.has(block)) return `got block ${block.number} again`
     const skipped = this.lacks(block.parent as Block)
     this.#told.add(block)
-    this.#referee.sawHead(block)
-    this.#referee.checked.add('new heads')
+    this.#oracle.sawHead(block)
+    this.#oracle.checked.add('new heads')
     return skipped
   }
 
@@ -69,29 +69,29 @@ interface Placed {
 }
 
 export class LogReplay implements Replay {
-  readonly #referee: Referee
+  readonly #oracle: Oracle
   readonly #filter: LogFilter
   readonly #start: Start
   readonly #held: Placed[] = []
   readonly #removed = new Set<LogJson>()
 
-  constructor(referee: Referee, ticket: Ticket, filter: LogFilter) {
-    this.#referee = referee
+  constructor(oracle: Oracle, ticket: Ticket, filter: LogFilter) {
+    this.#oracle = oracle
     this.#filter = filter
-    this.#start = startOf(referee, ticket)
+    this.#start = startOf(oracle, ticket)
   }
 
   apply(event: unknown): string | undefined {
     const { blockHash, blockNumber, logIndex, removed } = event as LogJson
-    const block = this.#referee.truth.withHash(blockHash)
+    const block = this.#oracle.truth.withHash(blockHash)
     const log = block && this.#logsIn(block).find((each) => isDeepStrictEqual({ ...each, removed }, event))
     const fault = !log ? 'false or unwanted' : removed ? this.#remove({ block, log }) : this.#add({ block, log })
-    if (!fault) this.#referee.checked.add(removed ? 'removed logs' : 'new logs')
+    if (!fault) this.#oracle.checked.add(removed ? 'removed logs' : 'new logs')
     return fault && `${removed ? 'lost' : 'got'} log ${Number(logIndex)} of block ${Number(blockNumber)}: ${fault}`
   }
 
   lacks(block: Block): string | undefined {
-    const { truth } = this.#referee
+    const { truth } = this.#oracle
     const stale = this.#held.find(
       (held) => held.block.serial < block.serial && held.block.number <= block.number && truth.isOrphan(held.block),
     )
@@ -112,7 +112,7 @@ export class LogReplay implements Replay {
   }
 
   #remove({ block, log }: Placed): string | undefined {
-    if (!this.#referee.truth.isOrphan(block)) return 'its block is no orphan'
+    if (!this.#oracle.truth.isOrphan(block)) return 'its block is no orphan'
     if (this.#removed.has(log)) return 'for the second time'
     this.#removed.add(log)
     const index = this.#held.findLastIndex((held) => held.log === log)

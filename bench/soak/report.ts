@@ -1,6 +1,6 @@
 // What a run found, and whether it passed.
 import { short } from '../rig/figures.ts'
-import type { Verdict } from './referee.ts'
+import type { Verdict } from './oracle.ts'
 import type { Run } from './soak.ts'
 import type { Tally } from './tally.ts'
 import { hasGrown, trendsIn, WARM_UP_SECONDS } from './vitals.ts'
@@ -14,24 +14,24 @@ const FAILING: readonly (readonly [Verdict, string])[] = [
 const JUDGED_FROM_SECONDS = 2 * WARM_UP_SECONDS
 
 /** Faults that the run was to meet and did not. Without them its clean sheet would say nothing. */
-export function gapsIn({ records, referee, last }: Run): string[] {
+export function gapsIn({ records, oracle, last }: Run): string[] {
   const gaps = [...records].flatMap(([{ name, isCatchable }, { strikes, caught }]) => [
     strikes === 0 && `${name}: no reply was spoilt`,
     isCatchable && caught === 0 && `${name}: never caught`,
   ])
   return [
     ...gaps,
-    referee.verdicts.of('excused') === 0 && 'no outage led to a refusal',
+    oracle.verdicts.of('excused') === 0 && 'no outage led to a refusal',
     !(last.reorgs > 0) && 'the proxy followed no reorg',
-    referee.checked.of('removed logs') === 0 && 'no log was taken back',
+    oracle.checked.of('removed logs') === 0 && 'no log was taken back',
   ].filter((gap) => gap !== false)
 }
 
 export function failuresIn(run: Run): string[] {
-  const { referee, samples, last } = run
+  const { oracle, samples, last } = run
   const trends = trendsIn(samples)
   return [
-    ...FAILING.flatMap(([verdict]) => referee.verdicts.storiesOf(verdict).map((story) => `${verdict} ${story}`)),
+    ...FAILING.flatMap(([verdict]) => oracle.verdicts.storiesOf(verdict).map((story) => `${verdict} ${story}`)),
     ...trends.filter(hasGrown).map(({ name }) => `${name}: grew`),
     ...(trends.length === 0 && last.seconds >= JUDGED_FROM_SECONDS ? ['the cache did not fill in time'] : []),
     ...(last.clients === 0 ? [] : [`${last.clients} connections, subscriptions or filters outlived their clients`]),
@@ -40,8 +40,8 @@ export function failuresIn(run: Run): string[] {
 }
 
 export function reportOn(run: Run): string {
-  const { seed, referee, records, traffic, samples, last } = run
-  const { truth, verdicts, checked, outages } = referee
+  const { seed, oracle, records, traffic, samples, last } = run
+  const { truth, verdicts, checked, outages } = oracle
   const trends = trendsIn(samples)
   const failures = failuresIn(run)
   const row = (name: string, ...cells: (string | number)[]): string =>
@@ -55,7 +55,7 @@ export function reportOn(run: Run): string {
     row('Fault', 'spells', 'spoilt', 'caught'),
     ...[...records].map(([{ name }, { spells, strikes, caught }]) => row(name, spells, strikes, caught)),
     '',
-    `Spells without an honest quorum: ${outages.length}, with ${verdicts.of('excused')} refusals; the last refused call was sent at most ${Math.round(referee.slowestRecoveryMs)} ms after its return`,
+    `Spells without an honest quorum: ${outages.length}, with ${verdicts.of('excused')} refusals; the last refused call was sent at most ${Math.round(oracle.slowestRecoveryMs)} ms after its return`,
     ...FAILING.map(([verdict, name]) => `${name}: ${verdicts.of(verdict)}`),
     ...trends.map(
       (trend) =>

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { Random } from '../../test/simulation/random.ts'
 import type { FakeProvider } from '../../test/support/provider.ts'
 import { FAULTS, type Fault, LYING } from './faults.ts'
-import type { Outage, Referee } from './referee.ts'
+import type { Oracle, Outage } from './oracle.ts'
 import { TIMEOUT_MS } from './settings.ts'
 
 export interface Operator {
@@ -29,14 +29,14 @@ export class Schedule {
     FAULTS.map((fault) => [fault, { spells: 0, strikes: 0, caught: 0 }]),
   )
   readonly #operators: readonly Operator[]
-  readonly #referee: Referee
+  readonly #oracle: Oracle
   readonly #longestSpellMs: number
   /** Each turn draws on one of its own, so that the seed alone decides the order of the turns. */
   readonly #random: Random
 
-  constructor(operators: readonly Operator[], referee: Referee, seed: number, longestSpellMs: number) {
+  constructor(operators: readonly Operator[], oracle: Oracle, seed: number, longestSpellMs: number) {
     this.#operators = operators
-    this.#referee = referee
+    this.#oracle = oracle
     this.#longestSpellMs = longestSpellMs
     this.#random = new Random(seed)
   }
@@ -48,7 +48,7 @@ export class Schedule {
         if (round > 0 && performance.now() >= end) return
         const operators = this.#random.shuffled(this.#operators)
         const random = new Random(this.#random.int(0, 1e9))
-        await (turn === 'outage' ? this.#outage(operators, random) : this.#turn(turn, operators, random))
+        await (turn === 'outage' ? this.#outages(operators, random) : this.#turn(turn, operators, random))
       }
     }
   }
@@ -62,10 +62,18 @@ export class Schedule {
     }
   }
 
+  /** On a busy machine no call may meet a short outage, so it is repeated until one has been refused. */
+  async #outages(operators: readonly Operator[], random: Random): Promise<void> {
+    for (let tries = 0; tries < MOST_TRIES; tries++) {
+      await this.#outage(operators, random)
+      if (this.#oracle.verdicts.of('excused') > 0) return
+    }
+  }
+
   /** The liar goes on after the other is back, so the proxy must recover with a bare quorum. */
   async #outage(operators: readonly Operator[], random: Random): Promise<void> {
     const [liar, down] = operators as [Operator, Operator]
-    const { outages } = this.#referee
+    const { outages } = this.#oracle
     const lie = LYING[outages.length % LYING.length] as Fault
     const ms = TIMEOUT_MS + 500 + Math.round(this.#someLength(random) / 2)
     const outage: Outage = { from: performance.now(), to: Number.POSITIVE_INFINITY }
@@ -86,10 +94,10 @@ export class Schedule {
     const strike = (): void => {
       record.strikes++
     }
-    this.#referee.scene = `${fault.name} at ${operator.name}${aside}`
+    this.#oracle.scene = `${fault.name} at ${operator.name}${aside}`
     operator.favour()
-    await fault.run({ provider: operator.provider, truth: this.#referee.truth, random, ms, strike })
-    this.#referee.scene = `just after ${this.#referee.scene}`
+    await fault.run({ provider: operator.provider, truth: this.#oracle.truth, random, ms, strike })
+    this.#oracle.scene = `just after ${this.#oracle.scene}`
     // Lets its last replies arrive, so that no two operators misbehave at once.
     await sleep(pause)
     record.spells++

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Server } from '../rig/rig.ts'
 import { Load } from './load.ts'
-import { Referee } from './referee.ts'
+import { Oracle } from './oracle.ts'
 import { Schedule } from './schedule.ts'
 import { BLOCK_MS, RECOVERY_MS, TIMEOUT_MS } from './settings.ts'
 import { startStage } from './stage.ts'
@@ -17,7 +17,7 @@ export interface SoakOptions {
 
 export interface Run {
   readonly seed: number
-  readonly referee: Referee
+  readonly oracle: Oracle
   readonly records: Schedule['records']
   readonly traffic: Load['traffic']
   readonly samples: readonly Vitals[]
@@ -29,9 +29,9 @@ export async function soak(options: SoakOptions): Promise<Run> {
   const { seconds, seed, longestSpellMs = 1.5 * TIMEOUT_MS } = options
   const truth = await Truth.make(seed)
   const { proxy, operators, close } = await startStage(truth)
-  const referee = new Referee(truth, { timeoutMs: TIMEOUT_MS, recoveryMs: RECOVERY_MS })
-  const schedule = new Schedule(operators, referee, seed + 1, longestSpellMs)
-  const load = new Load(proxy.url, referee, seed + 2)
+  const oracle = new Oracle(truth, { timeoutMs: TIMEOUT_MS, recoveryMs: RECOVERY_MS })
+  const schedule = new Schedule(operators, oracle, seed + 1, longestSpellMs)
+  const load = new Load(proxy.url, oracle, seed + 2)
   const startedAt = performance.now()
   const measure = (): Promise<Vitals> => readVitals(proxy, (performance.now() - startedAt) / 1000)
   const samples: Vitals[] = []
@@ -55,7 +55,7 @@ export async function soak(options: SoakOptions): Promise<Run> {
           isFaulting = false
         }),
     ])
-    return { seed, referee, records: schedule.records, traffic: load.traffic, samples, last: await onceEmpty(measure) }
+    return { seed, oracle, records: schedule.records, traffic: load.traffic, samples, last: await onceEmpty(measure) }
   }
   try {
     return await Promise.race([run(), crashOf(proxy)])

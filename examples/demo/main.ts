@@ -89,7 +89,10 @@ async function showReorg({ ledger, verirpc }: Stage): Promise<void> {
 }
 
 async function invite({ verirpc, liar }: Stage): Promise<void> {
-  const { recentFindings } = await verirpc.becomes('a witness', (status) => status.recentFindings.length > 0)
+  const { recentFindings } = await verirpc.becomes(
+    'done writing evidence',
+    (status) => status.recentFindings.length > 0,
+  )
   heading('Your turn')
   print("The liar's replies were kept as evidence, which anyone can check offline:")
   print()

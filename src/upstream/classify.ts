@@ -120,13 +120,13 @@ const LONGEST_DURATION = 32
 const UNIT_MS: Readonly<Record<string, number>> = { h: 3_600_000, m: 60_000, s: 1000, ms: 1, µs: 1e-3, us: 1e-3 }
 
 /** `Retry-After` holds seconds or a date. */
-export function waitInHeader(retryAfter: string | undefined): number | undefined {
+function waitInHeader(retryAfter: string | undefined): number | undefined {
   if (!retryAfter) return undefined
   return bounded(Number.isNaN(Number(retryAfter)) ? Date.parse(retryAfter) - Date.now() : Number(retryAfter) * 1000)
 }
 
 /** Infura and Chainstack put it in the error's `data`, and others in its words. */
-export function waitInError(data: unknown, text: string): number | undefined {
+function waitInError(data: unknown, text: string): number | undefined {
   const { backoff_seconds, try_again_in, rate } = isRecord(data) ? data : ({} as Record<string, unknown>)
   const inWords = /(?:retry|try again) in (\d[\d.hmsµu]*(?: (?:sec|min))?)/.exec(text)?.[1]
   return [backoff_seconds, isRecord(rate) && rate.backoff_seconds, try_again_in, inWords]

@@ -5,7 +5,7 @@ const MINUTE = 60_000
 const MEMORY_MS = 5 * MINUTE
 
 /** An upper limit that doubles every `doublingMs`, until the provider shows it again. */
-export class AdaptiveLimit {
+class AdaptiveLimit {
   readonly #doublingMs: number
   #value: number = Number.POSITIVE_INFINITY
   #since = 0

@@ -21,7 +21,7 @@ async function open(url: string) {
   return { page, requested }
 }
 
-test('a browser sees the head, each standing, recent lies, and a URL that works, and loads nothing else', async () => {
+test("a browser sees the head, each upstream's state, recent lies, and a URL that works, and loads nothing else", async () => {
   const { proxy, providers } = await startWorld(chain, {
     settings: { name: 'testnet' },
     prepare: ([, b, c]) => slowDown(b, c),

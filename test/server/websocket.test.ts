@@ -35,11 +35,11 @@ test('many more messages than are served at once are all answered', async () => 
 test("no event comes before the reply that carries its subscription's id", async () => {
   const { proxy, providers } = await startWorld(base)
   const { socket, messages } = await connect(proxy.url)
-  const witness = await (await connect(proxy.url)).subscribe('newHeads')
+  const observer = await (await connect(proxy.url)).subscribe('newHeads')
   const longer = await extend(base, 1)
   const afterABlock = async () => {
     move(longer, ...providers)
-    return witness.atLeast(1).then(() => '0x')
+    return observer.atLeast(1).then(() => '0x')
   }
   teach('eth_call', afterABlock, ...providers)
   socket.send(JSON.stringify([call(1, 'eth_subscribe', 'newHeads'), call(2, 'eth_call', {})]))

@@ -1,25 +1,25 @@
 import type { TrustedHeader } from '../../src/verify/block-header.ts'
-import type { Referee } from './referee.ts'
+import type { Oracle } from './oracle.ts'
 import { type Block, leadsTo, nameOf, realBlock } from './tree.ts'
 
 /** Follows announced headers, and checks that each stands on the chain that it has so far. */
 export class HeadClient {
   readonly #name: string
-  readonly #referee: Referee
+  readonly #oracle: Oracle
   #tip: Block
 
-  constructor(name: string, start: Block, referee: Referee) {
+  constructor(name: string, start: Block, oracle: Oracle) {
     this.#name = name
     this.#tip = start
-    this.#referee = referee
+    this.#oracle = oracle
   }
 
   deliver(headers: readonly TrustedHeader[]): void {
     for (const { hash } of headers) {
-      this.#referee.note(`${this.#name} gets ${nameOf(hash)}`)
-      this.#referee.tally.headers++
+      this.#oracle.note(`${this.#name} gets ${nameOf(hash)}`)
+      this.#oracle.tally.headers++
       const fault = this.#apply(realBlock(hash))
-      if (fault) this.#referee.fail(`${this.#name} got ${nameOf(hash)}, ${fault}`)
+      if (fault) this.#oracle.fail(`${this.#name} got ${nameOf(hash)}, ${fault}`)
     }
   }
 
@@ -33,6 +33,6 @@ export class HeadClient {
     const before = this.#tip
     this.#tip = block
     if (!leadsTo(block.path.at(-2) as Block, before)) return `which does not link to ${nameOf(before.hash)}`
-    return leadsTo(block, before) && !this.#referee.wasOrphaned(block) ? 'which it had already' : undefined
+    return leadsTo(block, before) && !this.#oracle.wasOrphaned(block) ? 'which it had already' : undefined
   }
 }

@@ -1,5 +1,5 @@
 import type { LogEvent } from '../../src/events/log-channel.ts'
-import type { Referee } from './referee.ts'
+import type { Oracle } from './oracle.ts'
 import { type Block, leadsTo, nameOf, realBlock } from './tree.ts'
 
 interface Held {
@@ -13,30 +13,30 @@ export class LogClient {
   readonly #name: string
   readonly #start: Block
   readonly #addresses: readonly string[]
-  readonly #referee: Referee
+  readonly #oracle: Oracle
   readonly #headsBefore: readonly Block[]
   readonly #held: Held[] = []
   #lastRemoved: Held | undefined
   /** Logs from before it joined that it was told to drop. If their block comes back, so must they. */
   readonly #dropped = new Set<string>()
 
-  constructor(name: string, start: Block, addresses: readonly string[], referee: Referee) {
+  constructor(name: string, start: Block, addresses: readonly string[], oracle: Oracle) {
     this.#name = name
     this.#start = start
     this.#addresses = addresses
-    this.#referee = referee
-    this.#headsBefore = [...referee.heads]
+    this.#oracle = oracle
+    this.#headsBefore = [...oracle.heads]
   }
 
   deliver(events: readonly LogEvent[]): void {
     for (const { value: event } of events) {
       const told = `${event.removed ? 'the removal of ' : ''}log ${event.logIndex} of ${nameOf(event.blockHash)}`
-      this.#referee.note(`${this.#name} gets ${told}`)
-      this.#referee.tally[event.removed ? 'removals' : 'logs']++
+      this.#oracle.note(`${this.#name} gets ${told}`)
+      this.#oracle.tally[event.removed ? 'removals' : 'logs']++
       const block = realBlock(event.blockHash)
       const log = block && this.#logsIn(block).find(({ key }) => key === keyOf(event))
       const fault = !log ? 'which is false or unwanted' : event.removed ? this.#remove(log) : this.#add(log)
-      if (fault) this.#referee.fail(`${this.#name} got ${told}, ${fault}`)
+      if (fault) this.#oracle.fail(`${this.#name} got ${told}, ${fault}`)
     }
   }
 
@@ -56,7 +56,7 @@ export class LogClient {
     this.#held.push(log)
     if (last && !leadsTo(last.block, log.block)) return `while it holds a log of ${nameOf(last.block.hash)}`
     if (last && !precedes(last, log)) return 'twice or out of order'
-    const isOld = leadsTo(log.block, this.#start) && !this.#referee.wasOrphaned(log.block)
+    const isOld = leadsTo(log.block, this.#start) && !this.#oracle.wasOrphaned(log.block)
     return isOld ? 'from before it joined' : undefined
   }
 
@@ -64,7 +64,7 @@ export class LogClient {
     const at = this.#held.findIndex(({ key }) => key === log.key)
     const isFromBefore = this.#headsBefore.some((head) => leadsTo(log.block, head))
     if (at < 0 && !isFromBefore) return 'which it does not hold'
-    if (!this.#referee.wasOrphaned(log.block)) return 'which was never orphaned'
+    if (!this.#oracle.wasOrphaned(log.block)) return 'which was never orphaned'
     if (isFromBefore) this.#dropped.add(log.key)
     if (at >= 0) this.#held.splice(at, 1)
     return this.#checkOrder(log)

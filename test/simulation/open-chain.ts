@@ -6,21 +6,21 @@ import { PrometheusMetrics } from '../../src/node/metrics.ts'
 import { loadShedder } from '../../src/node/scheduler.ts'
 import { MemoryCache } from '../../src/runtime/cache.ts'
 import { FAMILY_NAMES } from '../../src/verify/families/index.ts'
+import type { Oracle } from './oracle.ts'
 import type { Provider } from './provider.ts'
-import type { Referee } from './referee.ts'
 import type { Schedule } from './schedule.ts'
 
 const WRITTEN = { chains: [{ upstreams: ['http://a.invalid', 'http://b.invalid'] }] }
 const DEFAULTS = parseConfig(WRITTEN, 'simulation', FAMILY_NAMES).chains[0] as ChainConfig
 const UPSTREAM_DEFAULTS = DEFAULTS.upstreams[0] as UpstreamConfig
 
-/** The real chain, from `createClient`, with the referee reading its log and seeing each head. */
-export function openChain({ settings }: Schedule, providers: readonly Provider[], referee: Referee): ChainClient {
+/** The real chain, from `createClient`, with the oracle reading its log and seeing each head. */
+export function openChain({ settings }: Schedule, providers: readonly Provider[], oracle: Oracle): ChainClient {
   const write = (line: string) => {
     const { level, msg, upstream = '', check = '', err } = JSON.parse(line)
     // Halting is logged as an error too.
-    if (level === 'error') referee.fail(`logged an error: ${msg} ${err?.stack ?? ''}`)
-    else referee.note(`log: ${msg} ${upstream} ${check}`)
+    if (level === 'error') oracle.fail(`logged an error: ${msg} ${err?.stack ?? ''}`)
+    else oracle.note(`log: ${msg} ${upstream} ${check}`)
   }
   const telemetry = { log: createLogger('warn', { write }), metrics: new PrometheusMetrics() }
   const { operators: _, cacheSize, ...chosen } = settings
@@ -38,8 +38,8 @@ export function openChain({ settings }: Schedule, providers: readonly Provider[]
   const { canonical } = chain.consensus
   const adopt = canonical.adopt.bind(canonical)
   canonical.adopt = (branch) => {
-    referee.sawHead(branch.at(-1)?.hash as string)
-    for (const { hash } of branch) referee.linked.add(hash)
+    oracle.sawHead(branch.at(-1)?.hash as string)
+    for (const { hash } of branch) oracle.linked.add(hash)
     return adopt(branch)
   }
   return chain

@@ -22,7 +22,7 @@ export interface Member extends Traits {
   readonly outages: readonly (Span & { readonly kind: Outage })[]
 }
 
-export interface Visit extends Span {
+export interface SubscriberPlan extends Span {
   readonly wants: 'heads' | 'logs'
   readonly addresses: readonly (typeof CONTRACTS)[number][]
 }
@@ -32,7 +32,7 @@ export interface Schedule {
   readonly history: History
   readonly members: readonly Member[]
   readonly lie: { readonly kind: Lie; readonly from: number; readonly answer: Answer }
-  readonly visits: readonly Visit[]
+  readonly plans: readonly SubscriberPlan[]
   /** From then on a quorum of honest operators is up, and every honest node has the last step. */
   readonly recovery: number
 }
@@ -46,7 +46,7 @@ export async function planSchedule(random: Random): Promise<Schedule> {
   const stood = history.steps.findLast(({ at }) => at <= from)?.tip ?? history.start
   const lie = { kind, from, answer: await makeLie(kind, stood, history, random) }
   const recovery = Math.max(...ends.filter(Number.isFinite))
-  return { settings, history, members, lie, visits: planVisits(random, recovery), recovery }
+  return { settings, history, members, lie, plans: planVisits(random, recovery), recovery }
 }
 
 function planSettings(random: Random) {
@@ -100,7 +100,7 @@ function planMembers(random: Random, { operators, quorum }: Schedule['settings']
 }
 
 /** One listener of each kind stays to the end. Often it comes late, so that feeds also stop and start. */
-function planVisits(random: Random, end: number): Visit[] {
+function planVisits(random: Random, end: number): SubscriberPlan[] {
   return (['heads', 'logs'] as const).flatMap((wants) =>
     Array.from({ length: random.int(1, 3) }, (_, index) => {
       const from = index === 0 && random.chance(0.7) ? 0 : random.int(0, end)

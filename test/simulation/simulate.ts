@@ -1,45 +1,45 @@
-import { Audience } from './audience.ts'
 import { Clock } from './clock.ts'
 import { FINALITY_DEPTH } from './history.ts'
 import { openChain } from './open-chain.ts'
+import { Oracle } from './oracle.ts'
 import { Provider } from './provider.ts'
 import { Random } from './random.ts'
-import { Referee } from './referee.ts'
 import { planSchedule, type Schedule } from './schedule.ts'
+import { Subscribers } from './subscribers.ts'
 import { type Block, nameOf } from './tree.ts'
 
 /** How long catching up may take, beyond two timeouts: the longest backoff, and then some polls. */
 const CATCH_UP_MS = 15_000
 const CHECK_MS = 100
 
-/** Runs one schedule. The referee holds the first fault, if there was one. */
-export async function simulate(seed: number): Promise<Referee> {
+/** Runs one schedule. The oracle holds the first fault, if there was one. */
+export async function simulate(seed: number): Promise<Oracle> {
   const random = new Random(seed)
   const schedule = await planSchedule(random)
   const clock = new Clock()
-  const referee = new Referee(clock)
-  const crashed = (error: unknown) => referee.fail(`threw ${(error as Error)?.stack ?? error}`)
+  const oracle = new Oracle(clock)
+  const crashed = (error: unknown) => oracle.fail(`threw ${(error as Error)?.stack ?? error}`)
   process.on('unhandledRejection', crashed)
   const uninstall = clock.install()
   try {
-    await play(schedule, random, clock, referee).catch(crashed)
+    await play(schedule, random, clock, oracle).catch(crashed)
   } finally {
     uninstall()
     process.off('unhandledRejection', crashed)
   }
-  return referee
+  return oracle
 }
 
-async function play(schedule: Schedule, random: Random, clock: Clock, referee: Referee): Promise<void> {
+async function play(schedule: Schedule, random: Random, clock: Clock, oracle: Oracle): Promise<void> {
   const { settings, history, members, recovery } = schedule
   const providers = members.map((member) => new Provider(member, history.start, random))
-  const chain = openChain(schedule, providers, referee)
-  const audience = new Audience(chain, referee)
-  const runUntil = (end: number) => clock.runUntil(end, () => referee.fault !== undefined)
+  const chain = openChain(schedule, providers, oracle)
+  const subscribers = new Subscribers(chain, oracle)
+  const runUntil = (end: number) => clock.runUntil(end, () => oracle.fault !== undefined)
   const eventually = async (lacks: () => string | undefined) => {
     const deadline = clock.now + 2 * settings.timeout + CATCH_UP_MS
-    while (!referee.fault && lacks()) {
-      if (clock.now >= deadline) referee.fail(`never caught up: ${lacks()}`)
+    while (!oracle.fault && lacks()) {
+      if (clock.now >= deadline) oracle.fail(`never caught up: ${lacks()}`)
       else await runUntil(clock.now + CHECK_MS)
     }
   }
@@ -49,41 +49,41 @@ async function play(schedule: Schedule, random: Random, clock: Clock, referee: R
     return ready ? undefined : `not ready: ${reason}`
   }
 
-  arrange(schedule, providers, audience, referee)
+  arrange(schedule, providers, subscribers, oracle)
   chain.start()
   await runUntil(recovery + 1)
   // By design, a branch that ends below all that is linked to the head is taken for lag.
   const { rest, last } = history
   if (rest) await eventually(() => (rest.number < chain.consensus.canonical.floor ? undefined : headLacks(rest)))
-  referee.note(`every node has ${nameOf(last.hash)}`)
+  oracle.note(`every node has ${nameOf(last.hash)}`)
   for (const provider of providers) provider.moveTo(last)
-  await eventually(() => headLacks(last) ?? audience.lacks(last.path.at(-1 - trailOf(settings)) as Block))
+  await eventually(() => headLacks(last) ?? subscribers.lacks(last.path.at(-1 - trailOf(settings)) as Block))
 
   const { halted, upstreams } = chain.status()
-  if (halted) referee.fail('the chain halted')
+  if (halted) oracle.fail('the chain halted')
   for (const [index, { name, failedChecks, dissents }] of upstreams.entries()) {
-    if (members[index]?.isLiar) referee.tally.liesCaught += failedChecks
-    else if (failedChecks + dissents > 0) referee.fail(`honest ${name} was counted as lying`)
-    referee.tally.calls += providers[index]?.calls ?? 0
+    if (members[index]?.isLiar) oracle.tally.liesCaught += failedChecks
+    else if (failedChecks + dissents > 0) oracle.fail(`honest ${name} was counted as lying`)
+    oracle.tally.calls += providers[index]?.calls ?? 0
   }
   // Nothing is closed: with its clock stopped, the chain is garbage.
 }
 
 /** Puts the schedule's events on the clock. */
-function arrange(schedule: Schedule, providers: readonly Provider[], audience: Audience, referee: Referee): void {
-  const { settings, history, members, lie, visits } = schedule
+function arrange(schedule: Schedule, providers: readonly Provider[], subscribers: Subscribers, oracle: Oracle): void {
+  const { settings, history, members, lie, plans } = schedule
   const at = (time: number, event: string, run: () => unknown) => {
     if (!Number.isFinite(time)) return
     setTimeout(() => {
-      referee.note(event)
+      oracle.note(event)
       run()
     }, time)
   }
-  referee.note(JSON.stringify(settings))
+  oracle.note(JSON.stringify(settings))
   for (const [index, { arrivals, outages, ...member }] of members.entries()) {
     const provider = providers[index] as Provider
     const { name, isLiar } = member
-    referee.note(JSON.stringify(member))
+    oracle.note(JSON.stringify(member))
     for (const [step, { tip }] of history.steps.entries()) {
       at(arrivals[step] as number, `${name} has ${nameOf(tip.hash)}`, () => provider.moveTo(tip))
     }
@@ -93,10 +93,10 @@ function arrange(schedule: Schedule, providers: readonly Provider[], audience: A
     }
     if (isLiar) at(lie.from, `${name} lies: ${lie.kind}`, () => Object.assign(provider, { answer: lie.answer }))
   }
-  for (const [index, visit] of visits.entries()) {
-    const name = `${visit.wants}#${index}`
-    at(visit.from, `${name} asks to join`, () => audience.join(name, visit))
-    at(visit.to, `${name} leaves`, () => audience.leave(name))
+  for (const [index, plan] of plans.entries()) {
+    const name = `${plan.wants}#${index}`
+    at(plan.from, `${name} asks to join`, () => subscribers.join(name, plan))
+    at(plan.to, `${name} leaves`, () => subscribers.leave(name))
   }
 }
 

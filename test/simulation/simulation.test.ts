@@ -1,7 +1,7 @@
 // The real head and event code on a virtual clock, through seeded schedules of lag, outages, reorgs and lies.
 // `SEED=n` replays one schedule and prints its trace; `SCHEDULES=n` runs the first n.
 import { expect, test } from 'vitest'
-import { newTally, type Tally } from './referee.ts'
+import { newTally, type Tally } from './oracle.ts'
 import { simulate } from './simulate.ts'
 
 const { SEED, SCHEDULES = '1000' } = process.env

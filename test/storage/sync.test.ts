@@ -125,7 +125,8 @@ describe('a run that is cut short', () => {
   })
 
   test('by Ctrl-C or by the upstreams keeps what it had, and goes on from there', async () => {
-    const site = await startSite(short, { timeout: '300ms' })
+    // Long enough for the first calls of a command that has only just started.
+    const site = await startSite(short, { timeout: '1s' })
     let resume = stallFrom(1002, site)
     await expect(site.sync(1000, 1020)).rejects.toThrow(/receipts of block 1002/)
     expect(site.ranges()).toEqual(['1000-1001'])

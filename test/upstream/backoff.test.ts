@@ -1,19 +1,19 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest'
 import { Backoff } from '../../src/upstream/health.ts'
 
-let bench: Backoff<string>
+let backoff: Backoff<string>
 
 beforeEach(() => {
   vi.useFakeTimers()
-  bench = new Backoff()
+  backoff = new Backoff()
 })
 afterEach(() => vi.useRealTimers())
 
-/** Fails once, sits out the time on the bench, and returns it. */
+/** Fails once, waits until the backoff ends, and returns it. */
 function sitOut(): number {
-  bench.fail('body')
+  backoff.fail('body')
   const start = performance.now()
-  while (bench.holds('body')) vi.advanceTimersByTime(10)
+  while (backoff.holds('body')) vi.advanceTimersByTime(10)
   return performance.now() - start
 }
 
@@ -22,8 +22,8 @@ test('each failure in a run benches for longer, up to ten seconds', () => {
 })
 
 test.each<[string, () => unknown, number]>([
-  ['a success of the same kind ends a run', () => bench.succeed('body'), 0],
-  ['a success of another kind does not end a run', () => bench.succeed('tip'), 200],
+  ['a success of the same kind ends a run', () => backoff.succeed('body'), 0],
+  ['a success of another kind does not end a run', () => backoff.succeed('tip'), 200],
   ['two quiet minutes end a run', () => vi.advanceTimersByTime(120_000), 0],
 ])('%s', (_, event, next) => {
   sitOut()
@@ -32,8 +32,8 @@ test.each<[string, () => unknown, number]>([
   expect(sitOut()).toBe(next)
 })
 
-test('only the kind that failed is benched', () => {
-  bench.fail('body')
-  bench.fail('body')
-  expect([bench.holds('body'), bench.holds('tip'), bench.holdsAny()]).toEqual([true, false, true])
+test('only the kind that failed backs off', () => {
+  backoff.fail('body')
+  backoff.fail('body')
+  expect([backoff.holds('body'), backoff.holds('tip'), backoff.holdsAny()]).toEqual([true, false, true])
 })

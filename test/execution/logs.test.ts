@@ -162,19 +162,27 @@ describe('a wide range', () => {
     expect(honest.node.callsTo('eth_getLogs').length).toBeLessThanOrEqual(2)
   })
 
-  test('is served with an upstream that is back but still benched, once another is caught lying', async () => {
+  test('is served with an upstream that is back but still asked last, once another is caught lying', async () => {
     const settings = { timeout: '1s', logs: { provenRange: 4 } }
     const { proxy, providers } = await startWorld(chain.slice(0, 60), { settings })
     const [liar, returning] = providers
     returning.goDown()
     move(chain, ...providers)
     await proxy.reaches(hashOfTip(chain))
-    // Its seventh failure benches it for 5 s.
+    // Its seventh failure backs it off for 5 s.
     await proxy.until('done with it', ({ upstreams }) => (upstreams[1]?.failedCalls ?? 0) >= 7)
     returning.recover()
     liar.node.alter('eth_getLogs', (logs) => logs.map((log) => ({ ...log, data: hashOf('false') })))
     expect(await proxy.result('eth_getLogs', everything)).toEqual(
       logsIn(chain).filter(({ address }) => address === TOKEN),
+    )
+  })
+
+  test('that runs out of time gets the range error, which names the timeout as the cause', async () => {
+    const { proxy, providers } = await startWorld(chain, { settings: { timeout: '1s' } })
+    for (const { node } of providers) node.alter('eth_getBlockReceipts', () => new Promise(() => {}))
+    expect((await proxy.call('eth_getLogs', everything)).error?.message).toMatch(
+      /^the range could not be verified within the timeout of 1000 ms; .*query returned more than 20000 results, retry with the range 0-\d+/,
     )
   })
 

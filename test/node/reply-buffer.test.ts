@@ -9,15 +9,15 @@ test('replies that arrive side by side keep their own bytes, at any size and in 
     const filling = replies.map((cuts, index) => {
       const length = cuts.reduce((sum, size) => sum + size, 0)
       // Cuts fall inside characters too.
-      return { cuts, bytes: Buffer.alloc(length, `reply ${index} of ${length} é€`), spool: new ReplyBuffer() }
+      return { cuts, bytes: Buffer.alloc(length, `reply ${index} of ${length} é€`), buffer: new ReplyBuffer() }
     })
     for (let turn = 0; turn < 8; turn++) {
-      for (const { cuts, bytes, spool } of filling)
-        spool.add(bytes.subarray(spool.size, spool.size + (cuts[turn] ?? 0)))
+      for (const { cuts, bytes, buffer } of filling)
+        buffer.add(bytes.subarray(buffer.size, buffer.size + (cuts[turn] ?? 0)))
     }
-    for (const { bytes, spool } of filling) {
-      expect(spool.text() === bytes.toString()).toBe(true)
-      spool.release()
+    for (const { bytes, buffer } of filling) {
+      expect(buffer.text() === bytes.toString()).toBe(true)
+      buffer.release()
     }
   })
   fc.assert(property, { seed: 1, numRuns: 60 })

@@ -28,7 +28,7 @@ export interface Allowances {
 
 const REFUSED = -32002
 
-export class Referee {
+export class Oracle {
   readonly truth: Truth
   readonly outages: Outage[] = []
   readonly verdicts = new Tally<Verdict>()

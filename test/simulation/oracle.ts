@@ -22,7 +22,7 @@ export function newTally() {
 export type Tally = ReturnType<typeof newTally>
 
 /** Keeps one schedule's record. Faults are noted and not thrown, since the product would catch them. */
-export class Referee {
+export class Oracle {
   readonly tally = newTally()
   readonly trace: string[] = []
   /** Every head so far. */
