@@ -45,7 +45,7 @@ fuzz('a proof gives the true value, and once changed that value or a rejection',
   )
   return fc.asyncProperty(anyTrie, anyChange, async ({ size, neighbours }, change) => {
     const trie = new Trie()
-    const value = size === null ? undefined : Buffer.from(hexToBytes(bytesOf('value', size)))
+    const value = size === null ? undefined : hexToBytes(bytesOf('value', size))
     if (value) await trie.put(hexToBytes(PATH), value)
     const paths = neighbours.map(([nibble, by, again]) => {
       const path = turned(PATH, nibble, by)

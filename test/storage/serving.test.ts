@@ -143,6 +143,8 @@ test('what has been linked is served while the upstreams are down', async () => 
   const site = await startSite(short, { timeout: '500ms' })
   await site.sync(990, 1010)
   const proxy = await site.serve()
+  // Only a link to a block that is known to be final holds without a further vote.
+  await proxy.until('sure of finality', ({ finalized }) => finalized !== null)
   await proxy.result(...logsOf(999, 1000))
   for (const provider of site.providers) provider.goDown()
   await proxy.unready()
