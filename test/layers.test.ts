@@ -34,7 +34,8 @@ test.each([
   ['execution', 'class Mine extends TrustedHeader {}', 'makes a TrustedHeader'],
   ['execution', "import { trustBacked } from '../consensus/trust.ts'", 'decides which block is real'],
   ['rpc', "import { backedBy } from '../quorum/assured.ts'", 'labels a value'],
-  ['rpc', 'const json = reply.unchecked', "reads an upstream's claim"],
+  ['rpc', "import { TrustedHeader as Base } from '../verify/block-header.ts'", 'makes a TrustedHeader'],
+  ['rpc', 'const { unchecked } = reply', "reads an upstream's claim"],
 ])('the import check rejects a file in %s/ with "%s"', (folder, source, fault) => {
   expect(check({ [`${folder}/file.ts`]: source })).toMatchObject({ status: 1, stdout: expect.stringContaining(fault) })
 })

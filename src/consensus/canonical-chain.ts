@@ -82,7 +82,8 @@ export class CanonicalChain {
     return this.at(number)?.hash ?? this.at(number + 1)?.parentHash
   }
 
-  links({ number, hash }: BlockRef): boolean {
+  /** Whether the block is the head or one of its ancestors, as far as the window shows. */
+  leadsToHead({ number, hash }: BlockRef): boolean {
     return this.linkedHash(number) === hash
   }
 

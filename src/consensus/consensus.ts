@@ -140,7 +140,7 @@ export class Consensus {
         return await read()
       } catch (error) {
         if (!head || !(error instanceof Refusal)) throw error
-        if (canonical.links(head)) {
+        if (canonical.leadsToHead(head)) {
           if (hasWaited || ![...error.faults.values()].some((fault) => fault instanceof Missing)) throw error
           hasWaited = true
           await withDeadline(this.#upstreams.timeouts.attempt, (step) => this.#awaitReorg(head, step), request)
@@ -164,7 +164,7 @@ export class Consensus {
   async #awaitReorg(from: TrustedHeader, request: RequestContext): Promise<void> {
     // This forces a poll, since the next one may be seconds away.
     await this.head.reaching(from.number + 1, request).catch(ignoreRefusal)
-    await this.head.waitUntil(() => !this.canonical.links(from), request)
+    await this.head.waitUntil(() => !this.canonical.leadsToHead(from), request)
   }
 
   async #search(hash: Hex, request: RequestContext): Promise<TrustedHeader | Assured<null>> {

@@ -22,7 +22,7 @@ import { parentOf, refOf, type TrustedRef, trustHeader, trustVoted } from './tru
 /** How many headers a walk asks for ahead of itself. */
 const PREFETCH = 32
 
-/** It has an upstream unless a quorum gave it. */
+/** `upstream` is who sent the header. It is absent after a vote. */
 type Fetched = { readonly value: ReportedHeader | TrustedHeader; readonly upstream?: Upstream }
 
 /** Fetches headers: from anyone where the hash is already trusted, and otherwise by a vote. */
@@ -88,6 +88,7 @@ export class HeaderFetcher {
     const { winner, operators, dissent } = await askUpstreams(this.#upstreams, query, request, voteOnHeader)
     const header = trustVoted(winner)
     this.agreements.note(header, operators)
+    // The fields that an evidence file may compare: the hash, and where that cannot be recomputed, the others too.
     const isEssential = (key: string): boolean => key === 'hash' || (!header.encoded && key in header.fields)
     for (const { upstream } of isFinal ? dissent : []) {
       upstream.lied('outvoted', number, query, { method: 'eth_getBlockByNumber', isEssential })
@@ -113,7 +114,7 @@ export class HeaderFetcher {
     const cached = headers.get(hash)
     const sought = cached ? { found: cached } : await askUpstreams(this.#upstreams, query, request, seek)
     if ('absent' in sought) return sought.absent
-    // Without a hash to prove it, the height is one upstream's word, and may be one that nobody has.
+    // Where hashes cannot be recomputed, the height is one upstream's word, and may be one that nobody has.
     const canonical = sought.found.encoded && (await canonicalAt(sought.found.number))
     if (canonical) return canonical
     const { winner, operators } = await askUpstreams(this.#upstreams, query, request, voteOnHeader)
@@ -151,6 +152,7 @@ export class HeaderFetcher {
   #query(number: number, read: (send: Send, family: Family) => Promise<ReportedHeader>): UpstreamQuery<ReportedHeader> {
     const run = async (send: Send): Promise<ReportedHeader> => {
       const header = await read(send, this.#upstreams.rules.family)
+      // Where hashes cannot be recomputed, the right hash says nothing about the number.
       if (!header.encoded && header.number !== number) throw new Mismatch('blockNumber')
       this.#canonical.cacheReported(header)
       return header

@@ -70,7 +70,7 @@ export class Heights {
   async #vote(number: number, request: RequestContext): Promise<TrustedHeader> {
     const header = await this.#headers.vote(number, request)
     const parent = this.#canonical.known(number - 1)
-    // A reorg too deep to have been seen: no remembered height that is not final can be relied on.
+    // A reorg was too deep to be seen. A new generation makes the cache forget every height that is not final.
     if (parent && parent.hash !== header.parentHash) this.#canonical.generation++
     return header
   }

@@ -58,7 +58,10 @@ export class Blocks {
     this.voted = voted
   }
 
-  /** Every log of the block that matches. It is filtered here from all the receipts, so no upstream can drop one. */
+  /**
+   * Every log of the block that matches. It is filtered here from all the block's receipts, so no upstream can drop
+   * one. The receipts are proven, or where the header cannot prove them, voted on.
+   */
   async logs(header: TrustedHeader, matcher: LogMatcher, request: RequestContext): Promise<Assured<BlockLog[]>> {
     const none = proveNoLogs(header, matcher, this.#upstreams.rules.family)
     if (none) return none

@@ -91,6 +91,7 @@ export class ProvenBlocks {
     return this.#obtain('body', header, request, {
       run: (send: Send) =>
         send.large((reply) => proveBody(header, reply, rules), 'eth_getBlockByHash', header.hash, true),
+      // Once one body is proven, another upstream's unknown transaction type was a lie.
       provesFormat: () => true,
     })
   }
@@ -102,7 +103,7 @@ export class ProvenBlocks {
     return this.#obtain('receipts', header, request, {
       method: BLOCK_RECEIPTS,
       run: receiptFetcher(header, hashes, (reply) => proveReceipts(header, reply, family)),
-      // Before Byzantium, honest nodes send receipts that cannot be verified.
+      // Once these are proven, another's unverifiable receipts were a lie. Not before Byzantium, where nodes differ.
       provesFormat: ({ value: receipts }: Checked<Proven<BlockReceipts>>) => receipts.value.outcome === 'status',
     })
   }

@@ -13,15 +13,19 @@ export type Assurance = (typeof ASSURANCES)[number]
 
 /** Not exported, so that a label can only be had from the functions below. */
 class Labelled<T, A extends Assurance> {
-  readonly assurance: A
   /** The block that it is about, if any. */
   readonly block: TrustedHeader | undefined
+  readonly #assurance: A
   readonly #value: T
 
   constructor(assurance: A, block: TrustedHeader | undefined, value: T) {
-    this.assurance = assurance
+    this.#assurance = assurance
     this.block = block
     this.#value = value
+  }
+
+  get assurance(): A {
+    return this.#assurance
   }
 
   get value(): T {
@@ -33,7 +37,7 @@ class Labelled<T, A extends Assurance> {
 export type Agreed<T> = Labelled<T, 'agreed'>
 /** It lies among the differing numbers of at least a quorum. */
 export type Estimated<T> = Labelled<T, 'estimated'>
-/** Anything that may be served. */
+/** A value with any label. Only these can be served. */
 export type Assured<T> = Proven<T> | Labelled<T, Assurance>
 
 export function weakest(levels: readonly unknown[]): Assurance | undefined {

@@ -79,11 +79,11 @@ const NEGLIGIBLE = 1000n
 
 /** The median of the operators' numbers, or an error that a quorum gives. Never a mean, which one liar could move. */
 export async function median(hedged: HedgedRequest<Outcome<bigint>>): Promise<Estimated<Outcome<bigint>>> {
-  const { quorum, timeouts } = hedged.upstreams
-  const givesUpAt = performance.now() + timeouts.tieBreak
+  const givesUpAt = performance.now() + hedged.upstreams.timeouts.tieBreak
   await gather(hedged)
   for (;;) {
     const { results } = hedged
+    const { quorum } = hedged.upstreams
     const outcomes = firstOfEachOperator(results)
     const numbers = outcomes.flatMap((each) => ('value' in each ? each.value : [])).sort((a, b) => (a < b ? -1 : 1))
     const errors = largestGroup(errorsIn(outcomes), meaningOfError)

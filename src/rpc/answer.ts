@@ -14,15 +14,19 @@ type Label = Pick<Assured<unknown>, 'assurance' | 'block'>
 
 /** A method's result. Only the type is exported, so no other file can make one. */
 class Answer {
-  readonly assurance: Assurance
   /** The block that it is about, if any. */
   readonly block: TrustedHeader | undefined
+  readonly #assurance: Assurance
   readonly #json: JsonText
 
   constructor(json: JsonText, { assurance, block }: Label, others: readonly Label[] = []) {
-    this.assurance = others.reduce((lowest, other) => weakest([lowest, other.assurance]) as Assurance, assurance)
+    this.#assurance = others.reduce((lowest, other) => weakest([lowest, other.assurance]) as Assurance, assurance)
     this.block = block
     this.#json = json
+  }
+
+  get assurance(): Assurance {
+    return this.#assurance
   }
 
   get json(): JsonText {
@@ -53,6 +57,7 @@ export async function listAnswer<T>(source: Assured<Iterable<T>>, toJson: (item:
   for (const item of source.value) {
     json += (json.length > 1 ? ',' : '') + JSON.stringify(toJson(item))
     if (json.length < pauseAt) continue
+    // Lets other requests run.
     await platform.schedule('finish')
     pauseAt = json.length + STEP_SIZE
   }
@@ -71,9 +76,9 @@ export function localAnswer(value: string | boolean | readonly []): Answer {
   return new Answer(JSON.stringify(value), { assurance: 'proven', block: undefined })
 }
 
-/** Adds a key to an answer that is an object. */
-export function withField(whole: Answer, key: string, field: Answer): Answer {
-  return new Answer(new TakeOnce(`${whole.text.slice(0, -1)},"${key}":${takeText(field)}}`), whole, [field])
+/** Adds the list of transactions to a block that was written without it. */
+export function withTransactions(block: Answer, list: Answer): Answer {
+  return new Answer(new TakeOnce(`${block.text.slice(0, -1)},"transactions":${takeText(list)}}`), block, [list])
 }
 
 /** A list of answers. `completeness` is how far it is known that none is missing. */

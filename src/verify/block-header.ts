@@ -23,7 +23,7 @@ export interface BlockHeader extends BlockRef {
   readonly identity: string
 }
 
-/** Why a block counts as real. `quorum`: enough independent operators named it or a descendant, or it is the checkpoint. */
+/** Why a block counts as real. `quorum`: enough operators named it or a descendant, as they must the checkpoint too. */
 export type Basis = 'quorum'
 
 /**

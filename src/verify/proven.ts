@@ -1,4 +1,4 @@
-// Every way to get a `Proven`. Each checks a claim against a trusted header, and throws where the two do not match.
+// Every way to get a `Proven`. Those that take a claim check it against a trusted header, and throw on a mismatch.
 
 import type { Hex } from '../runtime/bytes.ts'
 import { type Account, verifyAccount, verifyCode } from './account.ts'
@@ -31,6 +31,7 @@ class Proven<T> {
 
 export type { Proven }
 
+/** A header's own fields need no further check. */
 export function proveHeader(header: TrustedHeader): Proven<TrustedHeader> {
   return new Proven(header, header)
 }

@@ -47,35 +47,35 @@ export function emptyReceiptsOf({ fields }: BlockHeader): BlockReceipts | undefi
 export function verifyReceipts(header: BlockHeader, reply: unknown, family: Family): Checked<BlockReceipts> {
   const claimed = asFilledList(reply, 'the receipts').map((receipt) => asRecord(receipt, 'a receipt'))
   const outcomes = outcomesIn(claimed)
-  let symptom: Check | undefined
+  let misstated: Check | undefined
   for (const outcome of outcomes) {
     const [blockBloom, bloom] = [platform.allocate(BLOOM_SIZE).fill(0), platform.allocate(BLOOM_SIZE)]
     const encoding: Encoding = { family, outcome, blockBloom, bloom, bitsByValue: new Map(), misstatedBloom: false }
     const encoded = encodeList(claimed, (writer, receipt) => writeReceipt(writer, receipt, encoding))
     const bloomHolds = toHex(blockBloom) === header.fields.logsBloom
-    symptom = misstatedLogIndex(claimed) ?? (encoding.misstatedBloom || !bloomHolds ? 'logsBloom' : undefined)
+    misstated = misstatedLogIndex(claimed) ?? (encoding.misstatedBloom || !bloomHolds ? 'logsBloom' : undefined)
     if (orderedRoot(encoded) !== header.fields.receiptsRoot) continue
     if (!bloomHolds) throw new Unverifiable('logsBloom', "sent receipts that match the header's root but not its bloom")
     return {
       value: { encoded, outcome, claims: claimed.map(rememberReceipt) },
-      misstated: symptom ?? misstatedReceipt(claimed, header),
+      misstated: misstated ?? misstatedReceipt(claimed, header),
     }
   }
   // Reth and Erigon report a status where the trie holds a state root. A header does not say whether it predates
   // Byzantium, but one with a base fee does not.
-  if (!symptom && !outcomes.includes('root') && !header.fields.baseFeePerGas) {
+  if (!misstated && !outcomes.includes('root') && !header.fields.baseFeePerGas) {
     throw new Unverifiable(
       'receiptsRoot',
       'sent receipts that are false, or lack the state roots used before Byzantium',
     )
   }
-  throw new Mismatch(symptom ?? 'receiptsRoot')
+  throw new Mismatch(misstated ?? 'receiptsRoot')
 }
 
 /** Which of `status` and `root` to try. Some nodes send both, one of them made up, and `receiptsRoot` has to decide. */
 function outcomesIn(receipts: readonly Claims[]): OutcomeField[] {
   const hasRoots = receipts.every(({ root }) => typeof root === 'string' && root.length === 66)
-  // A state root sent as `status` would hash the same.
+  // Only 0 and 1 are taken, or a state root could pass as a status: the two would hash the same.
   const isStatus = (status: unknown): boolean =>
     !isAbsent(status) && BigInt(normalize(quantity, status, 'status')) <= 1n
   const hasStatuses = receipts.every(({ status }) => status === '0x1' || isStatus(status))

@@ -37,7 +37,7 @@ export class BranchFinder {
     const top = await fetcher.fetch(tip, request)
     if (!head || top.number - head.number > maxGap) return { headers: [top], isLinked: false, isReorg: false }
     const headers = [top, ...(await fetcher.ancestors(top, head.number + 1, request))].reverse() as [TrustedHeader]
-    const isLinked = (): boolean => canonical.links(parentOf(headers[0]))
+    const isLinked = (): boolean => canonical.leadsToHead(parentOf(headers[0]))
     while (!isLinked() && headers.length <= MAX_WALK && headers[0].number > (canonical.base as TrustedHeader).number) {
       headers.unshift(await fetcher.fetch(parentOf(headers[0]), request))
     }

@@ -95,7 +95,7 @@ export class ForkChoice {
     for (const height of votes.heights) {
       if (height < canonical.floor) return
       for (const winner of votes.winnersAt(height)) {
-        if (canonical.links(winner.block)) continue
+        if (canonical.leadsToHead(winner.block)) continue
         this.#isTracing = true
         try {
           if (await this.#follow(winner, votes, request)) this.#reportBackers(votes)

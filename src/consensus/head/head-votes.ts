@@ -40,7 +40,9 @@ export class HeadVotes {
   }
 
   backersOf({ number, hash }: BlockRef): UpstreamView[] {
-    return withoutAbstentions(this.views, (a, b) => areOnTwoBranches(a, b, number)).filter(
+    // A reload may lower the quorum during a round, so the upstreams that it removes must stop counting at once.
+    const views = this.views.filter(({ upstream }) => this.#upstreams.all.includes(upstream))
+    return withoutAbstentions(views, (a, b) => areOnTwoBranches(a, b, number)).filter(
       (view) => view.hashAt(number) === hash && !this.isWithheld(view.upstream.operator),
     )
   }

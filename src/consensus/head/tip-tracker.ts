@@ -58,7 +58,7 @@ export class UpstreamView {
     let header: BlockHeader = this.tip
     for (let steps = 0; steps < MAX_WALK; steps++) {
       if (header.number === number + 1) return header.parentHash
-      if (canonical.links(header)) return canonical.linkedHash(number)
+      if (canonical.leadsToHead(header)) return canonical.linkedHash(number)
       const parent = canonical.withHash(header.parentHash) ?? canonical.headers.peek(header.parentHash)
       if (!parent || !isParentOf(parent, header)) return undefined
       header = parent

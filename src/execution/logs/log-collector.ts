@@ -34,7 +34,7 @@ export class LogCollector {
   /** When the last block came in. */
   addedAt: number = Number.NEGATIVE_INFINITY
   readonly #maxResults: number
-  /** All that was added, also what held no logs: that none is missing rests on each of them. */
+  /** One part for each label seen. Parts without logs count too, since the answer also says that none is missing. */
   readonly #parts: Assured<unknown>[]
   #count = 0
 
@@ -50,7 +50,7 @@ export class LogCollector {
 
   /** Takes the logs of any number of blocks. A range of one block cannot be split, so it is served whatever it holds. */
   add(part: Assured<Iterable<readonly [number: number, logs: readonly BlockLog[]]>>): void {
-    this.#parts.push(part)
+    if (!this.#parts.some(({ assurance }) => assurance === part.assurance)) this.#parts.push(part)
     for (const [number, logs] of part.value) {
       if (logs.length > 0) this.blocks.set(number, logs)
       this.addedAt = performance.now()

@@ -60,6 +60,7 @@ export class Logs {
     const { range } = collector
     for await (const segment of consensus.history?.segments(range, request) ?? [{ ...range, headers: undefined }]) {
       const { from, to, headers } = segment
+      // Nothing is stored, so there are no segments to be joined.
       if (!headers && from === range.from && to === range.to) return this.#searchUpstreams(search, from, last)
       if (headers) await this.#searchStored(search, segment, headers)
       else {

@@ -38,7 +38,8 @@ interface Deps {
 
 /**
  * For a range too wide to prove block by block: the upstreams' own `eth_getLogs` say which blocks to look at, and
- * those are proven. No log is false, and none is missing unless every report left its block out.
+ * those are proven. So no log is false, and none is missing unless every report left its block out. With
+ * `wideRanges: vote`, a block that all reports give alike is served without a proof.
  */
 export function searchWideRange(deps: Deps, search: LogSearch, range: Range): Promise<void> {
   const { config, upstreams, consensus } = deps
@@ -141,6 +142,7 @@ class WideSearch {
   /** When a quorum reports too many logs, no block need be fetched to find that out. */
   #refuseIfTooMany(results: readonly UpstreamResult<LogReport>[]): void {
     const { config, upstreams } = this.#deps
+    // Negated, for the lowest block at which a quorum of the reports has too many.
     const overflow = upstreams.quorumHighest(
       results,
       ({ value }) => -(lastBlockWithin(value, config.logs.maxResults) ?? Number.POSITIVE_INFINITY),

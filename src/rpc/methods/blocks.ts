@@ -3,7 +3,7 @@ import { toHex, toQuantity } from '../../runtime/bytes.ts'
 import { encodeBlock, rawHeader } from '../../verify/body.ts'
 import { proveHeader } from '../../verify/proven.ts'
 import { itemsOf } from '../../verify/rlp/encoded-list.ts'
-import { answer, listAnswer, withField } from '../answer.ts'
+import { answer, listAnswer, withTransactions } from '../answer.ts'
 import { blockMethod, requireBlock } from '../find-block.ts'
 import { type Method, method } from '../method.ts'
 import { type BlockId, blockId, flag, type Param, uint64 } from '../params.ts'
@@ -16,11 +16,12 @@ export const getBlock: ByBlock = (block) =>
   blockMethod<[boolean]>([block, flag], ({ upstreams, execution: { blocks }, answers }, request, header, isFull) =>
     answers.get(`block ${isFull} ${header.hash}`, request, async () => {
       const { family } = upstreams.rules
-      const transactions = isFull && (await blocks.transactions(header, request))
+      const transactions = isFull && blocks.proven.isProvable(header) && (await blocks.transactions(header, request))
       const details = await blocks.block(header, request)
-      if (!transactions) return answer(details, (each) => blockJson(each, family))
+      if (!transactions)
+        return answer(details, (each) => (isFull && 'voted' in each ? each.voted : blockJson(each, family)))
       const rest = answer(details, (each) => ({ ...blockJson(each, family), transactions: undefined }))
-      return withField(rest, 'transactions', await listAnswer(transactions, (each) => transactionJson(each, family)))
+      return withTransactions(rest, await listAnswer(transactions, (each) => transactionJson(each, family)))
     }),
   )
 

@@ -143,7 +143,7 @@ async function voteOnCanonical(
   }
   await check()
   const params = withoutTrailingGaps(call.params)
-  const result = outcomeAnswer(await execution.calls.agree({ ...call, params, topic: 'trace' }, request))
+  const outcome = await execution.calls.agree({ ...call, params, topic: 'trace' }, request)
   await check()
-  return result
+  return outcomeAnswer(outcome)
 }

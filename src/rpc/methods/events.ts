@@ -20,7 +20,11 @@ import { answerLogQuery, checkFilterSize, invalidRange, noPendingLogs } from './
 const MAX_FILTER_VALUES_IN_ALL = 500_000
 
 /** Subscribers share an event, so it is serialized once for all of them. */
-const serialized = new WeakMap<object, Answer>()
+const serialized = {
+  header: new WeakMap<object, Answer>(),
+  hash: new WeakMap<object, Answer>(),
+  log: new WeakMap<object, Answer>(),
+}
 
 export const subscribe: Method = async (services, request, params, session) => {
   const [kind, query] = parseParams<[string, unknown]>([text, extra], params)
@@ -72,13 +76,11 @@ export const uninstallFilter: Method = method([lowerCase], async ({ events }, _,
 async function headEvents(services: Services, request: RequestContext, form: 'header' | 'hash'): Promise<StartEvents> {
   const latest = await startingBlock(services, request, 'heads')
   const { family } = services.upstreams.rules
-  const write = (header: TrustedHeader): Answer => {
-    const source = header.encoded ? proveHeader(header) : agreedHeader(header)
-    return form === 'hash'
-      ? answer(source, ({ hash }) => hash)
-      : once(header, () => answer(source, (each) => headerJson(each, family)))
-  }
-  return (listener) => services.events.heads.join(latest, undefined, serializing(write, listener))
+  const write = (header: TrustedHeader): Answer =>
+    answer(header.encoded ? proveHeader(header) : agreedHeader(header), (each) =>
+      form === 'hash' ? each.hash : headerJson(each, family),
+    )
+  return (listener) => services.events.heads.join(latest, undefined, serializing(serialized[form], write, listener))
 }
 
 /** As in Geth, block numbers only narrow the live logs; nothing older is sent. */
@@ -95,10 +97,15 @@ async function logEvents(
   if (typeof from !== 'number' || typeof to !== 'number' || from > to) throw invalidRange()
   const latest = await startingBlock(services, request, 'logs')
   const values = filter.topics.reduce((sum, { length }) => sum + length, filter.addresses.length)
-  const write = (event: LogEvent): Answer => once(event, () => answer(event, (log) => logJson(log, log.removed)))
+  const write = (event: LogEvent): Answer => answer(event, (log) => logJson(log, log.removed))
   return (listener) => {
     if (logs.weight + values <= MAX_FILTER_VALUES_IN_ALL)
-      return logs.join(latest, { from, to, matcher: logMatcher(filter) }, serializing(write, listener), values)
+      return logs.join(
+        latest,
+        { from, to, matcher: logMatcher(filter) },
+        serializing(serialized.log, write, listener),
+        values,
+      )
     throw new RpcError(
       LIMIT_EXCEEDED,
       `too many addresses and topics are being watched: the limit is ${MAX_FILTER_VALUES_IN_ALL}`,
@@ -129,14 +136,13 @@ function install({ config, events }: Services, start: StartEvents, query?: LogQu
   throw new RpcError(LIMIT_EXCEEDED, `too many filters: the limit is ${config.maxFilters}`)
 }
 
-function serializing<Event>(write: (event: Event) => Answer, listener: Listener<Answer>): Listener<Event> {
-  return { deliver: (events) => listener.deliver(events.map(write)), end: (reason) => listener.end(reason) }
-}
-
-function once(event: object, write: () => Answer): Answer {
-  const written = serialized.get(event) ?? write()
-  serialized.set(event, written)
-  return written
+function serializing<E extends object>(
+  done: WeakMap<E, Answer>,
+  write: (event: E) => Answer,
+  to: Listener<Answer>,
+): Listener<E> {
+  const once = (event: E): Answer => done.get(event) ?? (done.set(event, write(event)).get(event) as Answer)
+  return { deliver: (events) => to.deliver(events.map(once)), end: (reason) => to.end(reason) }
 }
 
 function requireSession(session: Session | undefined): Session {

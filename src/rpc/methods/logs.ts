@@ -60,7 +60,7 @@ async function logsOfRange(
   const start = typeof fromBlock === 'number' ? undefined : await resolve(fromBlock)
   const from = start?.number ?? (fromBlock as number)
   if (typeof toBlock === 'number' && from > toBlock) throw invalidRange()
-  // The client may have seen a block that this proxy has not.
+  // Polls again if `from` is above the head: the client may have seen that block elsewhere.
   if (toBlock === 'latest') await consensus.latest(request, from)
   const last = start && fromBlock === toBlock ? start : await resolve(toBlock)
   if (from > last.number) throw invalidRange()

@@ -29,7 +29,8 @@ export const sendRawTransactionSync: Method = method(
       }
       return undefined
     }
-    const receipt = await withDeadline(wait || config.timeout, awaitReceipt, request).catch(ignoreRefusal)
+    const limit = Math.min(wait || config.timeout, config.timeout)
+    const receipt = await withDeadline(limit, awaitReceipt, request).catch(ignoreRefusal)
     if (receipt) return receipt
     throw new RpcError(
       NOT_MINED_IN_TIME,

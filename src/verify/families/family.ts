@@ -3,9 +3,11 @@ import type { Claims } from '../claims.ts'
 import type { Codec, DecodedFields, Field } from '../rlp/codecs.ts'
 
 /**
- * How much of a block its hash proves: `all` of it; `most`, where the node adds something that no root covers; the
- * `header` alone; or `nothing`. All but the first are served by a vote. It follows from the height, so that nothing
- * in a reply can switch a check off.
+ * How much of a block its hash proves. It follows from the height, so that nothing in a reply can switch a check off.
+ * - `all`: everything.
+ * - `most`: nodes add an item that no root covers, so the contents are checked as far as can be, and then voted on.
+ * - `header`: the header alone. The contents are voted on.
+ * - `nothing`: the hash cannot be recomputed, so even the header is voted on.
  */
 export type Coverage = 'all' | 'most' | 'header' | 'nothing'
 
