@@ -8,7 +8,7 @@ import type { NodeClient } from '../node/host.ts'
 import { pause, withRetries } from '../node/retry.ts'
 import { Refusal } from '../quorum/refusal.ts'
 import type { Range } from '../verify/log-report.ts'
-import { ALL_WELL, COULD_NOT_RUN, type CommandResult, CouldNotRun, FINDING } from './ending.ts'
+import { type CommandResult, CouldNotRun, EXIT_ERROR, EXIT_FINDING, EXIT_OK } from './command-result.ts'
 import { openChainAlone } from './one-chain.ts'
 import { Progress } from './terminal/progress.ts'
 import { counted } from './terminal/text.ts'
@@ -105,7 +105,7 @@ function summary({ written, mended, holes }: Syncer, dir: string, done: Range | 
   ]
   if (!done || done.to < done.from) lines.push('It stopped early. The same command goes on from there.')
   else if (holes.length === 0) lines.push(`It holds blocks ${done.from} to ${done.to}.`)
-  return { text: lines.join('\n'), code: !done ? COULD_NOT_RUN : holes.length > 0 ? FINDING : ALL_WELL }
+  return { text: lines.join('\n'), code: !done ? EXIT_ERROR : holes.length > 0 ? EXIT_FINDING : EXIT_OK }
 }
 
 async function firstFinalizedHeight(chain: NodeClient, { follows }: SyncOrder, signal: AbortSignal): Promise<number> {

@@ -7,7 +7,7 @@ import { type ChunkName, readChunkName, TABLES } from '../archive/format/layout.
 import type { ChainConfig, Config } from '../config/config.ts'
 import { withRetries } from '../node/retry.ts'
 import { RequestContext } from '../runtime/request.ts'
-import { ALL_WELL, COULD_NOT_RUN, type CommandResult, CouldNotRun, FINDING } from './ending.ts'
+import { type CommandResult, CouldNotRun, EXIT_ERROR, EXIT_FINDING, EXIT_OK } from './command-result.ts'
 import { openChainAlone } from './one-chain.ts'
 import { Progress } from './terminal/progress.ts'
 import { counted, printable } from './terminal/text.ts'
@@ -72,7 +72,7 @@ export async function verifyArchive(
     ]
     return {
       text: lines.map(printable).join('\n'),
-      code: findings.length + strays.length > 0 ? FINDING : signal.aborted ? COULD_NOT_RUN : ALL_WELL,
+      code: findings.length + strays.length > 0 ? EXIT_FINDING : signal.aborted ? EXIT_ERROR : EXIT_OK,
     }
   } finally {
     await chain.close()

@@ -10,7 +10,7 @@ import { withDeadline } from '../runtime/request.ts'
 import type { AuditReport } from './audit/format-scores.ts'
 import { Run } from './audit/run.ts'
 import type { AuditFinding } from './audit/scorecard.ts'
-import { CouldNotRun } from './ending.ts'
+import { CouldNotRun } from './command-result.ts'
 import { openChainAlone } from './one-chain.ts'
 
 /** Up to the head unless `to` is given. */

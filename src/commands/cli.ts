@@ -7,7 +7,7 @@ import { createLogger } from '../node/logger.ts'
 import { PrometheusMetrics } from '../node/metrics.ts'
 import { VERSION } from '../node/version.ts'
 import { ListenError } from '../server/listen.ts'
-import { COULD_NOT_RUN } from './ending.ts'
+import { EXIT_ERROR } from './command-result.ts'
 import { limitGarbage } from './limit-garbage.ts'
 import { serve } from './serve.ts'
 import { addTools } from './tools.ts'
@@ -55,7 +55,7 @@ const program: Command = new Command('verirpc')
   .option('--evidence-dir <dir>', 'write each caught lie to this folder, as a file that anyone can check')
   .option('--archive-dir <dir>', 'the folder of verified history, which `archive sync` writes and the proxy reads')
   .configureOutput({ outputError: (text, write) => write(hideUrls(text)) })
-  .exitOverride(({ exitCode }) => process.exit(exitCode && COULD_NOT_RUN))
+  .exitOverride(({ exitCode }) => process.exit(exitCode && EXIT_ERROR))
   .configureHelp({ showGlobalOptions: true })
   .action(runServe)
 
@@ -69,5 +69,5 @@ try {
 } catch (error) {
   if (!(error instanceof ConfigError)) throw error
   console.error(error.message)
-  process.exit(COULD_NOT_RUN)
+  process.exit(EXIT_ERROR)
 }

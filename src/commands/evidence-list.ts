@@ -2,7 +2,7 @@ import { readdir } from 'node:fs/promises'
 import { join } from 'node:path'
 import { type Evidence, NotEvidence, NotShown } from '../evidence/format.ts'
 import { readEvidence } from '../evidence/read-file.ts'
-import { ALL_WELL, type CommandResult, CouldNotRun } from './ending.ts'
+import { type CommandResult, CouldNotRun, EXIT_OK } from './command-result.ts'
 import { type Columns, tableOf } from './terminal/table.ts'
 import { counted, printable, tallied } from './terminal/text.ts'
 
@@ -67,13 +67,13 @@ export async function listEvidence(dir: string, asJson: boolean): Promise<Comman
     }
   }
   files.sort((a, b) => Date.parse(b.lastTime) - Date.parse(a.lastTime))
-  if (asJson) return { text: JSON.stringify({ files, unreadable }, undefined, 2), code: ALL_WELL }
+  if (asJson) return { text: JSON.stringify({ files, unreadable }, undefined, 2), code: EXIT_OK }
   const lines = [
     `${counted(files.length, 'evidence file')} in ${dir}`,
     ...(files.length > 0 ? summaryOf(files) : []),
     ...unreadable.map(({ file, problem }) => `Passed over ${file}: ${problem}`),
   ]
-  return { text: lines.map(printable).join('\n'), code: ALL_WELL }
+  return { text: lines.map(printable).join('\n'), code: EXIT_OK }
 }
 
 function summaryOf(files: readonly Entry[]): string[] {

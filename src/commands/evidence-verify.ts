@@ -1,7 +1,7 @@
 import { type Evidence, NotEvidence, NotShown } from '../evidence/format.ts'
 import { readEvidence } from '../evidence/read-file.ts'
 import { caveatsOn, recompute } from '../evidence/recompute.ts'
-import { ALL_WELL, type CommandResult, CouldNotRun, FINDING } from './ending.ts'
+import { type CommandResult, CouldNotRun, EXIT_FINDING, EXIT_OK } from './command-result.ts'
 import { counted, printable } from './terminal/text.ts'
 
 export async function verifyEvidence(path: string): Promise<CommandResult> {
@@ -10,11 +10,11 @@ export async function verifyEvidence(path: string): Promise<CommandResult> {
     const difference = await recompute(evidence)
     if (difference !== evidence.difference)
       throw new NotShown('the difference that it states is not the one that it holds')
-    return { text: explain(evidence).map(printable).join('\n'), code: ALL_WELL }
+    return { text: explain(evidence).map(printable).join('\n'), code: EXIT_OK }
   } catch (error) {
     if (error instanceof NotEvidence) throw new CouldNotRun(printable(`${path}: ${error.message}`))
     if (!(error instanceof NotShown)) throw error
-    return { text: printable(`The file does not show what it claims: ${error.message}.`), code: FINDING }
+    return { text: printable(`The file does not show what it claims: ${error.message}.`), code: EXIT_FINDING }
   }
 }
 

@@ -6,7 +6,7 @@ import { type Flags, loadConfig } from '../node/config/load.ts'
 import { Refusal } from '../quorum/refusal.ts'
 import { sharedController } from '../runtime/async.ts'
 import { badFlag, numberFlag, rangeFlags } from './block-flags.ts'
-import { ALL_WELL, COULD_NOT_RUN, type CommandResult, CouldNotRun, FINDING } from './ending.ts'
+import { type CommandResult, CouldNotRun, EXIT_ERROR, EXIT_FINDING, EXIT_OK } from './command-result.ts'
 import { chooseChain } from './one-chain.ts'
 
 interface ToolFlags extends Flags {
@@ -67,7 +67,7 @@ export function addTools(program: Command): void {
 async function runCheck(flags: ToolFlags): Promise<CommandResult> {
   const [{ check }, { formatReport }] = await Promise.all([import('./check.ts'), import('./check/format-report.ts')])
   const report = await check(...configured(flags))
-  return { text: flags.json ? asJson(report) : formatReport(report), code: report.ok ? ALL_WELL : FINDING }
+  return { text: flags.json ? asJson(report) : formatReport(report), code: report.ok ? EXIT_OK : EXIT_FINDING }
 }
 
 async function runAudit(flags: ToolFlags): Promise<CommandResult> {
@@ -79,7 +79,7 @@ async function runAudit(flags: ToolFlags): Promise<CommandResult> {
   const [{ audit }, { formatScores }] = await Promise.all([import('./audit.ts'), import('./audit/format-scores.ts')])
   const report = await audit(...configured(flags), range, interruption())
   const isWhole = report.audited > report.to - report.from && report.upstreams.some(({ checked }) => checked > 0)
-  const code = report.upstreams.some(({ wrong }) => wrong > 0) ? FINDING : isWhole ? ALL_WELL : COULD_NOT_RUN
+  const code = report.upstreams.some(({ wrong }) => wrong > 0) ? EXIT_FINDING : isWhole ? EXIT_OK : EXIT_ERROR
   return { text: flags.json ? asJson(report) : formatScores(report), code }
 }
 
@@ -136,7 +136,7 @@ function running(
       const isExpected = [ConfigError, CouldNotRun, Refusal].some((kind) => error instanceof kind)
       // Left uncaught, a bug would exit with the code of a finding.
       console.error(hideUrls(String(isExpected ? (error as Error).message : ((error as Error).stack ?? error))))
-      process.exit(COULD_NOT_RUN)
+      process.exit(EXIT_ERROR)
     }
   }
 }

@@ -1,11 +1,11 @@
-export const ALL_WELL = 0
-export const FINDING = 1
-export const COULD_NOT_RUN = 2
+export const EXIT_OK = 0
+export const EXIT_FINDING = 1
+export const EXIT_ERROR = 2
 
 /** What a command prints, and the code that it exits with. */
 export interface CommandResult {
   readonly text: string
-  readonly code: typeof ALL_WELL | typeof FINDING | typeof COULD_NOT_RUN
+  readonly code: typeof EXIT_OK | typeof EXIT_FINDING | typeof EXIT_ERROR
 }
 
 /** The command could not do its job, for a reason that the message gives in full. */
