@@ -24,7 +24,7 @@ function explain(evidence: Evidence): string[] {
   const methods = [...new Set(calls.map(({ request }) => request.method))].join(' and ')
   const facts = {
     Upstream: `${upstream}, run by ${operator}`,
-    NodeClient: `${chain.name} (id ${chain.id})`,
+    Chain: `${chain.name} (id ${chain.id})`,
     Block: `${block.number} ${block.hash}`,
     'Agreed by':
       agreedBy &&

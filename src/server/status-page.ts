@@ -44,8 +44,7 @@ export function statusPage(chains: readonly ChainStatus[], rpcUrl: string): stri
 <meta http-equiv="refresh" content="10"><title>verirpc</title><style>${new Html(STYLE)}</style>
 <h1>verirpc <small>${VERSION}</small></h1>
 ${chains.map((chain) => chainSection(chain, rpcUrl))}
-<p class="dim"><a href="/status">JSON</a> · <a href="/metrics">PrometheusMetrics</a> · Refreshes every 10 seconds</p></html>`
-    .text
+<p class="dim"><a href="/status">JSON</a> · <a href="/metrics">Metrics</a> · Refreshes every 10 seconds</p></html>`.text
 }
 
 function chainSection(chain: ChainStatus, rpcUrl: string): Html {
