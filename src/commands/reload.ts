@@ -3,8 +3,8 @@ import type { ChainConfig, Config } from '../config/config.ts'
 import { warningsAbout } from '../config/warnings.ts'
 import type { NodeClient } from '../node/host.ts'
 import type { Telemetry } from '../runtime/telemetry.ts'
-import { isLoopback } from '../server/browsers.ts'
-import type { Listening } from '../server/listen.ts'
+import type { RunningServer } from '../server/listen.ts'
+import { isLoopback } from '../server/origin-policy.ts'
 
 const LIVE_SERVER_KEYS: readonly string[] = ['apiKeys', 'allowedOrigins', 'allowedHosts', 'rateLimit', 'maxRequests']
 const LIVE_CHAIN_KEYS: readonly string[] = ['upstreams', 'quorum']
@@ -14,7 +14,7 @@ export function reload(
   started: Config,
   next: Config,
   chains: readonly NodeClient[],
-  server: Listening,
+  server: RunningServer,
   telemetry: Telemetry,
 ): void {
   // A file that is read while it is being written can be valid and lack its keys.

@@ -4,11 +4,11 @@ import { createClients } from '../node/host.ts'
 import type { PrometheusMetrics } from '../node/metrics.ts'
 import { warningsAboutMethods } from '../rpc/configured-methods.ts'
 import type { Telemetry } from '../runtime/telemetry.ts'
-import { isLoopback } from '../server/browsers.ts'
-import { type Listening, listen } from '../server/listen.ts'
+import { listen, type RunningServer } from '../server/listen.ts'
+import { isLoopback } from '../server/origin-policy.ts'
 import { reload } from './reload.ts'
 
-export interface Serving extends Omit<Listening, 'reconfigure'> {
+export interface Serving extends Omit<RunningServer, 'reconfigure'> {
   reload(config: Config): void
 }
 

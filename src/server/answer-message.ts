@@ -1,74 +1,113 @@
 import pMap from 'p-map'
-import { LIMIT_EXCEEDED, RESPONSE_TOO_LARGE, RpcError } from '../rpc/errors.ts'
-import { answerCall, errorReply, type MessageContext, type Reply } from './answer-call.ts'
+import type { NodeClient } from '../node/host.ts'
+import type { Assurance } from '../quorum/assured.ts'
+import { INVALID_REQUEST, LIMIT_EXCEEDED, REFUSED, RESPONSE_TOO_LARGE, RpcError, toRpcError } from '../rpc/errors.ts'
+import type { Session } from '../rpc/method.ts'
+import type { RequestContext } from '../runtime/request.ts'
+import { byteLengthOf, type JsonChunks, jsonArrayOf } from './json-chunks.ts'
 import { BATCH_CONCURRENCY, MAX_BATCH_REPLY_SIZE } from './limits.ts'
-import { byteLengthOf, type JsonChunks, listOf } from './pieces.ts'
-import { type ClientCall, type ClientMessage, readCalls } from './read-calls.ts'
+import { type ClientCall, type ClientMessage, parseMessage } from './parse-message.ts'
 
-export interface MessageReply {
-  /** Empty where the message held only notifications. */
-  readonly json: JsonChunks
-  readonly outcomes: readonly Reply['outcome'][]
-  /** Above 0 where the client is over its rate. */
-  readonly waitMs: number
+/** What the calls of one message share. */
+interface MessageContext {
+  readonly chain: NodeClient
+  readonly request: RequestContext
+  readonly session?: Session
 }
 
-export interface Admission {
-  /** Returns how long the client must wait, or 0. */
-  charge(calls: number): number
-  /** Every call gets this in place of an answer. */
-  readonly objection?: RpcError | undefined
+interface CallReply {
+  readonly json: JsonChunks
+  readonly outcome: Assurance | 'refused' | 'error'
+}
+
+interface MessageReply {
+  /** Empty where the message held only notifications. */
+  readonly json: JsonChunks
+  readonly outcomes: readonly CallReply['outcome'][]
+  /** Above 0 where the caller is over its rate limit. */
+  readonly waitMs: number
 }
 
 const RATE_LIMITED: RpcError = new RpcError(LIMIT_EXCEEDED, 'rate limit exceeded')
 
-/** One JSON-RPC message in, its answer out, whatever carries them. */
+/**
+ * Answers one JSON-RPC message, from HTTP or a WebSocket. `throttle` counts calls against the rate limit, and returns
+ * the ms to wait, or 0. With `rejection`, every call gets that error in place of an answer.
+ */
 export async function answerMessage(
   context: MessageContext,
   text: string,
-  { charge, objection }: Admission,
+  throttle: (calls: number) => number,
+  rejection?: RpcError,
 ): Promise<MessageReply> {
   let message: ClientMessage
   try {
-    message = readCalls(text)
+    message = parseMessage(text)
   } catch (error) {
     if (!(error instanceof RpcError)) throw error
-    return { json: errorReply('null', error).json, outcomes: ['error'], waitMs: charge(1) }
+    return { json: errorReply('null', error).json, outcomes: ['error'], waitMs: throttle(1) }
   }
   const { calls, isBatch } = message
-  const waitMs = objection ? 0 : charge(calls.length)
-  const refusal = objection ?? (waitMs > 0 ? RATE_LIMITED : undefined)
+  const waitMs = rejection ? 0 : throttle(calls.length)
+  rejection ??= waitMs > 0 ? RATE_LIMITED : undefined
   if (!isBatch) {
     const [call] = calls as [ClientCall]
-    const { json, outcome } = await answerCall(context, call, refusal)
+    const { json, outcome } = await answerCall(context, call, rejection)
     return call.id === undefined ? { json: [], outcomes: [], waitMs } : { json, outcomes: [outcome], waitMs }
   }
-  const replies = (await answerBatch(context, calls, refusal)).filter((_, index) => calls[index]?.id !== undefined)
-  const json = replies.length > 0 ? listOf(replies.map((reply) => reply.json)) : []
+  const replies = (await answerBatch(context, calls, rejection)).filter((_, index) => calls[index]?.id !== undefined)
+  const json = replies.length > 0 ? jsonArrayOf(replies.map((reply) => reply.json)) : []
   return { json, outcomes: replies.map(({ outcome }) => outcome), waitMs }
 }
 
 function answerBatch(
   context: MessageContext,
   calls: readonly ClientCall[],
-  refusal: RpcError | undefined,
-): Promise<Reply[]> {
+  rejection?: RpcError,
+): Promise<CallReply[]> {
   let size = 0
-  const answer = async (call: ClientCall): Promise<Reply> => {
+  const answer = async (call: ClientCall): Promise<CallReply> => {
     // A reply that has been made is always sent: it may hold a filter's events, which cannot be had again.
     if (size > MAX_BATCH_REPLY_SIZE)
       return errorReply(call.id ?? 'null', new RpcError(RESPONSE_TOO_LARGE, 'response too large'))
-    const reply = await answerCall(context, call, refusal)
+    const reply = await answerCall(context, call, rejection)
     size += byteLengthOf(reply.json)
     return reply
   }
   // A call may rely on the sends before it, as it could on a node that runs a batch in order.
   let sends: Promise<unknown> = Promise.resolve()
-  const answerInTurn = (call: ClientCall): Promise<Reply> => {
+  const answerInOrder = (call: ClientCall): Promise<CallReply> => {
     if (call.method !== 'eth_sendRawTransaction') return sends.then(() => answer(call))
     const reply = answer(call)
     sends = Promise.all([sends, reply])
     return reply
   }
-  return pMap(calls, answerInTurn, { concurrency: BATCH_CONCURRENCY })
+  return pMap(calls, answerInOrder, { concurrency: BATCH_CONCURRENCY })
+}
+
+async function answerCall(context: MessageContext, call: ClientCall, rejection?: RpcError): Promise<CallReply> {
+  const { chain, request, session } = context
+  const { id = 'null', method: name = '', params } = call
+  const { metrics, config } = chain
+  const start = performance.now()
+  let reply: CallReply
+  try {
+    if (rejection) throw rejection
+    if (!name) throw new RpcError(INVALID_REQUEST, 'invalid request')
+    const { json, assurance } = await chain.call(name, params, request, session)
+    const opening = `{"jsonrpc":"2.0","id":${id},"result":`
+    reply = { json: typeof json === 'string' ? [`${opening}${json}}`] : [opening, json, '}'], outcome: assurance }
+  } catch (error) {
+    reply = errorReply(id, toRpcError(error, name, chain.log))
+  }
+  // Only names from the method table become labels, so that no client can add a series.
+  const method = chain.methods.has(name) ? name : 'unknown'
+  metrics.requests.inc({ chain: config.name, method, outcome: reply.outcome })
+  metrics.requestDuration.observe({ chain: config.name, method }, (performance.now() - start) / 1000)
+  return reply
+}
+
+export function errorReply(id: string, { code, message, data, assurance }: RpcError): CallReply {
+  const json = `{"jsonrpc":"2.0","id":${id},"error":${JSON.stringify({ code, message, data })}}`
+  return { json: [json], outcome: assurance ?? (code === REFUSED ? 'refused' : 'error') }
 }

@@ -1,18 +1,18 @@
 import type { Socket } from 'node:net'
 import type { FastifyInstance } from 'fastify'
-import type { AccessControl } from './gate.ts'
+import type { AccessControl } from './access-control.ts'
 
 const SWEEP_MS = 50
-/** Long enough for WebSockets to say goodbye. */
-const QUIET_MS = 1500
-/** For a client that sends or reads slowly. With `shutdownDelay`, it fits in the 30 s that Kubernetes allows. */
-const LONGEST_DRAIN_MS = 20_000
+/** Sockets are destroyed after this long without a request: enough for WebSockets' close handshakes. */
+const IDLE_MS = 1500
+/** The longest wait for a slow client. With `shutdownDelay`, it fits in the 30 s that Kubernetes allows. */
+const MAX_DRAIN_MS = 20_000
 
 /**
  * Returns the function that closes a server once its calls are answered. Node alone would wait for a kept-alive
  * connection that was busy at the start, for one that never sent anything, and for one stuck in a handshake.
  */
-export function drainer(server: FastifyInstance, access: AccessControl): () => Promise<void> {
+export function prepareDrain(server: FastifyInstance, access: AccessControl): () => Promise<void> {
   const sockets = new Set<Socket>()
   server.server.on('connection', (socket: Socket) => {
     sockets.add(socket)
@@ -20,12 +20,12 @@ export function drainer(server: FastifyInstance, access: AccessControl): () => P
   })
   return async () => {
     let busyAt = performance.now()
-    const givesUpAt = busyAt + LONGEST_DRAIN_MS
+    const deadline = busyAt + MAX_DRAIN_MS
     const sweep = (): void => {
       const now = performance.now()
-      if (!access.isQuiet) busyAt = now
-      if (now > Math.min(givesUpAt, busyAt + QUIET_MS)) for (const socket of sockets) socket.destroy()
-      else if (access.isQuiet) server.server.closeAllConnections()
+      if (!access.isIdle) busyAt = now
+      if (now > Math.min(deadline, busyAt + IDLE_MS)) for (const socket of sockets) socket.destroy()
+      else if (access.isIdle) server.server.closeAllConnections()
       else server.server.closeIdleConnections()
     }
     const sweeper = setInterval(sweep, SWEEP_MS)

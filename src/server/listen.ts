@@ -1,22 +1,22 @@
-import type { IncomingMessage } from 'node:http'
+import { IncomingMessage } from 'node:http'
 import type { AddressInfo } from 'node:net'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { type FastifyInstance, type FastifyReply, type FastifyRequest, fastify } from 'fastify'
 import type { ServerConfig } from '../config/config.ts'
 import type { NodeClient } from '../node/host.ts'
 import type { PrometheusMetrics } from '../node/metrics.ts'
-import { drainer } from './drain.ts'
-import { RequestGuard } from './entrance.ts'
-import { AccessControl } from './gate.ts'
+import { AccessControl } from './access-control.ts'
+import { prepareDrain } from './drain.ts'
 import { BODY_TIMEOUT_MS, MAX_BODY_SIZE, MAX_KEY_LENGTH } from './limits.ts'
 import { addOpsRoutes } from './ops-routes.ts'
 import { addPostRoutes } from './post-routes.ts'
-import { reject } from './reject.ts'
-import { addSocketRoutes } from './socket-routes.ts'
-import { Sockets, WebSocketAwareMessage } from './sockets.ts'
+import { RequestGuard } from './request-guard.ts'
+import { reject } from './send-json.ts'
 import { PAGE_POLICY, statusPage } from './status-page.ts'
+import type { WebSocketConnection } from './websocket-connection.ts'
+import { addWebSocketRoutes } from './websocket-routes.ts'
 
-export interface Listening {
+export interface RunningServer {
   readonly url: string
   readonly opsUrl: string
   /** Takes new keys and access rules. Only a client whose key is gone is disconnected. */
@@ -25,7 +25,7 @@ export interface Listening {
   close(): Promise<void>
 }
 
-/** Names the key under `server` that is to blame. */
+/** A listener could not be opened. `key` is the setting under `server` to change. */
 export class ListenError extends Error {
   readonly key: keyof ServerConfig
 
@@ -39,45 +39,46 @@ export async function listen(
   config: ServerConfig,
   chains: readonly NodeClient[],
   metrics: PrometheusMetrics,
-): Promise<Listening> {
+): Promise<RunningServer> {
   const access = new AccessControl(config)
-  const sockets = new Sockets(access)
+  const connections = new Set<WebSocketConnection>()
   const rpc = createServer()
   const ops = config.opsPort === undefined ? rpc : createServer()
   const sendPage = (request: FastifyRequest, reply: FastifyReply): FastifyReply => {
     const origin = ops === rpc ? `http://${request.host}` : urlOf(rpc, config.host, request.hostname)
-    const page = statusPage(
-      chains.map((chain) => chain.status()),
-      access.config.apiKeys.length > 0 ? `${origin}/key/YOUR_KEY` : origin,
-    )
-    return reply.type('text/html; charset=utf-8').header('content-security-policy', PAGE_POLICY).send(page)
+    const rpcUrl = access.config.apiKeys.length > 0 ? `${origin}/key/YOUR_KEY` : origin
+    const statuses = chains.map((chain) => chain.status())
+    return reply
+      .type('text/html; charset=utf-8')
+      .header('content-security-policy', PAGE_POLICY)
+      .send(statusPage(statuses, rpcUrl))
   }
   const guard = new RequestGuard(chains, access, config.host)
   // Two scopes, so that the plugins of the second do not reach the first.
   rpc.register(async (scope) => addPostRoutes(scope, guard))
   rpc.register(async (scope) => {
-    await addSocketRoutes(scope, guard, sockets, ops === rpc ? sendPage : undefined)
-    if (ops === rpc) addOpsRoutes(scope, chains, metrics, access)
+    await addWebSocketRoutes(scope, guard, connections, ops === rpc ? sendPage : undefined)
+    if (ops === rpc) addOpsRoutes(scope, guard, metrics)
   })
   if (ops !== rpc) {
     const opsGuard = new RequestGuard(chains, access, config.opsHost ?? config.host)
-    ops.addHook('onRequest', (request, reply, proceed) => void (opsGuard.checkHost(request, reply) && proceed()))
-    addOpsRoutes(ops.get('/', sendPage), chains, metrics, access)
+    ops.addHook('onRequest', (request, reply, next) => void (opsGuard.checkHost(request, reply) && next()))
+    addOpsRoutes(ops.get('/', sendPage), opsGuard, metrics)
   }
 
-  const drains = [...new Set([rpc, ops])].map((server) => drainer(server, access))
+  const drains = [...new Set([rpc, ops])].map((server) => prepareDrain(server, access))
   const stop = async (): Promise<void> => {
     for (const drain of drains) await drain()
   }
   const close = async (): Promise<void> => {
     access.isClosing = true
-    // A load balancer goes on sending until it has seen that.
+    // A load balancer goes on sending until it has seen `/readyz` fail.
     if (config.shutdownDelay > 0) await sleep(config.shutdownDelay)
     await stop()
   }
   const reconfigure = (next: ServerConfig): void => {
     access.reconfigure(next)
-    sockets.closeRevoked()
+    for (const connection of connections) connection.closeIfRevoked()
   }
   try {
     const url = await bind(rpc, config, 'host', 'port')
@@ -86,6 +87,20 @@ export async function listen(
   } catch (error) {
     await stop()
     throw error
+  }
+}
+
+/** Node takes any `Upgrade` header for an upgrade, and Java's HTTP client offers `h2c` with every POST. */
+export class WebSocketAwareMessage extends IncomingMessage {
+  declare wantsUpgrade: boolean
+
+  get upgrade(): boolean {
+    if (!this.wantsUpgrade || this.method === 'POST') return false
+    return this.method === 'CONNECT' || this.headers.upgrade?.toLowerCase() === 'websocket'
+  }
+
+  set upgrade(value: boolean) {
+    this.wantsUpgrade = value
   }
 }
 
@@ -119,7 +134,7 @@ async function bind(
   return urlOf(server, host)
 }
 
-/** `reachedAs` stands in for an address that means "any". */
+/** The server's URL. `reachedAs`, the name that a request used, replaces a wildcard address. */
 function urlOf({ server }: FastifyInstance, host: string, reachedAs?: string): string {
   const name = reachedAs && ['0.0.0.0', '::'].includes(host) ? reachedAs : host.includes(':') ? `[${host}]` : host
   return `http://${name}:${(server.address() as AddressInfo | null)?.port}`

@@ -1,15 +1,12 @@
 import type { FastifyInstance, FastifyReply } from 'fastify'
 import type { NodeClient } from '../node/host.ts'
 import type { PrometheusMetrics } from '../node/metrics.ts'
-import { describeRoutes, findChain } from './find-chain.ts'
-import type { AccessControl } from './gate.ts'
+import type { AccessControl } from './access-control.ts'
+import { describeRoutes, findChain, type RequestGuard } from './request-guard.ts'
 
-export function addOpsRoutes(
-  server: FastifyInstance,
-  chains: readonly NodeClient[],
-  { registry }: PrometheusMetrics,
-  access: AccessControl,
-): void {
+/** The probes, the status as JSON, and the metrics. */
+export function addOpsRoutes(server: FastifyInstance, guard: RequestGuard, { registry }: PrometheusMetrics): void {
+  const { chains, access } = guard
   server.get('/healthz', async () => 'ok\n')
   server.get('/readyz', (_, reply) => sendReadiness(reply, chains, access))
   server.get<{ Params: { chain: string } }>('/readyz/:chain', ({ params }, reply) => {
@@ -20,7 +17,7 @@ export function addOpsRoutes(
   server.get('/metrics', async (_, reply) => reply.type(registry.contentType).send(await registry.metrics()))
 }
 
-/** One chain's outage must not take the others out of service. */
+/** Ready while any of `chains` is: one chain's outage must not take the others out of service. */
 function sendReadiness(reply: FastifyReply, chains: readonly NodeClient[], access: AccessControl): FastifyReply {
   if (access.isClosing) return reply.code(503).send('shutting down\n')
   const lines = chains.map(

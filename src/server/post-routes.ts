@@ -1,65 +1,53 @@
 // Calls over HTTP. No plugin's hooks run on these routes: they would cost a cached answer a tenth of its time.
 
+import type { Socket } from 'node:net'
 import type { FastifyError, FastifyInstance, FastifyReply } from 'fastify'
-import type { NodeClient } from '../node/host.ts'
 import { weakest } from '../quorum/assured.ts'
 import { RequestContext } from '../runtime/request.ts'
 import { answerMessage } from './answer-message.ts'
-import {
-  type Admitted,
-  ASSURANCE_HEADER,
-  EXPOSED_HEADERS,
-  type RequestGuard,
-  RPC_URLS,
-  type RpcRequest,
-  type RpcRoute,
-} from './entrance.ts'
-import type { AccessControl } from './gate.ts'
 import { MAX_BODY_SIZE } from './limits.ts'
-import { OVERLOADED, reject } from './reject.ts'
-import { sendJson } from './send-json.ts'
-import { whenDone } from './when-done.ts'
+import { type RequestGuard, type RouteContext, RPC_URLS, type RpcRequest, type RpcRoute } from './request-guard.ts'
+import { ASSURANCE_HEADER, EXPOSED_HEADERS, OVERLOADED, reject, sendJson } from './send-json.ts'
 
 /** Geth's list. A web page cannot send any of these to another origin without the server's consent. */
 const CONTENT_TYPES: string[] = ['application/json', 'application/json-rpc', 'application/jsonrequest']
 
-const HTTP_FAULTS: ReadonlyMap<number | undefined, string> = new Map([
+const HTTP_ERRORS: ReadonlyMap<number | undefined, string> = new Map([
   [413, `request too large: the limit is ${MAX_BODY_SIZE} bytes`],
   [415, 'invalid content type, only application/json is supported'],
 ])
 
-/** A request that has been let in. */
-interface Visit extends Admitted {
-  /** From when its body has been read. */
-  request: RequestContext | undefined
+interface PostState extends RouteContext {
+  /** Set once the body has been read. */
+  context: RequestContext | undefined
 }
+
+declare module 'fastify' {
+  interface FastifyRequest {
+    postState: PostState | null
+  }
+}
+
+const pendingReplies = new WeakMap<Socket, Set<() => void>>()
 
 export function addPostRoutes(server: FastifyInstance, guard: RequestGuard): void {
   server.removeAllContentTypeParsers()
   server.addContentTypeParser(CONTENT_TYPES, { parseAs: 'buffer' }, (_, body, done) => done(null, body.toString()))
   server.setErrorHandler(({ statusCode = 400 }: FastifyError, _, reply) =>
-    reject(reply, statusCode, HTTP_FAULTS.get(statusCode) ?? 'invalid request'),
+    reject(reply, statusCode, HTTP_ERRORS.get(statusCode) ?? 'invalid request'),
   )
-  server.decorateRequest('visit', null)
-  const onRequest = (request: RpcRequest, reply: FastifyReply, proceed: () => void): void => {
-    const visit = letIn(guard, request, reply)
-    if (!visit) return
-    request.visit = visit
-    proceed()
+  server.decorateRequest('postState', null)
+  const onRequest = (request: RpcRequest, reply: FastifyReply, next: () => void): void => {
+    request.postState = admit(guard, request, reply)
+    if (request.postState) next()
   }
   for (const url of RPC_URLS)
-    server.post<RpcRoute>(url, { onRequest }, (request, reply) => answer(guard.access, request, reply))
+    server.post<RpcRoute>(url, { onRequest }, (request, reply) => answer(guard, request, reply))
 }
 
-declare module 'fastify' {
-  interface FastifyRequest {
-    visit: Visit | null
-  }
-}
-
-/** Before the body is read, so that turning a request away costs next to nothing. */
-function letIn(guard: RequestGuard, request: RpcRequest, reply: FastifyReply): Visit | undefined {
-  if (!guard.checkOrigin(request, reply)) return undefined
+/** Runs before the body is read, so that a rejection costs next to nothing. Null if the request was rejected. */
+function admit(guard: RequestGuard, request: RpcRequest, reply: FastifyReply): PostState | null {
+  if (!guard.checkOrigin(request, reply)) return null
   const { origin } = request.headers
   if (origin)
     reply.headers({
@@ -69,34 +57,52 @@ function letIn(guard: RequestGuard, request: RpcRequest, reply: FastifyReply): V
     })
   const caller = guard.checkHost(request, reply) && guard.checkKey(request, reply)
   const chain = caller && guard.checkChain(request, reply)
-  if (!caller || !chain) return undefined
-  const leave = guard.access.enter()
-  if (!leave) return shed(chain, reply)
-  const visit: Visit = { chain, caller, request: undefined }
-  whenDone(reply, () => {
-    leave()
-    visit.request?.signal.abort()
+  if (!caller || !chain) return null
+  const freeSlot = guard.access.acquireSlot()
+  if (!freeSlot) {
+    // The body is not read, so the whole request counts as one refused call.
+    chain.metrics.requests.labels(chain.config.name, 'unknown', 'refused').inc()
+    reject(reply.header('retry-after', 1), 503, OVERLOADED)
+    return null
+  }
+  const state: PostState = { chain, caller, context: undefined }
+  onReplyDone(reply, () => {
+    freeSlot()
+    state.context?.signal.abort()
   })
-  return visit
+  return state
 }
 
-/** Counted as one refused call, since its body is not read. */
-function shed({ metrics, config }: NodeClient, reply: FastifyReply): undefined {
-  metrics.requests.labels(config.name, 'unknown', 'refused').inc()
-  reject(reply.header('retry-after', 1), 503, OVERLOADED)
-}
-
-async function answer(access: AccessControl, request: RpcRequest, reply: FastifyReply): Promise<void> {
-  const visit = request.visit as Visit
-  const { chain, caller } = visit
-  visit.request = new RequestContext(chain.config.timeout)
-  const charge = (calls: number): number => access.charge(caller, calls)
-  const { json, outcomes, waitMs } = await answerMessage({ chain, request: visit.request }, request.body ?? '', {
-    charge,
-  })
-  visit.request.signal.abort()
+async function answer({ access }: RequestGuard, { postState, body }: RpcRequest, reply: FastifyReply): Promise<void> {
+  const state = postState as PostState
+  const { chain, caller } = state
+  const request = new RequestContext(chain.config.timeout)
+  state.context = request
+  const throttle = (calls: number): number => access.throttle(caller, calls)
+  const { json, outcomes, waitMs } = await answerMessage({ chain, request }, body ?? '', throttle)
+  request.signal.abort()
   if (waitMs) return sendJson(reply, 429, json, { 'retry-after': `${Math.ceil(waitMs / 1000)}` })
   const assurance = weakest(outcomes)
   const isRefused = outcomes.length > 0 && outcomes.every((outcome) => outcome === 'refused')
   sendJson(reply, isRefused ? 503 : 200, json, assurance && { [ASSURANCE_HEADER]: assurance })
+}
+
+/** Calls `then` once, when the reply is sent or its client has gone. Node never closes a reply queued behind another. */
+function onReplyDone(reply: FastifyReply, then: () => void): void {
+  const { socket } = reply.request.raw
+  const pending = pendingReplies.get(socket) ?? watchSocket(socket)
+  const done = (): void => {
+    if (pending.delete(done)) then()
+  }
+  pending.add(done)
+  reply.raw.on('close', done)
+}
+
+function watchSocket(socket: Socket): Set<() => void> {
+  const pending = new Set<() => void>()
+  pendingReplies.set(socket, pending)
+  socket.once('close', () => {
+    for (const done of pending) done()
+  })
+  return pending
 }

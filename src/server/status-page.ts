@@ -2,7 +2,7 @@ import escapeHtml from 'escape-html'
 import { VERSION } from '../node/version.ts'
 import type { ChainStatus, Finding, UpstreamStatus } from '../runtime/status.ts'
 
-/** The page has no script and loads nothing. */
+/** The Content-Security-Policy of the status page, which has no script and loads nothing. */
 export const PAGE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
 
 const STYLE = `
@@ -28,12 +28,10 @@ class Html {
 }
 
 function html(parts: TemplateStringsArray, ...values: unknown[]): Html {
-  const write = (value: unknown): string =>
-    value instanceof Html
-      ? value.text
-      : Array.isArray(value)
-        ? value.map(write).join('')
-        : escapeHtml(String(value ?? ''))
+  const write = (value: unknown): string => {
+    if (value instanceof Html) return value.text
+    return Array.isArray(value) ? value.map(write).join('') : escapeHtml(String(value ?? ''))
+  }
   return new Html(parts.map((part, index) => part + write(values[index])).join(''))
 }
 
@@ -59,7 +57,7 @@ function chainSection(chain: ChainStatus, rpcUrl: string): Html {
     check,
   ])
   return html`<section>
-<h2>${name} <small>${chainId && `chain ${chainId}, ${family}`}</small> ${verdictOn(chain)}</h2>
+<h2>${name} <small>${chainId && `chain ${chainId}, ${family}`}</small> ${readinessBadge(chain)}</h2>
 ${reason && html`<p class="bad">${reason}</p>`}
 <p>RPC URL for your wallet: <code>${rpcUrl}/${name}</code></p>
 <p>${heads}${quorum} of ${operators} operators must agree.</p>
@@ -82,7 +80,7 @@ ${table(['Time (UTC)', 'Upstream', 'Kind', 'Finding and file'], rows)}
 <p class="dim">Check one with <code>verirpc evidence verify FILE</code></p>`
 }
 
-function verdictOn({ ready, halted, spareOperators }: ChainStatus): Html {
+function readinessBadge({ ready, halted, spareOperators }: ChainStatus): Html {
   if (!ready) return html`<b class="bad">● ${halted ? 'Halted' : 'Not ready'}</b>`
   return spareOperators > 0
     ? html`<b class="good">● Ready</b>`
@@ -91,18 +89,11 @@ function verdictOn({ ready, halted, spareOperators }: ChainStatus): Html {
 
 function upstreamRow(upstream: UpstreamStatus): unknown[] {
   const { name, operator, lag, latencyMs, failedCalls, failedChecks } = upstream
-  return [
-    name,
-    operator,
-    standingOf(upstream),
-    lag,
-    latencyMs === null ? '' : `${latencyMs} ms`,
-    count(failedCalls),
-    count(failedChecks),
-  ]
+  const latency = latencyMs === null ? '' : `${latencyMs} ms`
+  return [name, operator, healthCell(upstream), lag, latency, count(failedCalls), count(failedChecks)]
 }
 
-function standingOf({ problem, failedChecks, benched, height }: UpstreamStatus): Html {
+function healthCell({ problem, failedChecks, benched, height }: UpstreamStatus): Html {
   if (problem) return html`<span class="bad">${problem}</span>`
   if (failedChecks > 0) return html`<span class="bad">caught lying</span>`
   if (height === null) return html`<span class="dim">has not answered</span>`

@@ -18,8 +18,8 @@ export interface ClientMessage {
 
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g
 
-/** Throws the one error that answers a message which cannot be taken apart. */
-export function readCalls(text: string): ClientMessage {
+/** Splits a JSON-RPC message into calls. Throws the `RpcError` to reply with if the whole message is invalid. */
+export function parseMessage(text: string): ClientMessage {
   const message = parse(text)
   const isBatch = Array.isArray(message)
   const items: unknown[] = isBatch ? message : [message]
@@ -31,10 +31,8 @@ export function readCalls(text: string): ClientMessage {
   const isRounded = (item: unknown): boolean =>
     isRecord(item) && typeof item.id === 'number' && !Number.isSafeInteger(item.id)
   const verbatim = items.some(isRounded) ? [JSON.parse(text.replace(STRING_OR_NUMBER, quoteNumber))].flat() : []
-  return {
-    isBatch,
-    calls: items.map((item, index) => readCall(item, isRounded(item) ? verbatim[index].id : undefined)),
-  }
+  const calls = items.map((item, index) => readCall(item, isRounded(item) ? verbatim[index].id : undefined))
+  return { calls, isBatch }
 }
 
 function parse(text: string): unknown {

@@ -1,56 +1,57 @@
-// All that reaches the RPC URLs beside a POST: WebSockets, a browser's preflight and visit, and a load balancer's probe.
+// All requests to the RPC URLs other than a POST: WebSockets, CORS preflights, page views and load balancers' probes.
+
 import cors from '@fastify/cors'
 import websocket from '@fastify/websocket'
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify'
+import { MAX_BODY_SIZE } from './limits.ts'
 import {
-  type Admitted,
-  EXPOSED_HEADERS,
+  describeRoutes,
   type RequestGuard,
+  type RouteContext,
   RPC_URLS,
   type RpcRequest,
   type RpcRoute,
-} from './entrance.ts'
-import { describeRoutes } from './find-chain.ts'
-import { MAX_BODY_SIZE } from './limits.ts'
-import { reject } from './reject.ts'
-import type { Sockets } from './sockets.ts'
+} from './request-guard.ts'
+import { EXPOSED_HEADERS, reject } from './send-json.ts'
+import { WebSocketConnection } from './websocket-connection.ts'
 
 type SendPage = (request: FastifyRequest, reply: FastifyReply) => FastifyReply
 
-/** Its hooks also guard whatever routes are added to `server` later. `sendPage` is given where the status page shares it. */
-export async function addSocketRoutes(
+/** The hooks also guard routes added to `server` later. `sendPage` is given if the status page shares this listener. */
+export async function addWebSocketRoutes(
   server: FastifyInstance,
   guard: RequestGuard,
-  sockets: Sockets,
+  connections: Set<WebSocketConnection>,
   sendPage: SendPage | undefined,
 ): Promise<void> {
   const notFound = (reply: FastifyReply): void => reject(reply, 404, describeRoutes(guard.chains))
   await server.register(websocket, {
     options: { maxPayload: MAX_BODY_SIZE },
-    preClose: () => sockets.closeAll(),
+    preClose: async () => void (await Promise.all([...connections].map((connection) => connection.shutDown()))),
     // The library has sent its close frame by now; ending the socket here would cut that off.
     errorHandler: () => {},
   })
   // After the WebSocket plugin's hook, which closes the socket of a refused handshake; before CORS consents.
-  server.addHook('onRequest', (request, reply, proceed) => {
+  server.addHook('onRequest', (request, reply, next) => {
     if (!guard.checkOrigin(request, reply) || !guard.checkHost(request, reply)) return
     // The plugin would accept a handshake on any route, past the check of keys.
     if (request.ws && !RPC_URLS.includes(request.routeOptions.url ?? '')) notFound(reply)
-    else proceed()
+    else next()
   })
   await server.register(cors, { origin: true, methods: ['POST'], exposedHeaders: EXPOSED_HEADERS, maxAge: 600 })
   // Here and not in the handler, so that no body is read.
-  server.addHook('onRequest', (request, reply, proceed) => (request.is404 ? notFound(reply) : proceed()))
+  server.addHook('onRequest', (request, reply, next) => (request.is404 ? notFound(reply) : next()))
   server.setNotFoundHandler((_, reply) => notFound(reply))
 
-  const admitted = new WeakMap<FastifyRequest, Admitted>()
-  const onRequest = (request: RpcRequest, reply: FastifyReply, proceed: () => void): void => {
+  const admitted = new WeakMap<FastifyRequest, RouteContext>()
+  const onRequest = (request: RpcRequest, reply: FastifyReply, next: () => void): void => {
     const caller = request.ws ? guard.checkKey(request, reply) : undefined
     const chain = (caller || !request.ws) && guard.checkChain(request, reply)
     if (!chain) return
-    if (caller && sockets.isFull) return void reject(reply, 503, 'too many WebSocket connections')
+    const isFull = connections.size >= guard.access.config.websocket.maxConnections
+    if (caller && isFull) return void reject(reply, 503, 'too many WebSocket connections')
     if (caller) admitted.set(request, { chain, caller })
-    proceed()
+    next()
   }
   for (const url of RPC_URLS) {
     server.route<RpcRoute>({
@@ -60,7 +61,11 @@ export async function addSocketRoutes(
       // Load balancers probe with an empty GET, which Geth answers.
       handler: (request, reply) =>
         sendPage && request.headers.accept?.includes('text/html') ? sendPage(request, reply) : reply.send(),
-      wsHandler: (socket, request) => sockets.accept(socket, admitted.get(request) as Admitted),
+      wsHandler: (socket, request) => {
+        const connection = new WebSocketConnection(socket, admitted.get(request) as RouteContext, guard.access)
+        connections.add(connection)
+        socket.on('close', () => connections.delete(connection))
+      },
     })
     const refuse = (_: FastifyRequest, reply: FastifyReply): void =>
       reject(reply.header('allow', 'GET, HEAD, POST'), 405, 'method not allowed')

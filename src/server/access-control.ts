@@ -2,10 +2,10 @@ import { createHash, timingSafeEqual } from 'node:crypto'
 import { LRUCache } from 'lru-cache'
 import type { ServerConfig } from '../config/config.ts'
 
-const MAX_CLIENTS = 100_000
+const MAX_CALLERS = 100_000
 
 export interface Caller {
-  /** What its rate is counted by: its key's digest, or else its address. */
+  /** What the rate limit counts by: the digest of the API key, or else the IP address. */
   readonly id: string
   readonly key: Buffer | undefined
 }
@@ -13,19 +13,21 @@ export interface Caller {
 /** Who may call, how fast, and how many at once. */
 export class AccessControl {
   config: ServerConfig
-  /** Readiness is off, though calls are still answered. */
+  /** Set at shutdown: `/readyz` fails, though calls are still answered. */
   isClosing = false
+  /** Open subscriptions, over all WebSockets. */
+  subscriptions = 0
   #keys: readonly Buffer[]
   #inFlight = 0
-  /** When each client will have paid off its calls. */
-  readonly #paidUpAt = new LRUCache<string, number>({ maxSize: MAX_CLIENTS, sizeCalculation: () => 1 })
+  /** When each caller's token bucket will be full again. */
+  readonly #refilledAt = new LRUCache<string, number>({ maxSize: MAX_CALLERS, sizeCalculation: () => 1 })
 
   constructor(config: ServerConfig) {
     this.config = config
     this.#keys = config.apiKeys.map(digestOf)
   }
 
-  get isQuiet(): boolean {
+  get isIdle(): boolean {
     return this.#inFlight === 0
   }
 
@@ -37,31 +39,31 @@ export class AccessControl {
 
   identify(key: string | undefined, address: string): Caller {
     const digest = key === undefined ? undefined : digestOf(key)
-    // Without keys a made-up one must not earn a rate of its own.
+    // Where no keys are configured, a made-up key must not get a rate limit of its own.
     return { id: this.#keys.length > 0 && digest ? digest.toString('hex') : address, key: digest }
   }
 
   /** Digests have one length, and all are compared, so the time taken tells nothing about any key. */
-  admits({ key }: Caller): boolean {
+  isAuthorized({ key }: Caller): boolean {
     return this.#keys.length === 0 || (!!key && this.#keys.filter((known) => timingSafeEqual(known, key)).length > 0)
   }
 
   /**
-   * Returns how long the client must wait, or 0 if its calls may go ahead. A second's worth may come at once. A larger
-   * batch goes ahead too, or it never could, and is paid off afterwards.
+   * Counts calls against the rate limit. Returns the ms that the caller must wait, or 0 if the calls may go ahead. The
+   * burst is a second's worth. A larger batch goes ahead too, or it never could, and delays the calls after it.
    */
-  charge({ id }: Caller, calls: number): number {
+  throttle({ id }: Caller, calls: number): number {
     const { rateLimit } = this.config
     if (!rateLimit) return 0
     const now = performance.now()
-    const paidUpAt = Math.max(now, this.#paidUpAt.get(id) ?? now)
-    if (paidUpAt - now >= 1000) return paidUpAt - now - 999
-    this.#paidUpAt.set(id, paidUpAt + (1000 * calls) / rateLimit)
+    const refilledAt = Math.max(now, this.#refilledAt.get(id) ?? now)
+    if (refilledAt - now >= 1000) return refilledAt - now - 999
+    this.#refilledAt.set(id, refilledAt + (1000 * calls) / rateLimit)
     return 0
   }
 
-  /** Returns the function that frees the place, or nothing if there is none. */
-  enter(): (() => void) | undefined {
+  /** Takes one of the `maxRequests` slots, and returns the function that frees it. Undefined if all are taken. */
+  acquireSlot(): (() => void) | undefined {
     if (this.#inFlight >= this.config.maxRequests) return undefined
     this.#inFlight++
     return () => void this.#inFlight--

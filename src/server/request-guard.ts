@@ -1,25 +1,23 @@
 import type { FastifyReply, FastifyRequest } from 'fastify'
 import type { NodeClient } from '../node/host.ts'
 import { refusalError } from '../rpc/errors.ts'
-import { allowsHost, allowsOrigin } from './browsers.ts'
-import { describeRoutes, findChain } from './find-chain.ts'
-import type { AccessControl, Caller } from './gate.ts'
-import { reject } from './reject.ts'
+import type { AccessControl, Caller } from './access-control.ts'
+import { allowsHost, allowsOrigin } from './origin-policy.ts'
+import { reject } from './send-json.ts'
 
 /** Wallets take a URL and nothing else, so the key may be in the path. */
 export const RPC_URLS: readonly string[] = ['/', '/:chain', '/key/:key', '/key/:key/:chain']
-export const ASSURANCE_HEADER = 'x-verirpc-assurance'
-export const EXPOSED_HEADERS: string = `${ASSURANCE_HEADER}, retry-after`
 
 export type RpcRoute = { Params: { chain?: string; key?: string }; Body: string | undefined }
 export type RpcRequest = FastifyRequest<RpcRoute>
 
-export interface Admitted {
+/** Who sent a request that passed the checks, and the chain that it is for. */
+export interface RouteContext {
   readonly chain: NodeClient
   readonly caller: Caller
 }
 
-/** The checks on a request to one listener, before its body is read. One that fails has also sent the rejection. */
+/** The checks on a request to one listener, before its body is read. A check that fails sends the rejection. */
 export class RequestGuard {
   readonly chains: readonly NodeClient[]
   readonly access: AccessControl
@@ -47,7 +45,7 @@ export class RequestGuard {
     const key =
       params.key ?? headers['x-api-key']?.toString() ?? /^bearer +(.+)/i.exec(headers.authorization ?? '')?.[1]
     const caller = this.access.identify(key, ip)
-    if (this.access.admits(caller)) return caller
+    if (this.access.isAuthorized(caller)) return caller
     reject(reply, 401, 'a valid API key is required')
     return undefined
   }
@@ -62,4 +60,17 @@ export class RequestGuard {
     else reject(reply, 404, describeRoutes(chains))
     return undefined
   }
+}
+
+/** Finds a chain by name or chain id. An id that two chains report without being configured with it finds neither. */
+export function findChain(chains: readonly NodeClient[], route: string): NodeClient | undefined {
+  const name = route.toLowerCase()
+  const named = chains.find(({ config }) => config.name === name || String(config.chainId) === name)
+  if (named) return named
+  const reporting = chains.filter(({ upstreams }) => String(upstreams.chainId ?? '') === name)
+  return reporting.length === 1 ? reporting[0] : undefined
+}
+
+export function describeRoutes(chains: readonly NodeClient[]): string {
+  return `no chain at this path; the chains are ${chains.map(({ config }) => `/${config.name}`).join(', ')}`
 }
