@@ -1,12 +1,12 @@
 // Fetches and verifies a range exactly as `archive sync` does, senders included, and writes nothing.
 import { fetchBlocks } from '../../dist/archive/fetch-blocks.js'
-import { limitGarbage } from '../../dist/commands/limit-garbage.js'
 import { openChainAlone } from '../../dist/commands/one-chain.js'
 import { loadConfig } from '../../dist/node/config/load.js'
+import { tuneGarbageCollector } from '../../dist/node/platform.js'
 import { sharedController } from '../../dist/runtime/async.js'
 import { RequestContext } from '../../dist/runtime/request.js'
 
-limitGarbage()
+tuneGarbageCollector()
 const [file, from, to] = process.argv.slice(2)
 const config = loadConfig({ config: file }, {})
 const chain = openChainAlone(config, config.chains[0])

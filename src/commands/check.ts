@@ -1,22 +1,97 @@
 import type { ChainConfig, Config } from '../config/config.ts'
+import { operatorsOf, warningsAbout } from '../config/operators.ts'
 import { timeoutsOf } from '../config/timeouts.ts'
+import { warningsAboutMethods } from '../rpc/configured-methods.ts'
 import { withDeadline } from '../runtime/request.ts'
-import { Candidate } from './check/candidate.ts'
-import { conclude } from './check/conclude.ts'
-import { examine } from './check/examine.ts'
-import type { Report } from './check/report.ts'
-import { survey } from './check/survey.ts'
+import { compareTips, plurality } from './check/compare-tips.ts'
+import type { CheckReport, UpstreamReport } from './check/report.ts'
+import { UpstreamProbe } from './check/upstream-probe.ts'
+import { CONTRADICTS_CHECKPOINT, reportOn } from './check/upstream-report.ts'
+
+type Measurements = Pick<CheckReport, 'chainId' | 'commonHeight'> & { readonly reports: readonly UpstreamReport[] }
 
 /** Tries each upstream of one chain on its own, and says what they can do together. What takes too long is left blank. */
-export function check(config: Config, chain: ChainConfig): Promise<Report> {
+export function check(config: Config, chain: ChainConfig): Promise<CheckReport> {
   return withDeadline(timeoutsOf(chain).checkCommand, async ({ signal }) => {
-    const candidates = chain.upstreams.map((upstream) => new Candidate(config, chain, upstream, signal))
+    const probes = chain.upstreams.map((upstream) => new UpstreamProbe(config, chain, upstream, signal))
     try {
-      const { chainId, commonHeight, standings } = await survey(chain, candidates)
-      const rows = await Promise.all(standings.map((standing) => examine(standing, commonHeight)))
-      return conclude(chain, chainId, commonHeight, rows)
+      const { chainId, commonHeight, statuses } = await compareTips(chain, probes)
+      const reports = await Promise.all(statuses.map((status) => reportOn(status, commonHeight)))
+      return summarize(chain, { chainId, commonHeight, reports })
     } finally {
-      await Promise.all(candidates.map((candidate) => candidate.chain.close()))
+      await Promise.all(probes.map((probe) => probe.chain.close()))
     }
   })
+}
+
+/** Adds what the upstreams' reports mean together, and what to change. */
+function summarize(config: ChainConfig, measured: Measurements): CheckReport {
+  const { name, quorum } = config
+  const { chainId, commonHeight, reports } = measured
+  const hash = plurality(reports.map((each) => [each.operator, each.hash]))
+  const upstreams = reports.map((each) => ({ ...each, problem: each.problem ?? dissentOf(each, hash, commonHeight) }))
+  const sound = upstreams.filter(({ problem }) => !problem)
+  const soundOperators = operatorsOf(sound).length
+  const findings = [
+    ...upstreams.flatMap((each) => (each.problem ? `${each.name} ${each.problem}` : [])),
+    ...chainFindings(config, upstreams),
+  ]
+  return {
+    ok: findings.length === 0,
+    chain: name,
+    chainId,
+    commonHeight,
+    quorum,
+    operators: operatorsOf(upstreams).length,
+    soundOperators,
+    mayFail: soundOperators - quorum,
+    mayLie: quorum - 1,
+    upstreams,
+    findings,
+    notes: [...warningsAbout(config), ...warningsAboutMethods(config.methods), ...notesOn(config, sound)],
+  }
+}
+
+function dissentOf({ hash }: UpstreamReport, commonHash: string | null, height: number | null): string | null {
+  if (hash === null) return `gave no block ${height} to compare with the others. Check again, then replace it`
+  if (hash === commonHash) return null
+  const others = commonHash ? 'most operators' : 'as many other operators'
+  return `has another block ${height} than ${others}: it is on a fork, or lies. Check again, then replace it`
+}
+
+function chainFindings({ quorum, minAssurance }: ChainConfig, upstreams: readonly UpstreamReport[]): string[] {
+  const sound = upstreams.filter(({ problem }) => !problem)
+  if (upstreams.length > 1 && upstreams.every(({ problem }) => problem === CONTRADICTS_CHECKPOINT))
+    return ['no upstream has the checkpoint, so its number or hash is likely mistyped']
+  const tried = upstreams.filter(({ block }) => block)
+  const findings: string[] = []
+  if (operatorsOf(tried).length > 1 && tried.every(({ block }) => !block?.assurance)) {
+    findings.push('no upstream gave a block that verifies, so the "family" setting may not fit this chain')
+  }
+  const short = quorum - operatorsOf(sound).length
+  if (short > 0) findings.push(`the quorum of ${quorum} is ${short} short of sound operators. Mend or add upstreams`)
+  if (minAssurance === 'proven' && sound.length > 0) {
+    if (!sound.some(({ proofs }) => proofs)) {
+      findings.push('no upstream proves state, so minAssurance refuses it. Add one that offers eth_getProof')
+    }
+    if (!sound.some(({ block }) => block?.assurance === 'proven')) {
+      findings.push('blocks are only agreed, so minAssurance refuses them. Lower it to agreed')
+    }
+  }
+  return findings
+}
+
+function notesOn({ minAssurance }: ChainConfig, sound: readonly UpstreamReport[]): string[] {
+  if (sound.length === 0) return []
+  const notes = sound.flatMap(({ name, receipts, logRange }) => [
+    ...(receipts === 'oneByOne' ? [`${name} gives receipts one by one, at a call for each transaction`] : []),
+    ...(logRange === null ? [`${name} did not answer eth_getLogs, which wide log ranges need from a quorum`] : []),
+  ])
+  if (minAssurance !== 'proven' && !sound.some(({ proofs }) => proofs)) {
+    notes.push('no upstream proves state, so it is voted on. Add one that offers eth_getProof')
+  }
+  if (sound.every(({ block }) => block?.transactions === 0)) {
+    notes.push('the recent blocks are empty, so no transaction or receipt was verified')
+  }
+  return notes
 }

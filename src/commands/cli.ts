@@ -1,23 +1,20 @@
 #!/usr/bin/env node
-import '../node/platform.ts'
 import { Command, Option } from 'commander'
 import { ConfigError, hideUrls } from '../config/config-error.ts'
-import { type Flags, loadConfig, misconfigured } from '../node/config/load.ts'
+import { type ConfigFlags, configErrorFor, loadConfig } from '../node/config/load.ts'
+import { VERSION } from '../node/host.ts'
 import { createLogger } from '../node/logger.ts'
 import { PrometheusMetrics } from '../node/metrics.ts'
-import { VERSION } from '../node/version.ts'
+import { tuneGarbageCollector } from '../node/platform.ts'
 import { ListenError } from '../server/listen.ts'
 import { EXIT_ERROR } from './command-result.ts'
-import { limitGarbage } from './limit-garbage.ts'
 import { serve } from './serve.ts'
-import { addTools } from './tools.ts'
+import { addSubcommands } from './subcommands.ts'
 
-async function runServe(flags: Flags, command: Command): Promise<void> {
+async function runServe(flags: ConfigFlags, command: Command): Promise<void> {
   if (command.args.length > 0) {
-    const names = command.commands.map((each) => each.name()).join(', ')
-    command.error(
-      `error: unknown command; expected one of ${names}, or none to serve. A URL needs --upstream before it`,
-    )
+    const expected = `expected one of ${command.commands.map((each) => each.name()).join(', ')}, or none to serve`
+    command.error(`error: unknown command; ${expected}. A URL needs --upstream before it`)
   }
   const config = loadConfig(flags, process.env)
   const metrics = new PrometheusMetrics()
@@ -33,7 +30,7 @@ async function runServe(flags: Flags, command: Command): Promise<void> {
   )
   await serving.catch((error: unknown) => {
     throw error instanceof ListenError
-      ? misconfigured(flags, process.env, { path: ['server', error.key], message: error.message })
+      ? configErrorFor(flags, process.env, { path: ['server', error.key], message: error.message })
       : error
   })
 }
@@ -59,10 +56,10 @@ const program: Command = new Command('verirpc')
   .configureHelp({ showGlobalOptions: true })
   .action(runServe)
 
-addTools(program)
-// Only now, or the other commands would inherit it.
+addSubcommands(program)
+// Set after the subcommands are added, or they would inherit it.
 program.helpCommand(true).allowExcessArguments()
-limitGarbage()
+tuneGarbageCollector()
 
 try {
   await program.parseAsync()

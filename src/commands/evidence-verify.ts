@@ -22,25 +22,23 @@ function explain(evidence: Evidence): string[] {
   const { kind, check, upstream, operator, chain, block, calls, difference, agreedBy, count, time, lastTime, vote } =
     evidence
   const methods = [...new Set(calls.map(({ request }) => request.method))].join(' and ')
+  const inVote = agreedBy?.block === block.number ? '' : `, in the vote on block ${agreedBy?.block}`
   const facts = {
     Upstream: `${upstream}, run by ${operator}`,
     Chain: `${chain.name} (id ${chain.id})`,
     Block: `${block.number} ${block.hash}`,
-    'Agreed by':
-      agreedBy &&
-      `${agreedBy.operators.join(', ')}${agreedBy.block === block.number ? '' : `, in the vote on block ${agreedBy.block}`}`,
+    'Agreed by': agreedBy && `${agreedBy.operators.join(', ')}${inVote}`,
     Seen: count > 1 ? `${counted(count, 'time')}, from ${time} to ${lastTime}` : time,
     Difference: difference,
   }
+  const line = (name: string, fact: string): string => `  ${name.padEnd(12)}${fact}`
   return [
     kind === 'contradiction'
       ? `The file shows a contradiction: the reply of ${upstream} to ${methods} fails the ${check} check.`
       : `The file shows a dissent: the answer of ${upstream} to ${methods} was outvoted.`,
     '',
-    ...Object.entries(facts).flatMap(([name, fact]) => (fact ? `  ${name.padEnd(12)}${fact}` : [])),
-    ...(vote?.answers.map(
-      (answer) => `  ${'Answer'.padEnd(12)}${answer.hash} ${answer.upstream} (${answer.operator})`,
-    ) ?? []),
+    ...Object.entries(facts).flatMap(([name, fact]) => (fact ? line(name, fact) : [])),
+    ...(vote?.answers.map((each) => line('Answer', `${each.hash} ${each.upstream} (${each.operator})`)) ?? []),
     '',
     'What it cannot show:',
     '- Providers do not sign their replies. Who sent this one, and when, is the word of whoever made the file.',

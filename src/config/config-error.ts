@@ -1,16 +1,23 @@
-export interface Problem {
+export interface ConfigProblem {
   readonly path: readonly PropertyKey[]
   readonly message: string
 }
 
 /** Everything that is wrong with a configuration, a line for each. Values are never quoted: they may be keys. */
 export class ConfigError extends Error {
-  constructor(source: string, problems: readonly Problem[]) {
+  constructor(source: string, problems: readonly ConfigProblem[]) {
     const lines = problems.map(({ path, message }) => [source, keyAt(path), message].filter(Boolean).join(': '))
     super(hideUrls(lines.join('\n')))
   }
 }
 
+export const COMMAND_LINE = 'command line'
+
+export function flagError(flag: string, message: string): ConfigError {
+  return new ConfigError(COMMAND_LINE, [{ path: [flag], message }])
+}
+
+/** A provider's URL may hold its API key. */
 export function hideUrls(text: string): string {
   return text.replace(/\b[a-z]{2,8}:\/\/[^\s'"]+/gi, '<url>')
 }

@@ -4,7 +4,7 @@ export const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const
 export const MIN_ASSURANCES = ['proven', 'agreed'] as const
 export const WIDE_RANGE_MODES = ['verify', 'vote', 'refuse'] as const
 
-/** For the commands that are about evidence. The proxy writes none unless it is told where. */
+/** The default for `audit` and `evidence list`. The proxy writes no evidence unless a folder is configured. */
 export const DEFAULT_EVIDENCE_DIR = 'evidence'
 
 export interface Config {
@@ -82,9 +82,9 @@ export interface UpstreamConfig {
   readonly rateLimit?: number | undefined
   readonly maxConcurrency: number
   readonly batchSize: number
-  /** The higher is asked first. */
+  /** Upstreams with a higher priority are asked first. */
   readonly priority: number
-  /** These hold keys: only the transport may read them. */
+  /** The URL and the headers may hold API keys: only the transport may read them. */
   readonly url: string
   readonly headers: Readonly<Record<string, string>>
 }

@@ -1,5 +1,5 @@
 import { getDomain } from 'tldts'
-import type { UpstreamConfig } from './config.ts'
+import type { ChainConfig, UpstreamConfig } from './config.ts'
 
 /** Who runs a URL, as far as the URL shows: its registrable domain, or else its host and port. */
 export function operatorOf(url: string): string {
@@ -14,4 +14,24 @@ export function operatorsOf(upstreams: readonly Pick<UpstreamConfig, 'operator'>
 
 export function majorityOf(operators: number): number {
   return Math.floor(operators / 2) + 1
+}
+
+/** What a valid configuration still leaves unprotected. */
+export function warningsAbout({ quorum, upstreams }: ChainConfig): string[] {
+  const operators = operatorsOf(upstreams).length
+  const warnings: string[] = []
+  if (quorum === 1) {
+    warnings.push('quorum is 1: no protection against a forged block, since one operator alone decides which is real')
+  } else if (quorum < majorityOf(operators)) {
+    const risk = `any ${quorum} of them can forge a block`
+    warnings.push(`quorum ${quorum} is not a majority of ${operators} operators: ${risk}`)
+  }
+  if (quorum === operators) {
+    warnings.push(`the quorum needs every operator (${operators}): while one is down or lying, requests are refused`)
+  }
+  for (const domain of new Set(upstreams.map(({ url }) => operatorOf(url)))) {
+    const voters = operatorsOf(upstreams.filter(({ url }) => operatorOf(url) === domain))
+    if (voters.length > 1) warnings.push(`${voters.join(', ')} have a vote each, but are all reached through ${domain}`)
+  }
+  return warnings
 }

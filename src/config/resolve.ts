@@ -1,9 +1,8 @@
 // The rules and defaults that span several keys.
-
 import type { ChainConfig, Config, UpstreamConfig } from './config.ts'
-import { ConfigError, type Problem } from './config-error.ts'
+import { ConfigError, type ConfigProblem } from './config-error.ts'
 import { majorityOf, operatorOf, operatorsOf } from './operators.ts'
-import { configSchema, type WrittenChain, type WrittenConfig, type WrittenUpstream } from './schema.ts'
+import { configSchema, type RawChain, type RawConfig, type RawUpstream } from './schema.ts'
 
 type AddProblem = (message: string, ...path: PropertyKey[]) => void
 
@@ -14,43 +13,41 @@ export function parseConfig(
   tree: unknown,
   source: string,
   families: readonly string[],
-  rename?: (problem: Problem) => Problem,
+  rename?: (problem: ConfigProblem) => ConfigProblem,
 ): Config {
   const { data, error } = configSchema(families).safeParse(tree)
-  const problems: Problem[] = error?.issues ?? []
+  const problems: ConfigProblem[] = error?.issues ?? []
   const config = data && resolve(data, problems)
   if (config && problems.length === 0) return config
   throw new ConfigError(source, rename ? problems.map(rename) : problems)
 }
 
-function resolve(written: WrittenConfig, problems: Problem[]): Config {
+function resolve(raw: RawConfig, problems: ConfigProblem[]): Config {
   const report: AddProblem = (message, ...path) => problems.push({ path, message })
-  const chains = written.chains.map((chain, index) => {
-    if (!chain.name && written.chains.length > 1) report('is missing; each chain needs one', 'chains', index, 'name')
+  const chains = raw.chains.map((chain, index) => {
+    if (!chain.name && raw.chains.length > 1) report('is missing; each chain needs one', 'chains', index, 'name')
     return resolveChain(chain, (message, ...path) => report(message, 'chains', index, ...path))
   })
   for (const key of ['name', 'chainId'] as const) {
-    for (const [index, first] of repeats(written.chains.map((chain) => chain[key]?.toString().toLowerCase()))) {
+    for (const [index, first] of repeats(raw.chains.map((chain) => chain[key]?.toString().toLowerCase()))) {
       report(`repeats that of chains[${first}]; it is a route, so it must be unique`, 'chains', index, key)
     }
   }
-  const { port, opsPort } = written.server
+  const { port, opsPort } = raw.server
   if (port !== 0 && opsPort === port) report('equals server.port; leave it out to use one port', 'server', 'opsPort')
-  if (written.server.opsHost && opsPort === undefined) report('needs server.opsPort', 'server', 'opsHost')
-  return { ...written, chains }
+  if (raw.server.opsHost && opsPort === undefined) report('needs server.opsPort', 'server', 'opsHost')
+  return { ...raw, chains }
 }
 
-function resolveChain(chain: WrittenChain, report: AddProblem): ChainConfig {
+function resolveChain(chain: RawChain, report: AddProblem): ChainConfig {
   const name = chain.name?.toLowerCase() ?? 'default'
   if (ROUTES.includes(name)) report(`is taken by the route /${name}`, 'name')
   const upstreams = resolveUpstreams(chain.upstreams, report)
   const operators = operatorsOf(upstreams)
   const counted = `${operators.length} (${operators.join(', ')}); upstreams on one domain are one operator unless "operator" says otherwise`
   if (chain.quorum === undefined && operators.length === 1) {
-    report(
-      `one operator cannot be outvoted. Add an upstream run by someone else, or set quorum to 1 to trust it about which block is real. Operators: ${counted}`,
-      'upstreams',
-    )
+    const advice = 'Add an upstream run by someone else, or set quorum to 1 to trust it about which block is real'
+    report(`one operator cannot be outvoted. ${advice}. Operators: ${counted}`, 'upstreams')
   }
   const quorum = chain.quorum ?? majorityOf(operators.length)
   if (quorum > operators.length) report(`is ${quorum}; expected at most the number of operators, ${counted}`, 'quorum')
@@ -63,15 +60,15 @@ function resolveChain(chain: WrittenChain, report: AddProblem): ChainConfig {
   return { ...chain, name, quorum, upstreams }
 }
 
-function resolveUpstreams(written: readonly WrittenUpstream[], report: AddProblem): UpstreamConfig[] {
-  for (const [index, first] of repeats(written.map(({ url }) => url))) {
+function resolveUpstreams(raw: readonly RawUpstream[], report: AddProblem): UpstreamConfig[] {
+  for (const [index, first] of repeats(raw.map(({ url }) => url))) {
     report(`repeats that of upstreams[${first}]; one node cannot vote twice`, 'upstreams', index, 'url')
   }
-  for (const [index, first] of repeats(written.map(({ name }) => name?.toLowerCase()))) {
+  for (const [index, first] of repeats(raw.map(({ name }) => name?.toLowerCase()))) {
     report(`repeats that of upstreams[${first}]`, 'upstreams', index, 'name')
   }
-  const taken = new Set(written.map(({ name }) => name?.toLowerCase()))
-  return written.map(({ name, operator: given, ...rest }) => {
+  const taken = new Set(raw.map(({ name }) => name?.toLowerCase()))
+  return raw.map(({ name, operator: given, ...rest }) => {
     // Lower case, or `Alchemy` and `alchemy` would have a vote each.
     const operator = given?.toLowerCase() ?? operatorOf(rest.url)
     let free = operator

@@ -15,7 +15,7 @@ const BYTES_PER_UNIT: Readonly<Record<string, number>> = {
   gib: 2 ** 30,
 }
 
-/** A value that `read` makes from trimmed text, or gives up on with `undefined`. */
+/** A schema for one value. `read` parses the trimmed text, and returns undefined if it is invalid. */
 export function scalar<T>(expected: string, read: (text: string) => T | undefined): z.ZodType<T> {
   return z.unknown().transform((input, context) => {
     const value = typeof input === 'string' ? read(input.trim()) : undefined
@@ -38,11 +38,11 @@ export const positiveNumber: z.ZodType<number> = scalar('a number above 0, such 
 )
 
 export function duration(least: string, most: string): z.ZodType<number> {
-  return measure(`a duration with its unit (ms, s, m or h), from ${least} to ${most}`, MS_PER_UNIT, least, most)
+  return withUnit(`a duration with its unit (ms, s, m or h), from ${least} to ${most}`, MS_PER_UNIT, least, most)
 }
 
 export function byteSize(least: string, most: string): z.ZodType<number> {
-  return measure(`a size with its unit (such as MiB or GB), from ${least} to ${most}`, BYTES_PER_UNIT, least, most)
+  return withUnit(`a size with its unit (such as MiB or GB), from ${least} to ${most}`, BYTES_PER_UNIT, least, most)
 }
 
 export const yesOrNo: z.ZodType<boolean> = scalar('true or false', (text) =>
@@ -59,7 +59,7 @@ export function matching(expected: string, pattern: RegExp): z.ZodType<string> {
   return scalar(expected, (text) => (pattern.test(text) ? text : undefined))
 }
 
-function measure(expected: string, units: Record<string, number>, least: string, most: string): z.ZodType<number> {
+function withUnit(expected: string, units: Record<string, number>, least: string, most: string): z.ZodType<number> {
   const read = (text: string): number => {
     const [, amount, unit = ''] = /^(\d+(?:\.\d+)?) ?([a-z]+)$/.exec(text.toLowerCase()) ?? []
     return Math.round(Number(amount) * Number(units[unit]))

@@ -10,21 +10,12 @@ import {
 import { byteSize, duration, matching, oneOf, positiveNumber, scalar, wholeNumber, yesOrNo } from './scalars.ts'
 import { isMapping, listOf, section } from './section.ts'
 
-export interface WrittenUpstream extends Omit<UpstreamConfig, 'name' | 'operator'> {
-  readonly name?: string | undefined
-  readonly operator?: string | undefined
-}
+type WithOptional<T, K extends keyof T> = Omit<T, K> & { readonly [P in K]?: T[P] | undefined }
 
-export interface WrittenChain extends Omit<ChainConfig, 'name' | 'quorum' | 'upstreams'> {
-  readonly name?: string | undefined
-  readonly quorum?: number | undefined
-  readonly upstreams: readonly WrittenUpstream[]
-}
-
-/** Each value checked on its own; what depends on several is resolved afterwards. */
-export interface WrittenConfig extends Omit<Config, 'chains'> {
-  readonly chains: readonly WrittenChain[]
-}
+// The configuration as written, each value checked on its own. `resolve.ts` fills in what depends on several values.
+export type RawUpstream = WithOptional<UpstreamConfig, 'name' | 'operator'>
+export type RawChain = WithOptional<Omit<ChainConfig, 'upstreams'>, 'name' | 'quorum'> & { upstreams: RawUpstream[] }
+export type RawConfig = Omit<Config, 'chains'> & { chains: RawChain[] }
 
 const port: z.ZodType<number> = wholeNumber(0, 65_535)
 const address: z.ZodType<string> = matching('a host name or an IP address', /^[\w.:-]+$/)
@@ -69,14 +60,12 @@ const headers: z.ZodType<Record<string, string>> = z.unknown().transform((input,
     ([name, value]) => HEADER_NAME.test(name) && typeof value === 'string' && /^[ -~]+$/.test(value),
   )
   if (isValid) return Object.fromEntries(entries.map(([name, value]) => [name.toLowerCase(), String(value).trim()]))
-  context.addIssue({
-    code: 'custom',
-    message: 'expected a mapping from header names, such as Authorization, to one line of ASCII each',
-  })
+  const message = 'expected a mapping from header names, such as Authorization, to one line of ASCII each'
+  context.addIssue({ code: 'custom', message })
   return z.NEVER
 })
 
-const upstream: z.ZodType<WrittenUpstream> = z.preprocess(
+const upstream: z.ZodType<RawUpstream> = z.preprocess(
   (input) => (typeof input === 'string' ? { url: input } : input),
   section({
     name: label.optional(),
@@ -112,7 +101,8 @@ function methodList(item: z.ZodType<string>): z.ZodType<string[]> {
   return listOf('methods', item, 256, 0).prefault([])
 }
 
-function chain(families: readonly string[]): z.ZodType<WrittenChain> {
+function chain(families: readonly string[]): z.ZodType<RawChain> {
+  const blobFork = section({ timestamp: wholeNumber(0), updateFraction: wholeNumber(1) })
   return section({
     name: matching('a name that starts with a letter, of letters, digits and . _ -', /^[a-z][\w.-]{0,63}$/i).optional(),
     chainId: wholeNumber(1).optional(),
@@ -126,11 +116,7 @@ function chain(families: readonly string[]): z.ZodType<WrittenChain> {
     confirmations: confirmations.prefault('0'),
     maxFilters: wholeNumber(0, 1_000_000).prefault('10000'),
     checkpoint: section({ number: wholeNumber(0), hash: blockHash }).optional(),
-    blobSchedule: listOf(
-      'forks',
-      section({ timestamp: wholeNumber(0), updateFraction: wholeNumber(1) }),
-      256,
-    ).optional(),
+    blobSchedule: listOf('forks', blobFork, 256).optional(),
     maxReplySize: byteSize('1MiB', '256MiB').prefault('64MiB'),
     minAssurance: oneOf(MIN_ASSURANCES).optional(),
     methods: section({
@@ -148,7 +134,7 @@ function chain(families: readonly string[]): z.ZodType<WrittenChain> {
   })
 }
 
-export function configSchema(families: readonly string[]): z.ZodType<WrittenConfig> {
+export function configSchema(families: readonly string[]): z.ZodType<RawConfig> {
   return section({
     server: section({
       host: address.prefault('127.0.0.1'),

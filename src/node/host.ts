@@ -1,3 +1,4 @@
+import { createRequire } from 'node:module'
 import { type ChainClient, createClient } from '../client.ts'
 import type { ChainConfig, Config, UpstreamConfig } from '../config/config.ts'
 import { ASSURANCES } from '../quorum/assured.ts'
@@ -8,24 +9,21 @@ import type { PrometheusMetrics } from './metrics.ts'
 import { loadShedder } from './scheduler.ts'
 import { HttpTransport } from './transport/http-transport.ts'
 import { SocketTransport } from './transport/socket-transport.ts'
-import { VERSION } from './version.ts'
 import './platform.ts'
+
+export const VERSION: string = createRequire(import.meta.url)('../../package.json').version
 
 export type NodeClient = ChainClient<PrometheusMetrics>
 
 /** A client for each configured chain, on Node's sockets and with one cache for all. None is started. */
-export function createClients(
-  { cache: { maxSize }, chains }: Config,
-  telemetry: Telemetry<PrometheusMetrics>,
-): NodeClient[] {
+export function createClients(config: Config, telemetry: Telemetry<PrometheusMetrics>): NodeClient[] {
   const { metrics } = telemetry
-  const cache = new MemoryCache(maxSize, metrics)
-  const clients = chains.map((chain) =>
-    createClient(chain, { ...telemetry, version: VERSION, cache, loadShedder, openTransport }),
-  )
+  const cache = new MemoryCache(config.cache.maxSize, metrics)
+  const host = { ...telemetry, version: VERSION, cache, loadShedder, openTransport }
+  const clients = config.chains.map((chain) => createClient(chain, host))
   metrics.watchCache(() => cache.size)
   metrics.watchChains(() => clients.map((client) => client.status()))
-  for (const { name } of chains) metrics.addChain(name, [...ASSURANCES, 'refused', 'error'])
+  for (const { name } of config.chains) metrics.addChain(name, [...ASSURANCES, 'refused', 'error'])
   return clients
 }
 

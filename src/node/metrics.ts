@@ -6,7 +6,7 @@ const PREFIX = 'verirpc_'
 const LATENCY_BUCKETS: number[] = [0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10]
 const DEPTH_BUCKETS: number[] = [1, 2, 4, 8, 16, 32, 64, 128]
 
-type Reading = number | boolean | null | undefined
+type GaugeValue = number | boolean | null | undefined
 
 /** Label values come from the configuration and from fixed lists, never from a client or an upstream. */
 export class PrometheusMetrics implements Metrics {
@@ -61,7 +61,7 @@ export class PrometheusMetrics implements Metrics {
   readonly connections: Gauge = this.#chainGauge('websocket_connections', 'Open WebSockets of clients')
   readonly subscriptions: Gauge = this.#chainGauge('subscriptions', 'Subscriptions of clients')
   readonly filters: Gauge = this.#chainGauge('filters', 'Installed filters')
-  /** Copied into the counter at each scrape. */
+  /** The caches count here, and each scrape copies the counts into the counter. */
   readonly #cacheLookups = new Map<string, { kind: string; result: string; count: number }>()
   readonly #cacheCounter: Counter = this.#counter('cache_lookups_total', 'Cache lookups', ['kind', 'result'], () => {
     this.#cacheCounter.reset()
@@ -84,7 +84,7 @@ export class PrometheusMetrics implements Metrics {
     for (const outcome of outcomes) this.requests.inc({ chain, method: 'unknown', outcome }, 0)
     this.reorgs.inc({ chain }, 0)
     this.reorgDepth.zero({ chain })
-    for (const level of [this.connections, this.subscriptions, this.filters]) level.inc({ chain }, 0)
+    for (const gauge of [this.connections, this.subscriptions, this.filters]) gauge.inc({ chain }, 0)
   }
 
   addStore(chain: string, store: string): void {
@@ -92,9 +92,9 @@ export class PrometheusMetrics implements Metrics {
   }
 
   watchChains(statuses: () => readonly ChainStatus[]): void {
-    const ofChain = (name: string, help: string, read: (chain: ChainStatus) => Reading): void =>
+    const ofChain = (name: string, help: string, read: (chain: ChainStatus) => GaugeValue): void =>
       this.#gauge(name, help, ['chain'], () => statuses().map((chain) => [[chain.name], read(chain)]))
-    const ofUpstream = (name: string, help: string, read: (upstream: UpstreamStatus) => Reading): void =>
+    const ofUpstream = (name: string, help: string, read: (upstream: UpstreamStatus) => GaugeValue): void =>
       this.#gauge(name, help, ['chain', 'upstream'], () =>
         statuses().flatMap((chain) => chain.upstreams.map((upstream) => [[chain.name, upstream.name], read(upstream)])),
       )
@@ -138,7 +138,7 @@ export class PrometheusMetrics implements Metrics {
     return new Histogram({ name: PREFIX + name, help, labelNames, buckets, registers: [this.registry] })
   }
 
-  #gauge(name: string, help: string, labelNames: string[], read: () => [labels: string[], value: Reading][]): void {
+  #gauge(name: string, help: string, labelNames: string[], read: () => [labels: string[], value: GaugeValue][]): void {
     const collect = (): void => {
       gauge.reset()
       for (const [labels, value] of read()) if (value != null) gauge.labels(...labels).set(Number(value))

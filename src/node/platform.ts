@@ -1,7 +1,7 @@
 // Importing this file makes the core use what Node does faster.
-
 import { setMaxListeners } from 'node:events'
 import { setImmediate } from 'node:timers/promises'
+import { setFlagsFromString } from 'node:v8'
 import { createKeccak, type IHasher } from 'hash-wasm'
 import secp256k1 from 'secp256k1'
 import { type Platform, type Timer, usePlatform } from '../runtime/platform.ts'
@@ -40,3 +40,10 @@ export const nodePlatform: Platform = {
 }
 
 usePlatform(nodePlatform)
+
+export function tuneGarbageCollector(): void {
+  // V8 lets the heap grow to four times what is live, and evicted blocks keep their buffers until it collects.
+  setFlagsFromString('--heap-growing-percent=20')
+  // V8 may take a block's short-lived objects for long-lived ones, and then keeps all that they point to.
+  setFlagsFromString('--no-allocation-site-pretenuring')
+}

@@ -5,7 +5,7 @@ import { type RequestContext, withDeadline } from '../runtime/request.ts'
 
 const TRIES = 3
 const RETRY_MS = 250
-const LONGEST_PAUSE_MS = 60_000
+const MAX_PAUSE_MS = 60_000
 
 /** A command has more time than a client, so a refusal gets further tries, after any pause that a provider asked for. */
 export async function withRetries<T>(
@@ -20,7 +20,7 @@ export async function withRetries<T>(
     } catch (error) {
       if (!(error instanceof Refusal) || error.reason === 'halted' || tried >= tries || signal.aborted) throw error
       const pauses = upstreams.all.map(({ client }) => client.pausedUntil - performance.now())
-      await pause(Math.max(RETRY_MS * tried, ...pauses.filter((ms) => ms <= LONGEST_PAUSE_MS)), signal)
+      await pause(Math.max(RETRY_MS * tried, ...pauses.filter((ms) => ms <= MAX_PAUSE_MS)), signal)
     }
   }
 }

@@ -5,13 +5,13 @@ import type { Stage } from '../runtime/platform.ts'
 
 interface QueuedStep {
   readonly since: number
-  go(): void
+  start(): void
 }
 
 /** Passes of the event loop between steps. Node accepts a connection in one pass, and reads from it in the next. */
 const PASSES = 4
 /** Steps run for at least this share of the time that all else took, so that a flood of cheap requests starves none. */
-const LEAST_SHARE = 0.4
+const MIN_SHARE = 0.4
 /** `finish` steps go first, so that few blocks are in memory at once; but cached reads must not starve new replies. */
 const FINISHES_IN_A_ROW = 32
 
@@ -20,12 +20,12 @@ let isRunning = false
 let busyMs = 0
 let finishes = 0
 
-/** One for all chains, as they share the thread. */
+/** One load shedder for all chains, as they share the thread. */
 export const loadShedder: LoadShedder = new LoadShedder(() => busyMs, schedulingDelay)
 
-/** What follows, up to the next wait for something outside the process, should take a few milliseconds. */
+/** Resolves when the caller's step may run. The step, up to its next wait for I/O, should take a few milliseconds. */
 export function schedule(stage: Stage): Promise<void> {
-  const started = new Promise<void>((go) => queues[stage].add({ since: performance.now(), go }))
+  const started = new Promise<void>((start) => queues[stage].add({ since: performance.now(), start }))
   if (!isRunning) void runQueues()
   return started
 }
@@ -41,7 +41,7 @@ async function runQueues(): Promise<void> {
     const leftAt = performance.now()
     for (let pass = 0; pass < PASSES; pass++) await new Promise((resolve) => setImmediate(resolve))
     const now = performance.now()
-    const until = now + LEAST_SHARE * (now - leftAt)
+    const until = now + MIN_SHARE * (now - leftAt)
     while (startNextStep()) {
       // A tick that is asked for from a promise runs once all promises have, and so after the step.
       await new Promise((resolve) => process.nextTick(resolve))
@@ -57,6 +57,6 @@ function startNextStep(): boolean {
   finishes = isFinish && queues.begin.size > 0 ? finishes + 1 : 0
   const queue = isFinish ? queues.finish : queues.begin
   const [next] = queue
-  next?.go()
+  next?.start()
   return !!next && queue.delete(next)
 }

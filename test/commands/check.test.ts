@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest'
-import { formatReport } from '../../src/commands/check/format-report.ts'
+import { formatReport } from '../../src/commands/check/report.ts'
 import { check } from '../../src/commands/check.ts'
 import { chooseChain } from '../../src/commands/one-chain.ts'
 import { parseConfig } from '../../src/config/resolve.ts'

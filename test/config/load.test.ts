@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { afterAll, describe, expect, test } from 'vitest'
 import { ConfigError } from '../../src/config/config-error.ts'
-import { type Flags, loadConfig, misconfigured } from '../../src/node/config/load.ts'
+import { type ConfigFlags, configErrorFor, loadConfig } from '../../src/node/config/load.ts'
 
 const folder = mkdtempSync(join(tmpdir(), 'verirpc-config-'))
 const file = join(folder, 'verirpc.yaml')
@@ -26,11 +26,11 @@ chains:
       - url: ${B}
 `
 
-const fromFlags = (flags: Flags, environment = {}) => loadConfig(flags, environment)
+const fromFlags = (flags: ConfigFlags, environment = {}) => loadConfig(flags, environment)
 const edited = (from: string | RegExp, to: string) => CLEAN.replace(from, () => to)
 const variable = (reference: string) => `\${${reference}}`
 
-function load(text: string | Buffer, flags: Flags = {}) {
+function load(text: string | Buffer, flags: ConfigFlags = {}) {
   writeFileSync(file, text)
   return fromFlags({ config: file, ...flags }, { KEY: `${SECRET}\n`, EMPTY: '', NESTED: '2\nchainId: 3' })
 }
@@ -144,7 +144,7 @@ describe('the command line', () => {
     expect(fromFlags({}, { VERIRPC_UPSTREAMS: ` ${A},\n${B} ` })).toEqual(fromFlags({ upstream: [A, B] }))
   })
 
-  test.each<[string, Flags, string]>([
+  test.each<[string, ConfigFlags, string]>([
     ['no upstreams', {}, 'command line: no upstreams; give --upstream'],
     ['one operator', { upstream: [A, `${A}2`] }, 'command line: upstreams: one operator cannot be outvoted'],
     ['a bad URL', { upstream: [A, SECRET] }, 'command line: upstream 2: expected an http, https, ws or wss URL'],
@@ -168,6 +168,6 @@ test('VERIRPC_API_KEYS beside a file without keys is a fault, since the listener
 
 test('a default that proves unusable is blamed on its flag, and a variable on itself', () => {
   const problem = { path: ['server', 'port'], message: 'is in use' }
-  expect(misconfigured({}, {}, problem).message).toBe('command line: --port: is in use')
-  expect(misconfigured({}, { VERIRPC_LISTEN_PORT: '1' }, problem).message).toContain('VERIRPC_LISTEN_PORT')
+  expect(configErrorFor({}, {}, problem).message).toBe('command line: --port: is in use')
+  expect(configErrorFor({}, { VERIRPC_LISTEN_PORT: '1' }, problem).message).toContain('VERIRPC_LISTEN_PORT')
 })

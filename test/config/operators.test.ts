@@ -1,8 +1,7 @@
 import { expect, test } from 'vitest'
 import type { ChainConfig } from '../../src/config/config.ts'
-import { operatorOf } from '../../src/config/operators.ts'
+import { operatorOf, warningsAbout } from '../../src/config/operators.ts'
 import { parseConfig } from '../../src/config/resolve.ts'
-import { warningsAbout } from '../../src/config/warnings.ts'
 
 const urls = (count: number) => Array.from({ length: count }, (_, index) => `https://rpc.operator${index}.example`)
 const chainOf = (upstreams: unknown[], quorum?: string) =>

@@ -1,28 +1,29 @@
-// What `verirpc check --json` prints. Null stands for what could not be found out. No text here is an upstream's own.
+// What `verirpc check` prints, as JSON or as text. Null means unknown. No string here comes from an upstream.
 import type { Assurance } from '../../quorum/assured.ts'
+import { type Cell, type Columns, tableOf } from '../terminal/table.ts'
 
-export interface Report {
+export interface CheckReport {
   readonly ok: boolean
   readonly chain: string
   readonly chainId: number | null
-  /** Where the upstreams' hashes were compared. */
+  /** The block at which the upstreams' hashes were compared. */
   readonly commonHeight: number | null
   readonly quorum: number
   readonly operators: number
-  /** Those with an upstream against which nothing was found. */
+  /** Operators with at least one upstream that has no problem. */
   readonly soundOperators: number
-  /** How many of the sound ones may fail before requests are refused. Negative if too few are sound now. */
+  /** How many sound operators may fail before requests are refused. Negative if too few are sound now. */
   readonly mayFail: number
-  /** How many may lie together before a false block is served. */
+  /** How many operators may lie together before a false block is requireBlock. */
   readonly mayLie: number
-  readonly upstreams: readonly Row[]
+  readonly upstreams: readonly UpstreamReport[]
   /** What to change. Any of these makes the exit code 1. */
   readonly findings: readonly string[]
   /** What works, but could be safer or cheaper. */
   readonly notes: readonly string[]
 }
 
-export interface Row extends Verification {
+export interface UpstreamReport extends VerificationReport {
   readonly name: string
   readonly operator: string
   readonly reachable: boolean
@@ -30,17 +31,17 @@ export interface Row extends Verification {
   readonly height: number | null
   readonly lag: number | null
   readonly latencyMs: number | null
-  /** Of its block at the common height. */
+  /** The hash of the upstream's block at `commonHeight`. */
   readonly hash: string | null
-  readonly blockHistory: Depth
-  readonly stateHistory: Depth
+  readonly blockHistory: HistoryDepth
+  readonly stateHistory: HistoryDepth
   readonly logRange: number | null
 }
 
-export interface Verification {
+export interface VerificationReport {
   readonly proofs: boolean | null
   readonly receipts: 'perBlock' | 'oneByOne' | null
-  /** The recent block that was tried, and how its transactions and receipts were served. */
+  /** The recent block that was tried, and how its transactions and receipts were requireBlock. */
   readonly block: {
     readonly number: number
     readonly transactions: number
@@ -50,5 +51,56 @@ export interface Verification {
   readonly problem: string | null
 }
 
-/** At least this many blocks below the tip. */
-export type Depth = number | 'all' | null
+/** The upstream serves at least this many blocks below its tip. */
+export type HistoryDepth = number | 'all' | null
+
+const COLUMNS: Columns<UpstreamReport> = {
+  upstream: ({ name }) => name,
+  operator: ({ operator }) => operator,
+  reachable: ({ reachable }) => yesOrNo(reachable),
+  chain: ({ chainId }) => chainId,
+  lag: ({ lag }) => lag,
+  latency: ({ latencyMs }) => (latencyMs === null ? null : `${latencyMs} ms`),
+  receipts: ({ receipts }) => receipts && (receipts === 'perBlock' ? 'per block' : 'one by one'),
+  proofs: ({ proofs }) => yesOrNo(proofs),
+  history: ({ blockHistory }) => atLeast(blockHistory),
+  state: ({ stateHistory }) => atLeast(stateHistory),
+  'log range': ({ logRange }) => logRange,
+  hash: ({ hash }) => hash?.slice(0, 10) ?? null,
+  verifies: ({ block }) => block && (block.assurance ?? 'no'),
+}
+
+export function formatReport(report: CheckReport): string {
+  const { chain, chainId, commonHeight, upstreams, findings, notes } = report
+  const compared = commonHeight === null ? '' : `, hashes compared at block ${commonHeight}`
+  const sections = [
+    [`Chain ${chain} (id ${chainId ?? 'unknown'})${compared}`],
+    tableOf(COLUMNS, upstreams),
+    describeTolerance(report),
+    findings.length > 0 ? listOf('To change:', findings) : ['Nothing to change.'],
+    ...(notes.length > 0 ? [listOf('Notes:', notes)] : []),
+  ]
+  return sections.map((lines) => lines.join('\n')).join('\n\n')
+}
+
+function describeTolerance({ quorum, operators, soundOperators, mayFail, mayLie }: CheckReport): string[] {
+  return [
+    `Sound operators: ${soundOperators} of ${operators}, for a quorum of ${quorum}.`,
+    mayFail < 0
+      ? 'Requests would be refused now.'
+      : `${mayFail || 'None'} of them may fail before requests are refused.`,
+    `${mayLie || 'None'} may lie without a false block being requireBlock.`,
+  ]
+}
+
+function listOf(title: string, items: readonly string[]): string[] {
+  return [title, ...items.map((item) => `- ${item}.`)]
+}
+
+function yesOrNo(value: boolean | null): Cell {
+  return value === null ? null : value ? 'yes' : 'no'
+}
+
+function atLeast(depth: HistoryDepth): Cell {
+  return typeof depth === 'number' ? `${depth}+` : depth
+}

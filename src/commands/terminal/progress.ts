@@ -5,7 +5,7 @@ const LOG_MS = 10_000
 export class Progress {
   done = 0
   total: number
-  /** Of those done, the ones that needed no work, and so say nothing about the rate. */
+  /** Blocks among `done` that needed no work, and so say nothing about the rate. */
   skipped = 0
   readonly #start: number = performance.now()
   readonly #remark: () => string
@@ -29,7 +29,7 @@ export class Progress {
     const parts = [
       `${this.done.toLocaleString('en-US')} of ${this.total.toLocaleString('en-US')} blocks`,
       `${rate.toFixed(rate < 10 ? 1 : 0)} a second`,
-      isUnderWay ? `${spanOf((this.total - this.done) / rate)} left` : '',
+      isUnderWay ? `${formatDuration((this.total - this.done) / rate)} left` : '',
       this.#remark(),
     ]
     const line = parts.filter(Boolean).join(', ')
@@ -37,7 +37,7 @@ export class Progress {
   }
 }
 
-function spanOf(seconds: number): string {
+function formatDuration(seconds: number): string {
   if (seconds < 90) return `${Math.ceil(seconds)} s`
   return seconds < 5400 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`
 }

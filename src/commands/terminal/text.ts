@@ -1,4 +1,4 @@
-/** Text from a file must not move the cursor or forge a line. */
+/** Replaces control characters: text from a file must not move the cursor or forge a line. */
 export function printable(line: string): string {
   return line.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, '\ufffd')
 }

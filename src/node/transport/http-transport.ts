@@ -42,7 +42,7 @@ export class HttpTransport implements Transport {
   }
 
   sendLarge(call: Call, signal: AbortSignal): Promise<TakeOnce<unknown>> {
-    return this.#post(this.#envelopeOf(call), 'data', signal, (exchange) => new TakeOnce(resultOf(exchange)))
+    return this.#post(this.#envelopeOf(call), 'data', signal, (reply) => new TakeOnce(resultOf(reply)))
   }
 
   /** Gateways reorder a batch's replies, and refuse a batch with one error, bare or in a list. */
@@ -60,8 +60,8 @@ export class HttpTransport implements Transport {
     return { jsonrpc: '2.0', id: ++this.#lastId, method, params }
   }
 
-  /** The parsed reply goes straight to `open`: a promise that held it would keep it in memory for long. */
-  async #post<T>(message: object, lane: Lane, signal: AbortSignal, open: (exchange: HttpReply) => T): Promise<T> {
+  /** The parsed reply goes straight to `read`: a promise that held it would keep it in memory for long. */
+  async #post<T>(message: object, lane: Lane, signal: AbortSignal, read: (reply: HttpReply) => T): Promise<T> {
     let response: Dispatcher.ResponseData | undefined
     let text: string
     const buffer = new ReplyBuffer()
@@ -69,7 +69,7 @@ export class HttpTransport implements Transport {
       const request = this.#agents[lane].request({ ...this.#target, body: JSON.stringify(message), signal })
       // undici notices an abort only once the request has a connection, which a host that drops packets never gives.
       response = await unlessAborted(request, signal)
-      await this.#read(response, buffer, lane, signal)
+      await this.#readBody(response, buffer, lane, signal)
       text = buffer.text()
     } catch (error) {
       if (error instanceof CallFailure) throw error
@@ -83,7 +83,7 @@ export class HttpTransport implements Transport {
     }
     const { statusCode: status, headers } = response
     const retryAfter = headers['retry-after']?.toString()
-    return open({ reply: parseReply(text, this.#maxReplySize), text, status, retryAfter })
+    return read({ reply: parseReply(text, this.#maxReplySize), text, status, retryAfter })
   }
 
   countBytes(onBytes: (size: number) => void): void {
@@ -95,30 +95,26 @@ export class HttpTransport implements Transport {
   }
 
   /** Counts bytes after decompression, for this reply and for all of this upstream's together. */
-  async #read(
-    { headers, body }: Dispatcher.ResponseData,
-    buffer: ReplyBuffer,
-    lane: Lane,
-    signal: AbortSignal,
-  ): Promise<void> {
+  async #readBody(from: Dispatcher.ResponseData, into: ReplyBuffer, lane: Lane, signal: AbortSignal): Promise<void> {
+    const { headers, body } = from
     const limit = replyLimitOn(lane, this.#maxReplySize)
     const isGzip = String(headers['content-encoding']).toLowerCase() === 'gzip'
     const stream: Readable = isGzip ? pipeline(body, createGunzip(), () => {}) : body
     try {
       for await (const chunk of stream) {
-        buffer.add(chunk)
+        into.add(chunk)
         this.#bytesInFlight += chunk.length
-        if (buffer.size > limit) throw new CallFailure('tooBig')
+        if (into.size > limit) throw new CallFailure('tooBig')
         if (this.#bytesInFlight > 2 * this.#maxReplySize)
           throw new CallFailure('error', { code: 'too many bytes at once' })
       }
-      if (buffer.size > LARGE_REPLY && lane !== 'head') {
+      if (into.size > LARGE_REPLY && lane !== 'head') {
         await schedule('begin')
         if (signal.aborted) throw new CallFailure('busy')
       }
     } finally {
-      this.#bytesInFlight -= buffer.size
-      this.#onBytes?.(buffer.size)
+      this.#bytesInFlight -= into.size
+      this.#onBytes?.(into.size)
     }
   }
 }

@@ -1,9 +1,9 @@
 const SIZE: number = 1024 * 1024
-/** Below this, chunks are gone before the collector can age them. */
-const FEW_BYTES: number = 64 * 1024
-const MAX_SPARES = 64
+/** A smaller reply is parsed before the garbage collector can promote its chunks, and needs no pooled buffer. */
+const MIN_POOLED_SIZE: number = 64 * 1024
+const MAX_POOLED = 64
 
-const spares: Buffer[] = []
+const pool: Buffer[] = []
 
 /**
  * Holds a reply's bytes until it is parsed, in a buffer that is reused. A socket's own chunks would grow old while they
@@ -13,14 +13,14 @@ export class ReplyBuffer {
   size = 0
   #buffer: Buffer | undefined
   #filled = 0
-  /** What follows the buffer's bytes. */
+  /** The bytes that follow those in `#buffer`. */
   #chunks: Buffer[] = []
 
   add(chunk: Buffer): void {
     this.#chunks.push(chunk)
     this.size += chunk.length
-    if (this.size <= FEW_BYTES || this.size > SIZE) return
-    this.#buffer ??= spares.pop() ?? Buffer.allocUnsafeSlow(SIZE)
+    if (this.size <= MIN_POOLED_SIZE || this.size > SIZE) return
+    this.#buffer ??= pool.pop() ?? Buffer.allocUnsafeSlow(SIZE)
     for (const each of this.#chunks.splice(0)) this.#filled += each.copy(this.#buffer, this.#filled)
   }
 
@@ -30,7 +30,7 @@ export class ReplyBuffer {
   }
 
   release(): void {
-    if (this.#buffer && spares.length < MAX_SPARES) spares.push(this.#buffer)
+    if (this.#buffer && pool.length < MAX_POOLED) pool.push(this.#buffer)
     this.#buffer = undefined
     this.#chunks = []
   }

@@ -1,11 +1,23 @@
+import { WebSocket } from 'ws'
+import { unlessAborted } from '../../runtime/async.ts'
 import { type Lane, withDeadline } from '../../runtime/request.ts'
-import { CallFailure } from '../../upstream/failure.ts'
-import { type Call, replyLimitOn, type Transport } from '../../upstream/transport.ts'
+import { classify } from '../../upstream/classify.ts'
+import { CallFailure, unreachable } from '../../upstream/failure.ts'
+import { type Call, parseReply, replyLimitOn, resultIn, type Transport } from '../../upstream/transport.ts'
+import { isRecord } from '../../verify/claims.ts'
 import { headersFor } from './agent.ts'
-import { SocketChannel } from './socket-channel.ts'
 
 const SUBSCRIBE_MS = 10_000
 const RESUBSCRIBE_MS = 60_000
+/** A socket that is silent for two ping intervals is dead, although the OS may not notice for hours. */
+const PING_MS = 10_000
+/** A socket is dead too, even if it answers pings, when `MAX_UNANSWERED` calls in a row time out after this long. */
+const LATE_MS = 2000
+const MAX_UNANSWERED = 3
+const MAX_ABANDONED = 10_000
+/** The limit on unsolicited messages between two pings, where each message counts for at least `MIN_MESSAGE_SIZE`. */
+const MAX_UNSOLICITED_BYTES = 4 * 1024 * 1024
+const MIN_MESSAGE_SIZE = 2048
 
 /** A socket for each lane, opened by the first call that finds none. The callers' retries are the reconnection. */
 export class SocketTransport implements Transport {
@@ -30,7 +42,7 @@ export class SocketTransport implements Transport {
     if (this.#isClosed) throw new CallFailure('unreachable')
     const channel = this.#channelFor(lane)
     const result = await channel.send(call, signal)
-    if (lane === 'head') this.#keepSubscription(channel)
+    if (lane === 'head') this.#syncSubscription(channel)
     return result
   }
 
@@ -50,16 +62,15 @@ export class SocketTransport implements Transport {
   #channelFor(lane: Lane): SocketChannel {
     const open = this.#channels.get(lane)
     if (open && !open.isClosed) return open
-    const channel = new SocketChannel(this.#url, this.#headers, replyLimitOn(lane, this.#maxReplySize), () =>
-      this.#onHead?.(),
-    )
+    const limit = replyLimitOn(lane, this.#maxReplySize)
+    const channel = new SocketChannel(this.#url, this.#headers, limit, () => this.#onHead?.())
     channel.countBytes((size) => this.#onBytes?.(size))
     this.#channels.set(lane, channel)
     return channel
   }
 
-  /** Providers bill for notifications, so they are had only while someone listens. Polling goes on either way. */
-  #keepSubscription(channel: SocketChannel): void {
+  /** Providers bill for notifications, so `newHeads` is subscribed only while someone listens. Polling goes on either way. */
+  #syncSubscription(channel: SocketChannel): void {
     const call = (method: string, param: unknown): Promise<unknown> =>
       withDeadline(SUBSCRIBE_MS, ({ signal }) => channel.send({ method, params: [param] }, signal)).catch(
         () => undefined,
@@ -76,5 +87,104 @@ export class SocketTransport implements Transport {
       this.#subscription = undefined
       void current.id.then((id) => typeof id === 'string' && call('eth_unsubscribe', id))
     }
+  }
+}
+
+/** One WebSocket to a provider, from its opening to its end. Calls are matched to replies by id. */
+class SocketChannel {
+  isClosed = false
+  readonly #socket: WebSocket
+  readonly #opened: Promise<unknown>
+  readonly #pending = new Map<unknown, (reply: unknown) => void>()
+  readonly #maxReplySize: number
+  readonly #onNotification: () => void
+  #lastId = 0
+  #isAlive = true
+  #unanswered = 0
+  #unsolicitedBytes = 0
+  /** Calls that were given up, whose replies may still come. */
+  readonly #abandoned = new Set<unknown>()
+
+  constructor(url: string, headers: Record<string, string>, maxReplySize: number, onNotification: () => void) {
+    this.#maxReplySize = maxReplySize
+    this.#onNotification = onNotification
+    const socket = new WebSocket(url, { headers, maxPayload: maxReplySize })
+    this.#socket = socket
+    this.#opened = new Promise((resolve) => socket.once('open', resolve))
+    const heartbeat = setInterval(() => this.#heartbeat(), PING_MS)
+    for (const event of ['open', 'pong', 'message']) socket.on(event, () => this.#markAlive())
+    socket.on('message', (message) => this.#receive(message.toString()))
+    socket.on('unexpected-response', (_, { statusCode: status = 500, headers: { 'retry-after': retryAfter } }) =>
+      this.close(classify({ status, retryAfter, error: '' })),
+    )
+    socket.on('error', (error: NodeJS.ErrnoException) => {
+      // With several calls under way, which of them had the oversized reply is not known.
+      const isTooBig = error.code === 'WS_ERR_UNSUPPORTED_MESSAGE_LENGTH' && this.#pending.size === 1
+      this.close(isTooBig ? new CallFailure('tooBig') : unreachable(error))
+    })
+    socket.on('close', () => {
+      clearInterval(heartbeat)
+      this.close()
+    })
+  }
+
+  async send({ method, params }: Call, signal: AbortSignal): Promise<unknown> {
+    if (this.isClosed) throw new CallFailure('unreachable', { code: 'socket closed' })
+    const id = ++this.#lastId
+    const sentAt = performance.now()
+    const answered = new Promise((resolve) => this.#pending.set(id, resolve))
+    const transmit = (): void => {
+      if (this.#pending.has(id)) this.#socket.send(JSON.stringify({ jsonrpc: '2.0', id, method, params }))
+    }
+    void this.#opened.then(transmit)
+    const reply = await unlessAborted(answered, signal).catch(() => new CallFailure('timeout'))
+    if (this.#pending.delete(id) && !this.isClosed) this.#abandon(id, performance.now() - sentAt >= LATE_MS)
+    if (reply instanceof CallFailure) throw reply
+    return resultIn(reply, '', 200)
+  }
+
+  countBytes(onBytes: (size: number) => void): void {
+    this.#socket.on('message', (message: Buffer) => onBytes(message.length))
+  }
+
+  close(failure: CallFailure = new CallFailure('unreachable', { code: 'socket closed' })): void {
+    this.isClosed = true
+    for (const settle of this.#pending.values()) settle(failure)
+    this.#socket.terminate()
+  }
+
+  #receive(text: string): void {
+    if (this.isClosed) return
+    const reply = parseReply(text, this.#maxReplySize)
+    if (!isRecord(reply)) this.close(new CallFailure('malformed'))
+    else if (this.#pending.has(reply.id) || this.#abandoned.delete(reply.id)) {
+      this.#unanswered = 0
+      this.#pending.get(reply.id)?.(reply)
+      this.#pending.delete(reply.id)
+    } else {
+      // Parsing a flood would take the whole process's time.
+      this.#unsolicitedBytes += Math.max(text.length, MIN_MESSAGE_SIZE)
+      if (this.#unsolicitedBytes > MAX_UNSOLICITED_BYTES)
+        this.close(new CallFailure('malformed', { code: 'a flood of messages' }))
+      else if (reply.method === 'eth_subscription') this.#onNotification()
+    }
+  }
+
+  #abandon(id: number, wasLate: boolean): void {
+    this.#abandoned.add(id)
+    if (wasLate) this.#unanswered++
+    if (this.#unanswered >= MAX_UNANSWERED || this.#abandoned.size > MAX_ABANDONED)
+      this.close(new CallFailure('timeout'))
+  }
+
+  #markAlive(): void {
+    this.#isAlive = true
+  }
+
+  #heartbeat(): void {
+    this.#unsolicitedBytes = 0
+    if (!this.#isAlive) this.close(new CallFailure('timeout'))
+    else if (this.#socket.readyState === WebSocket.OPEN) this.#socket.ping()
+    this.#isAlive = false
   }
 }

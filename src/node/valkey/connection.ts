@@ -3,15 +3,15 @@ import type { Logger } from '../../runtime/telemetry.ts'
 
 const COMMAND_TIMEOUT_MS = 500
 const CONNECT_TIMEOUT_MS = 5000
-/** How long one that has failed is left alone, so that a slow one does not slow every request. */
-const REST_MS = 2000
+/** How long a server that has failed is not used, so that a slow server does not slow every request. */
+const BACKOFF_MS = 2000
 const WARN_MS = 60_000
 
-/** A Valkey or Redis that may be slow, down or garbled. Its URL and its words may hold a password, and are never shown. */
+/** A Valkey or Redis that may be slow, down or garbled. Its URL and errors may hold a password: neither is logged. */
 export class ValkeyConnection {
   readonly #client: Valkey
   readonly #log: Logger
-  #restsUntil = 0
+  #backoffUntil = 0
   #isFailing = false
   #warnedAt: number = Number.NEGATIVE_INFINITY
 
@@ -23,28 +23,28 @@ export class ValkeyConnection {
       enableOfflineQueue: false,
       autoResendUnfulfilledCommands: false,
       maxRetriesPerRequest: 0,
-      retryStrategy: (tries: number): number => Math.min(100 * tries, REST_MS),
+      retryStrategy: (tries: number): number => Math.min(100 * tries, BACKOFF_MS),
     })
-    this.#client.on('error', (error: Error) => this.#failed(error))
+    this.#client.on('error', (error: Error) => this.#logFailure(error))
     this.#client.on('connect', () => this.#guardParser())
   }
 
-  /** Undefined if it failed, or was not tried. */
+  /** Undefined if the command failed, or was not sent because the server is down or in backoff. */
   async run<T>(command: (client: Valkey) => Promise<T>): Promise<T | undefined> {
-    if (this.#client.status !== 'ready' || performance.now() < this.#restsUntil) return undefined
+    if (this.#client.status !== 'ready' || performance.now() < this.#backoffUntil) return undefined
     try {
       const result = await command(this.#client)
       if (this.#isFailing) this.#log.info('the shared cache answers again')
       this.#isFailing = false
       return result
     } catch (error) {
-      // A refusal, as when it is full or a key has another type, says nothing about the next command.
-      if ((error as Error).name !== 'ReplyError' && performance.now() >= this.#restsUntil) {
-        this.#restsUntil = performance.now() + REST_MS
-        // Or what it has not read would pile up here.
+      // An error reply, as when the server is full or a key has another type, says nothing about the next command.
+      if ((error as Error).name !== 'ReplyError' && performance.now() >= this.#backoffUntil) {
+        this.#backoffUntil = performance.now() + BACKOFF_MS
+        // Or commands that the server has not read would pile up in the socket.
         this.#client.stream?.destroy()
       }
-      this.#failed(error as Error)
+      this.#logFailure(error as Error)
       return undefined
     }
   }
@@ -67,7 +67,7 @@ export class ValkeyConnection {
     })
   }
 
-  #failed({ code, message }: NodeJS.ErrnoException): void {
+  #logFailure({ code, message }: NodeJS.ErrnoException): void {
     if (this.#isFailing || performance.now() - this.#warnedAt < WARN_MS) return
     this.#isFailing = true
     this.#warnedAt = performance.now()

@@ -1,5 +1,4 @@
 // Version 1 of the shared cache's entries. docs/storage.md describes them.
-
 import type { BlockHeader } from '../../verify/block-header.ts'
 import { EMPTY_LIST, type EncodedList, itemsOf } from '../../verify/rlp/encoded-list.ts'
 import { RlpReader } from '../../verify/rlp/reader.ts'

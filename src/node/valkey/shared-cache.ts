@@ -10,7 +10,7 @@ import { schedule } from '../scheduler.ts'
 import { ValkeyConnection } from './connection.ts'
 import { keyOf, readEntry, type SharedPart, writeEntry } from './entries.ts'
 
-/** The entry, or why there is none. With `leased`, the others are waiting for this replica to fetch it. */
+/** The entry, or why there is none. With `leased`, other replicas are waiting for this one to fetch it. */
 type CacheLookup = Buffer | 'leased' | 'late' | 'unreachable'
 
 const MAX_ENTRY_SIZE: number = 32 * 1024 * 1024
@@ -19,22 +19,17 @@ const POLL_MS = 20
 const SLOW_MS = 100
 
 /** Puts the Valkey at `url` before the upstreams of these chains. */
-export function openSharedCache(
-  url: string,
-  ttl: number,
-  chains: readonly NodeClient[],
-  log: Logger,
-): ValkeyConnection {
+export function openSharedCache(url: string, ttl: number, chains: NodeClient[], log: Logger): ValkeyConnection {
   const connection = new ValkeyConnection(url, log)
   for (const chain of chains) chain.execution.blocks.proven.sources.push(new SharedCache(connection, ttl, chain))
   return connection
 }
 
-/** One chain's bodies and receipts, shared among replicas. Of those that miss together, one fetches and the rest wait. */
+/** One chain's bodies and receipts, shared among replicas. If several miss at once, one fetches and the rest wait. */
 class SharedCache implements BlockSource {
   readonly #connection: ValkeyConnection
   readonly #ttl: number
-  readonly #chain: Pick<NodeClient, 'config' | 'upstreams' | 'log' | 'metrics'>
+  readonly #chain: NodeClient
   /** How long to wait for the replica that is fetching a block. */
   readonly #leaseMs: number
 
@@ -55,7 +50,7 @@ class SharedCache implements BlockSource {
     if (part === 'uncles') return fetch()
     const { config, upstreams, log, metrics } = this.#chain
     const key = keyOf(upstreams.rules.chainId, header, part)
-    const found = await this.#findInTime(key, request)
+    const found = await this.#findWithinBudget(key, request)
     let result = found === 'unreachable' ? 'failed' : 'miss'
     try {
       if (typeof found !== 'string') {
@@ -84,7 +79,7 @@ class SharedCache implements BlockSource {
   }
 
   /** A request for many blocks must not wait on a slow server, or on a lease that nobody honours, for each of them. */
-  async #findInTime(key: string, request: RequestContext): Promise<CacheLookup> {
+  async #findWithinBudget(key: string, request: RequestContext): Promise<CacheLookup> {
     const start = performance.now()
     request.cacheWait ??= start
     const since = request.cacheWait
@@ -97,7 +92,7 @@ class SharedCache implements BlockSource {
 
   async #find(key: string, signal: AbortSignal): Promise<CacheLookup> {
     const end = performance.now() + this.#leaseMs
-    for (let pause = POLL_MS; ; pause *= 1.25) {
+    for (let delay = POLL_MS; ; delay *= 1.25) {
       const entry = await this.#connection.run((client) => client.getrangeBuffer(key, 0, MAX_ENTRY_SIZE))
       if (!Buffer.isBuffer(entry)) return 'unreachable'
       if (entry.length > 0) return entry
@@ -106,7 +101,7 @@ class SharedCache implements BlockSource {
         client.set(leaseOf(key), '', 'PX', Math.ceil(this.#leaseMs), 'NX'),
       )
       if (lease !== null) return lease ? 'leased' : 'unreachable'
-      await sleep(pause)
+      await sleep(delay)
     }
   }
 }

@@ -1,15 +1,15 @@
-// The commands beside serving. Each loads its code only when it runs, so that none slows the proxy's start.
+// The commands other than serving. Each loads its code only when it runs, so that none slows the proxy's start.
 import type { Command } from 'commander'
 import { type ChainConfig, type Config, DEFAULT_EVIDENCE_DIR } from '../config/config.ts'
-import { ConfigError, hideUrls } from '../config/config-error.ts'
-import { type Flags, loadConfig } from '../node/config/load.ts'
+import { ConfigError, flagError, hideUrls } from '../config/config-error.ts'
+import { wholeNumber } from '../config/scalars.ts'
+import { type ConfigFlags, loadConfig } from '../node/config/load.ts'
 import { Refusal } from '../quorum/refusal.ts'
 import { sharedController } from '../runtime/async.ts'
-import { badFlag, numberFlag, rangeFlags } from './block-flags.ts'
 import { type CommandResult, CouldNotRun, EXIT_ERROR, EXIT_FINDING, EXIT_OK } from './command-result.ts'
 import { chooseChain } from './one-chain.ts'
 
-interface ToolFlags extends Flags {
+interface CommandFlags extends ConfigFlags {
   readonly chain?: string
   readonly json?: boolean
   readonly from?: string
@@ -19,15 +19,17 @@ interface ToolFlags extends Flags {
   readonly recheck?: boolean
 }
 
+type Subcommand = (flags: CommandFlags, args: readonly string[]) => Promise<CommandResult>
+
 const CHAIN_HELP = 'the chain, where the file has several'
 
-export function addTools(program: Command): void {
+export function addSubcommands(program: Command): void {
   program
     .command('check')
     .description('try each upstream, and say how many operators may fail or lie and what to change')
     .option('--chain <name>', CHAIN_HELP)
     .option('--json', 'print the report as JSON')
-    .action(running(runCheck))
+    .action(asAction(runCheck))
   program
     .command('audit')
     .description("check every upstream's blocks, receipts and logs against the agreed chain, and score them")
@@ -36,17 +38,17 @@ export function addTools(program: Command): void {
     .option('--last <count>', 'the newest blocks, in place of --from and --to')
     .option('--chain <name>', CHAIN_HELP)
     .option('--json', 'print the scorecard as JSON')
-    .action(running(runAudit))
+    .action(asAction(runAudit))
   const evidence = program.command('evidence').description('work with the files that record caught lies')
   evidence
     .command('verify <file>')
     .description('recompute what a file claims; needs no network and no configuration')
-    .action(running(async (_, [file]) => (await import('./evidence-verify.ts')).verifyEvidence(file as string)))
+    .action(asAction(async (_, [file]) => (await import('./evidence-verify.ts')).verifyEvidence(file as string)))
   evidence
     .command('list [dir]')
     .description(`sum up a folder (default: the configured one, or else ./${DEFAULT_EVIDENCE_DIR})`)
     .option('--json', 'list every file as JSON')
-    .action(running(runList))
+    .action(asAction(runList))
   const archive = program.command('archive').description('keep verified history on disk, as Parquet')
   archive
     .command('sync')
@@ -56,65 +58,65 @@ export function addTools(program: Command): void {
     .option('--follow', 'go on as blocks are finalized')
     .option('--recheck', 'rebuild the chunks that are there, and do not only check their checksums and headers')
     .option('--chain <name>', CHAIN_HELP)
-    .action(running(runSync))
+    .action(asAction(runSync))
   archive
     .command('verify')
     .description('check every chunk against the agreed chain, and name bad chunks and gaps')
     .option('--chain <name>', CHAIN_HELP)
-    .action(running(runVerify))
+    .action(asAction(runVerify))
 }
 
-async function runCheck(flags: ToolFlags): Promise<CommandResult> {
-  const [{ check }, { formatReport }] = await Promise.all([import('./check.ts'), import('./check/format-report.ts')])
-  const report = await check(...configured(flags))
+async function runCheck(flags: CommandFlags): Promise<CommandResult> {
+  const [{ check }, { formatReport }] = await Promise.all([import('./check.ts'), import('./check/report.ts')])
+  const report = await check(...loadChain(flags))
   return { text: flags.json ? asJson(report) : formatReport(report), code: report.ok ? EXIT_OK : EXIT_FINDING }
 }
 
-async function runAudit(flags: ToolFlags): Promise<CommandResult> {
+async function runAudit(flags: CommandFlags): Promise<CommandResult> {
   const { from, to } = rangeFlags(flags)
   const last = numberFlag('--last', flags.last, 1)
-  if (last !== undefined && (from ?? to) !== undefined) throw badFlag('--last', 'cannot be used with --from or --to')
+  if (last !== undefined && (from ?? to) !== undefined) throw flagError('--last', 'cannot be used with --from or --to')
   const range = last !== undefined ? { last } : from !== undefined ? { from, to } : undefined
-  if (!range) throw badFlag('--from', 'is missing; give --from N --to N, or --last N')
+  if (!range) throw flagError('--from', 'is missing; give --from N --to N, or --last N')
   const [{ audit }, { formatScores }] = await Promise.all([import('./audit.ts'), import('./audit/format-scores.ts')])
-  const report = await audit(...configured(flags), range, interruption())
-  const isWhole = report.audited > report.to - report.from && report.upstreams.some(({ checked }) => checked > 0)
-  const code = report.upstreams.some(({ wrong }) => wrong > 0) ? EXIT_FINDING : isWhole ? EXIT_OK : EXIT_ERROR
+  const report = await audit(...loadChain(flags), range, interruptSignal())
+  const isComplete = report.audited > report.to - report.from && report.upstreams.some(({ checked }) => checked > 0)
+  const code = report.upstreams.some(({ wrong }) => wrong > 0) ? EXIT_FINDING : isComplete ? EXIT_OK : EXIT_ERROR
   return { text: flags.json ? asJson(report) : formatScores(report), code }
 }
 
-async function runList(flags: ToolFlags, [given]: readonly string[]): Promise<CommandResult> {
+async function runList(flags: CommandFlags, [given]: readonly string[]): Promise<CommandResult> {
   const configuredDir = (): string | undefined =>
     flags.config ? loadConfig(flags, process.env).evidence.dir : process.env.VERIRPC_EVIDENCE_DIR
   const dir = given ?? flags.evidenceDir ?? (configuredDir() || DEFAULT_EVIDENCE_DIR)
   return (await import('./evidence-list.ts')).listEvidence(dir, !!flags.json)
 }
 
-async function runSync(flags: ToolFlags): Promise<CommandResult> {
+async function runSync(flags: CommandFlags): Promise<CommandResult> {
   const range = rangeFlags(flags)
-  if (flags.follow && range.to !== undefined) throw badFlag('--follow', 'cannot be used with --to')
-  const [config, chain] = configured(flags)
+  if (flags.follow && range.to !== undefined) throw flagError('--follow', 'cannot be used with --to')
+  const [config, chain] = loadChain(flags)
   const order = { ...range, dir: archiveDirOf(config), follows: !!flags.follow, rechecks: !!flags.recheck }
-  return (await import('./archive-sync.ts')).syncArchive(config, chain, order, interruption())
+  return (await import('./archive-sync.ts')).syncArchive(config, chain, order, interruptSignal())
 }
 
-async function runVerify(flags: ToolFlags): Promise<CommandResult> {
-  const [config, chain] = configured(flags)
-  return (await import('./archive-verify.ts')).verifyArchive(config, chain, archiveDirOf(config), interruption())
+async function runVerify(flags: CommandFlags): Promise<CommandResult> {
+  const [config, chain] = loadChain(flags)
+  return (await import('./archive-verify.ts')).verifyArchive(config, chain, archiveDirOf(config), interruptSignal())
 }
 
 function archiveDirOf({ archive }: Config): string {
-  if (!archive.dir) throw badFlag('--archive-dir', 'is missing; give it, or set archive.dir in the file')
+  if (!archive.dir) throw flagError('--archive-dir', 'is missing; give it, or set archive.dir in the file')
   return archive.dir
 }
 
-function configured(flags: ToolFlags): [Config, ChainConfig] {
+function loadChain(flags: CommandFlags): [Config, ChainConfig] {
   const config = loadConfig(flags, process.env)
   return [config, chooseChain(config, flags.chain)]
 }
 
-/** Only the first signal is caught, so a second ends the process at once. */
-function interruption(): AbortSignal {
+/** Aborts at SIGINT or SIGTERM. Only the first is caught, so a second ends the process at once. */
+function interruptSignal(): AbortSignal {
   const controller = sharedController()
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => controller.abort('interrupted'))
   return controller.signal
@@ -124,9 +126,8 @@ function asJson(report: object): string {
   return JSON.stringify(report, undefined, 2)
 }
 
-function running(
-  run: (flags: ToolFlags, args: readonly string[]) => Promise<CommandResult>,
-): (this: Command) => Promise<void> {
+/** Wraps a command for Commander: prints its result or its error, and exits with the right code. */
+function asAction(run: Subcommand): (this: Command) => Promise<void> {
   return async function (this: Command): Promise<void> {
     try {
       const { text, code } = await run(this.optsWithGlobals(), this.args)
@@ -139,4 +140,17 @@ function running(
       process.exit(EXIT_ERROR)
     }
   }
+}
+
+function numberFlag(flag: string, text: string | undefined, least = 0): number | undefined {
+  if (text === undefined) return undefined
+  const { data, error } = wholeNumber(least).safeParse(text)
+  if (error) throw flagError(flag, error.issues[0]?.message as string)
+  return data
+}
+
+function rangeFlags(flags: CommandFlags): { from: number | undefined; to: number | undefined } {
+  const [from, to] = [numberFlag('--from', flags.from), numberFlag('--to', flags.to)]
+  if (from !== undefined && to !== undefined && from > to) throw flagError('--to', `is ${to}, which is below --from`)
+  return { from, to }
 }

@@ -1,8 +1,12 @@
 import { readFileSync, statSync } from 'node:fs'
 import { LineCounter, parseDocument, type YAMLError } from 'yaml'
-import { ConfigError } from '../../config/config-error.ts'
+import { ConfigError, type ConfigProblem } from '../../config/config-error.ts'
+import { isMapping } from '../../config/section.ts'
+
+export type Environment = Readonly<Record<string, string | undefined>>
 
 const MAX_FILE_SIZE = 1024 * 1024
+const REFERENCE = /\$\{(?:([a-z_]\w*)(?::-([^{}]*))?\})?/gi
 
 /** The file as nested lists and mappings whose leaves are all text. */
 export function readYaml(file: string): unknown {
@@ -42,4 +46,26 @@ function describe({ code, message, pos }: YAMLError, lineCounter: LineCounter): 
   const cause = code === 'MULTIPLE_DOCS' ? 'expected one document' : message.split(/: |"/)[0]?.trim()
   const hint = /flow/i.test(message) ? `; inside { } or [ ], put quotes around a value that holds \${...}` : ''
   return `line ${line}, column ${col}: not valid YAML: ${cause}${hint}`
+}
+
+/** Fills in `${NAME}` and `${NAME:-default}` after parsing, so that a variable can never change the file's structure. */
+export function expandVariables(file: string, tree: unknown, environment: Environment): unknown {
+  const problems: ConfigProblem[] = []
+  const expand = (node: unknown, path: readonly PropertyKey[]): unknown => {
+    if (Array.isArray(node)) return node.map((child, index) => expand(child, [...path, index]))
+    if (isMapping(node))
+      return Object.fromEntries(Object.entries(node).map(([key, child]) => [key, expand(child, [...path, key])]))
+    if (typeof node !== 'string') return node
+    return node.replace(REFERENCE, (_reference, name: string | undefined, fallback: string | undefined) => {
+      // Secrets that were saved with `echo` end in a newline.
+      const value = name && ((Object.hasOwn(environment, name) && environment[name]?.trim()) || fallback)
+      if (value !== undefined) return value
+      const message = name ? `the variable ${name} is not set` : `expected \${NAME} or \${NAME:-default} after "\${"`
+      problems.push({ path, message })
+      return ''
+    })
+  }
+  const expanded = expand(tree, [])
+  if (problems.length > 0) throw new ConfigError(file, problems)
+  return expanded
 }
