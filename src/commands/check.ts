@@ -3,21 +3,19 @@ import { operatorsOf, warningsAbout } from '../config/operators.ts'
 import { timeoutsOf } from '../config/timeouts.ts'
 import { warningsAboutMethods } from '../rpc/configured-methods.ts'
 import { withDeadline } from '../runtime/request.ts'
-import { compareTips, plurality } from './check/compare-tips.ts'
+import { compareTips, plurality, type TipComparison } from './check/compare-tips.ts'
 import type { CheckReport, UpstreamReport } from './check/report.ts'
 import { UpstreamProbe } from './check/upstream-probe.ts'
 import { CONTRADICTS_CHECKPOINT, reportOn } from './check/upstream-report.ts'
-
-type Measurements = Pick<CheckReport, 'chainId' | 'commonHeight'> & { readonly reports: readonly UpstreamReport[] }
 
 /** Tries each upstream of one chain on its own, and says what they can do together. What takes too long is left blank. */
 export function check(config: Config, chain: ChainConfig): Promise<CheckReport> {
   return withDeadline(timeoutsOf(chain).checkCommand, async ({ signal }) => {
     const probes = chain.upstreams.map((upstream) => new UpstreamProbe(config, chain, upstream, signal))
     try {
-      const { chainId, commonHeight, statuses } = await compareTips(chain, probes)
-      const reports = await Promise.all(statuses.map((status) => reportOn(status, commonHeight)))
-      return summarize(chain, { chainId, commonHeight, reports })
+      const tips = await compareTips(chain, probes)
+      const reports = await Promise.all(tips.statuses.map((status) => reportOn(status, tips.commonHeight)))
+      return summarize(chain, tips, reports)
     } finally {
       await Promise.all(probes.map((probe) => probe.chain.close()))
     }
@@ -25,9 +23,9 @@ export function check(config: Config, chain: ChainConfig): Promise<CheckReport> 
 }
 
 /** Adds what the upstreams' reports mean together, and what to change. */
-function summarize(config: ChainConfig, measured: Measurements): CheckReport {
+function summarize(config: ChainConfig, tips: TipComparison, reports: readonly UpstreamReport[]): CheckReport {
   const { name, quorum } = config
-  const { chainId, commonHeight, reports } = measured
+  const { chainId, commonHeight } = tips
   const hash = plurality(reports.map((each) => [each.operator, each.hash]))
   const upstreams = reports.map((each) => ({ ...each, problem: each.problem ?? dissentOf(each, hash, commonHeight) }))
   const sound = upstreams.filter(({ problem }) => !problem)

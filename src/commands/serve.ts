@@ -6,9 +6,9 @@ import type { PrometheusMetrics } from '../node/metrics.ts'
 import { warningsAboutMethods } from '../rpc/configured-methods.ts'
 import type { Telemetry } from '../runtime/telemetry.ts'
 import { listen, type RunningServer } from '../server/listen.ts'
-import { isLoopback } from '../server/origin-policy.ts'
+import { isLoopback } from '../server/request-guard.ts'
 
-export interface RunningProxy extends Omit<RunningServer, 'reconfigure'> {
+interface RunningProxy extends Omit<RunningServer, 'reconfigure'> {
   reload(config: Config): void
 }
 

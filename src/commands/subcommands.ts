@@ -9,16 +9,8 @@ import { sharedController } from '../runtime/async.ts'
 import { type CommandResult, CouldNotRun, EXIT_ERROR, EXIT_FINDING, EXIT_OK } from './command-result.ts'
 import { chooseChain } from './one-chain.ts'
 
-interface CommandFlags extends ConfigFlags {
-  readonly chain?: string
-  readonly json?: boolean
-  readonly from?: string
-  readonly to?: string
-  readonly last?: string
-  readonly follow?: boolean
-  readonly recheck?: boolean
-}
-
+type ExtraFlags = Record<'chain' | 'from' | 'to' | 'last', string> & Record<'json' | 'follow' | 'recheck', boolean>
+type CommandFlags = ConfigFlags & Readonly<Partial<ExtraFlags>>
 type Subcommand = (flags: CommandFlags, args: readonly string[]) => Promise<CommandResult>
 
 const CHAIN_HELP = 'the chain, where the file has several'

@@ -1,19 +1,11 @@
 // Every value arrives as text, from YAML, a flag or a variable, so `0x1`, `"1"` and `1` cannot come out differently.
 import { z } from 'zod'
 
-const MS_PER_UNIT: Readonly<Record<string, number>> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 }
-const BYTES_PER_UNIT: Readonly<Record<string, number>> = {
-  b: 1,
-  kb: 1e3,
-  mb: 1e6,
-  gb: 1e9,
-  ki: 2 ** 10,
-  mi: 2 ** 20,
-  gi: 2 ** 30,
-  kib: 2 ** 10,
-  mib: 2 ** 20,
-  gib: 2 ** 30,
-}
+type Units = Readonly<Record<string, number>>
+
+const MS_PER_UNIT: Units = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 }
+/** `MiB` is read as `Mi`, the spelling of Kubernetes, and likewise `KiB` and `GiB`. */
+const BYTES_PER_UNIT: Units = { b: 1, kb: 1e3, mb: 1e6, gb: 1e9, ki: 2 ** 10, mi: 2 ** 20, gi: 2 ** 30 }
 
 /** A schema for one value. `read` parses the trimmed text, and returns undefined if it is invalid. */
 export function scalar<T>(expected: string, read: (text: string) => T | undefined): z.ZodType<T> {
@@ -59,10 +51,10 @@ export function matching(expected: string, pattern: RegExp): z.ZodType<string> {
   return scalar(expected, (text) => (pattern.test(text) ? text : undefined))
 }
 
-function withUnit(expected: string, units: Record<string, number>, least: string, most: string): z.ZodType<number> {
+function withUnit(expected: string, units: Units, least: string, most: string): z.ZodType<number> {
   const read = (text: string): number => {
     const [, amount, unit = ''] = /^(\d+(?:\.\d+)?) ?([a-z]+)$/.exec(text.toLowerCase()) ?? []
-    return Math.round(Number(amount) * Number(units[unit]))
+    return Math.round(Number(amount) * Number(units[unit.replace(/ib$/, 'i')]))
   }
   return scalar(expected, (text) => within(read(text), read(least), read(most)))
 }

@@ -1,13 +1,13 @@
 import { IncomingMessage } from 'node:http'
-import type { AddressInfo } from 'node:net'
+import type { AddressInfo, Socket } from 'node:net'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { type FastifyInstance, type FastifyReply, type FastifyRequest, fastify } from 'fastify'
+import type { FastifyInstance } from 'fastify'
+import { type FastifyReply, type FastifyRequest, fastify } from 'fastify'
 import type { ServerConfig } from '../config/config.ts'
 import type { NodeClient } from '../node/host.ts'
 import type { PrometheusMetrics } from '../node/metrics.ts'
 import { AccessControl } from './access-control.ts'
-import { prepareDrain } from './drain.ts'
-import { BODY_TIMEOUT_MS, MAX_BODY_SIZE, MAX_KEY_LENGTH } from './limits.ts'
+import { MAX_BODY_SIZE } from './json-rpc.ts'
 import { addOpsRoutes } from './ops-routes.ts'
 import { addPostRoutes } from './post-routes.ts'
 import { RequestGuard } from './request-guard.ts'
@@ -15,6 +15,15 @@ import { reject } from './send-json.ts'
 import { PAGE_POLICY, statusPage } from './status-page.ts'
 import type { WebSocketConnection } from './websocket-connection.ts'
 import { addWebSocketRoutes } from './websocket-routes.ts'
+
+const BODY_TIMEOUT_MS = 30_000
+const MAX_KEY_LENGTH = 256
+/** How often a server that is shutting down closes its idle connections. */
+const SWEEP_MS = 50
+/** Sockets are destroyed after this long without a request: enough for WebSockets' close handshakes. */
+const IDLE_MS = 1500
+/** The longest wait for a slow client. With `shutdownDelay`, it fits in the 30 s that Kubernetes allows. */
+const MAX_DRAIN_MS = 20_000
 
 export interface RunningServer {
   readonly url: string
@@ -138,4 +147,29 @@ async function bind(
 function urlOf({ server }: FastifyInstance, host: string, reachedAs?: string): string {
   const name = reachedAs && ['0.0.0.0', '::'].includes(host) ? reachedAs : host.includes(':') ? `[${host}]` : host
   return `http://${name}:${(server.address() as AddressInfo | null)?.port}`
+}
+
+/**
+ * Returns the function that closes a server once its calls are answered. Node alone would wait for a kept-alive
+ * connection that was busy at the start, for one that never sent anything, and for one stuck in a handshake.
+ */
+export function prepareDrain(server: FastifyInstance, access: AccessControl): () => Promise<void> {
+  const sockets = new Set<Socket>()
+  server.server.on('connection', (socket: Socket) => {
+    sockets.add(socket)
+    socket.once('close', () => sockets.delete(socket))
+  })
+  return async () => {
+    let busyAt = performance.now()
+    const deadline = busyAt + MAX_DRAIN_MS
+    const sweep = (): void => {
+      const now = performance.now()
+      if (!access.isIdle) busyAt = now
+      if (now > Math.min(deadline, busyAt + IDLE_MS)) for (const socket of sockets) socket.destroy()
+      else if (access.isIdle) server.server.closeAllConnections()
+      else server.server.closeIdleConnections()
+    }
+    const sweeper = setInterval(sweep, SWEEP_MS)
+    await server.close().finally(() => clearInterval(sweeper))
+  }
 }

@@ -1,8 +1,10 @@
+import type { IncomingHttpHeaders } from 'node:http'
+import { isIP } from 'node:net'
 import type { FastifyReply, FastifyRequest } from 'fastify'
+import type { ServerConfig } from '../config/config.ts'
 import type { NodeClient } from '../node/host.ts'
 import { refusalError } from '../rpc/errors.ts'
 import type { AccessControl, Caller } from './access-control.ts'
-import { allowsHost, allowsOrigin } from './origin-policy.ts'
 import { reject } from './send-json.ts'
 
 /** Wallets take a URL and nothing else, so the key may be in the path. */
@@ -57,8 +59,12 @@ export class RequestGuard {
     // Until every chain's id is known, a numeric route may yet turn out to exist.
     if (/^\d+$/.test(params.chain ?? '') && chains.some(({ upstreams }) => upstreams.chainId === undefined))
       reject(reply, 503, refusalError('the chain id is not agreed yet', 'notReady'))
-    else reject(reply, 404, describeRoutes(chains))
+    else this.notFound(reply)
     return undefined
+  }
+
+  notFound(reply: FastifyReply): void {
+    reject(reply, 404, describeRoutes(this.chains))
   }
 }
 
@@ -73,4 +79,33 @@ export function findChain(chains: readonly NodeClient[], route: string): NodeCli
 
 export function describeRoutes(chains: readonly NodeClient[]): string {
   return `no chain at this path; the chains are ${chains.map(({ config }) => `/${config.name}`).join(', ')}`
+}
+
+/** Stops DNS rebinding: a name that DNS could point here passes only if listed, or if remote clients are expected. */
+function allowsHost({ host }: IncomingHttpHeaders, { allowedHosts }: ServerConfig, listensOn: string): boolean {
+  const name = host?.toLowerCase().replace(/:\d*$/, '')
+  if (name === undefined || cannotBeRebound(name) || allowedHosts.includes(name)) return true
+  return allowedHosts.includes('*') || (allowedHosts.length === 0 && !isLoopback(listensOn))
+}
+
+/**
+ * Keeps out other sites' pages, whose requests a browser sends to any address, this machine's included. Clients that are
+ * not browsers send no `Origin`, or repeat the `Host`.
+ */
+function allowsOrigin({ origin, host }: IncomingHttpHeaders, config: ServerConfig): boolean {
+  if (origin === undefined) return true
+  if (config.allowedOrigins.some((allowed) => allowed === '*' || allowed === origin.toLowerCase())) return true
+  if (!URL.canParse(origin)) return false
+  const url = new URL(origin)
+  if (url.protocol.endsWith('-extension:') || isLoopback(url.hostname)) return true
+  if (url.host !== host?.toLowerCase()) return false
+  return cannotBeRebound(url.hostname) || config.allowedHosts.includes(url.hostname)
+}
+
+export function isLoopback(name: string): boolean {
+  return /^(localhost|.+\.localhost|127\.\d+\.\d+\.\d+|\[?::1\]?)$/i.test(name)
+}
+
+function cannotBeRebound(name: string): boolean {
+  return isLoopback(name) || isIP(name.replace(/^\[|\]$/g, '')) !== 0
 }

@@ -1,8 +1,8 @@
 import type { OutgoingHttpHeaders } from 'node:http'
 import type { FastifyReply } from 'fastify'
 import { INVALID_REQUEST, RpcError, refusalError } from '../rpc/errors.ts'
-import { errorReply } from './answer-message.ts'
 import { byteLengthOf, type JsonChunks, takeChunks } from './json-chunks.ts'
+import { errorReply } from './json-rpc.ts'
 
 export const ASSURANCE_HEADER = 'x-verirpc-assurance'
 export const EXPOSED_HEADERS: string = `${ASSURANCE_HEADER}, retry-after`

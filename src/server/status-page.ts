@@ -50,12 +50,8 @@ function chainSection(chain: ChainStatus, rpcUrl: string): Html {
   const heads =
     head &&
     html`Head ${count(head.number)}, ${count(head.ageSeconds)} s old. ${finalized && `Finalized ${count(finalized.number)}. `}`
-  const lieRows = recentLies.map(({ time, upstream, block, check }) => [
-    timeOf(time),
-    upstream,
-    typeof block === 'number' ? count(block) : block,
-    check,
-  ])
+  const blockOf = (block: unknown): unknown => (typeof block === 'number' ? count(block) : block)
+  const lieRows = recentLies.map(({ time, upstream, block, check }) => [timeOf(time), upstream, blockOf(block), check])
   return html`<section>
 <h2>${name} <small>${chainId && `chain ${chainId}, ${family}`}</small> ${readinessBadge(chain)}</h2>
 ${reason && html`<p class="bad">${reason}</p>`}

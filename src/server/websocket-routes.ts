@@ -3,15 +3,8 @@
 import cors from '@fastify/cors'
 import websocket from '@fastify/websocket'
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify'
-import { MAX_BODY_SIZE } from './limits.ts'
-import {
-  describeRoutes,
-  type RequestGuard,
-  type RouteContext,
-  RPC_URLS,
-  type RpcRequest,
-  type RpcRoute,
-} from './request-guard.ts'
+import { MAX_BODY_SIZE } from './json-rpc.ts'
+import { type RequestGuard, type RouteContext, RPC_URLS, type RpcRequest, type RpcRoute } from './request-guard.ts'
 import { EXPOSED_HEADERS, reject } from './send-json.ts'
 import { WebSocketConnection } from './websocket-connection.ts'
 
@@ -24,7 +17,6 @@ export async function addWebSocketRoutes(
   connections: Set<WebSocketConnection>,
   sendPage: SendPage | undefined,
 ): Promise<void> {
-  const notFound = (reply: FastifyReply): void => reject(reply, 404, describeRoutes(guard.chains))
   await server.register(websocket, {
     options: { maxPayload: MAX_BODY_SIZE },
     preClose: async () => void (await Promise.all([...connections].map((connection) => connection.shutDown()))),
@@ -35,13 +27,13 @@ export async function addWebSocketRoutes(
   server.addHook('onRequest', (request, reply, next) => {
     if (!guard.checkOrigin(request, reply) || !guard.checkHost(request, reply)) return
     // The plugin would accept a handshake on any route, past the check of keys.
-    if (request.ws && !RPC_URLS.includes(request.routeOptions.url ?? '')) notFound(reply)
+    if (request.ws && !RPC_URLS.includes(request.routeOptions.url ?? '')) guard.notFound(reply)
     else next()
   })
   await server.register(cors, { origin: true, methods: ['POST'], exposedHeaders: EXPOSED_HEADERS, maxAge: 600 })
   // Here and not in the handler, so that no body is read.
-  server.addHook('onRequest', (request, reply, next) => (request.is404 ? notFound(reply) : next()))
-  server.setNotFoundHandler((_, reply) => notFound(reply))
+  server.addHook('onRequest', (request, reply, next) => (request.is404 ? guard.notFound(reply) : next()))
+  server.setNotFoundHandler((_, reply) => guard.notFound(reply))
 
   const admitted = new WeakMap<FastifyRequest, RouteContext>()
   const onRequest = (request: RpcRequest, reply: FastifyReply, next: () => void): void => {

@@ -1,8 +1,10 @@
 // The first step of `verirpc check`: which upstreams answer, on which chain, and how far each lags.
+
 import type { ChainConfig } from '../../config/config.ts'
 import { type Fault, isFailure } from '../../upstream/failure.ts'
 import type { ValueOrFault } from '../../upstream/upstream.ts'
 import { asCount, asRecord } from '../../verify/claims.ts'
+import type { CheckReport } from './report.ts'
 import { type UpstreamProbe, valueIn } from './upstream-probe.ts'
 
 /** Hashes are compared this far below the lowest tip, since honest nodes may differ at the tip itself. */
@@ -22,9 +24,7 @@ export interface TipStatus {
   readonly problem: string | null
 }
 
-interface TipComparison {
-  readonly chainId: number | null
-  readonly commonHeight: number | null
+export interface TipComparison extends Pick<CheckReport, 'chainId' | 'commonHeight'> {
   readonly statuses: readonly TipStatus[]
 }
 

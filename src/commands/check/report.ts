@@ -23,7 +23,7 @@ export interface CheckReport {
   readonly notes: readonly string[]
 }
 
-export interface UpstreamReport extends VerificationReport {
+export interface UpstreamReport {
   readonly name: string
   readonly operator: string
   readonly reachable: boolean
@@ -36,9 +36,6 @@ export interface UpstreamReport extends VerificationReport {
   readonly blockHistory: HistoryDepth
   readonly stateHistory: HistoryDepth
   readonly logRange: number | null
-}
-
-export interface VerificationReport {
   readonly proofs: boolean | null
   readonly receipts: 'perBlock' | 'oneByOne' | null
   /** The recent block that was tried, and how its transactions and receipts were requireBlock. */

@@ -2,8 +2,10 @@ import type { Answer } from '../../rpc/answer.ts'
 import { toQuantity } from '../../runtime/bytes.ts'
 import { asList, asRecord } from '../../verify/claims.ts'
 import type { TipStatus } from './compare-tips.ts'
-import type { UpstreamReport, VerificationReport } from './report.ts'
+import type { UpstreamReport } from './report.ts'
 import { EMPTY_ADDRESS, historyOf, latencyOf, logRangeOf, type UpstreamProbe, valueIn } from './upstream-probe.ts'
+
+type VerificationReport = Pick<UpstreamReport, 'proofs' | 'receipts' | 'block' | 'problem'>
 
 /** An empty block verifies without a fetch, so one with transactions is looked for this far down. */
 const BLOCKS_SEARCHED = 8

@@ -1,22 +1,18 @@
+import { readFileSync, statSync } from 'node:fs'
+import { LineCounter, parseDocument, type YAMLError } from 'yaml'
 import type { Config } from '../../config/config.ts'
 import { COMMAND_LINE, ConfigError, type ConfigProblem } from '../../config/config-error.ts'
 import { parseConfig } from '../../config/resolve.ts'
 import { configSchema } from '../../config/schema.ts'
 import { isMapping, isUnset, keyStem } from '../../config/section.ts'
 import { FAMILY_NAMES } from '../../verify/families/index.ts'
-import { type Environment, expandVariables, readYaml } from './read-file.ts'
 
-export interface ConfigFlags {
-  readonly config?: string | undefined
-  readonly upstream?: readonly string[] | undefined
-  readonly quorum?: string | undefined
-  readonly chainId?: string | undefined
-  readonly host?: string | undefined
-  readonly port?: string | undefined
-  readonly logLevel?: string | undefined
-  readonly archiveDir?: string | undefined
-  readonly evidenceDir?: string | undefined
-}
+type TextFlag = 'config' | 'quorum' | 'chainId' | 'host' | 'port' | 'logLevel' | 'archiveDir' | 'evidenceDir'
+export type ConfigFlags = Readonly<Partial<Record<TextFlag, string> & { upstream: readonly string[] }>>
+type Environment = Readonly<Record<string, string | undefined>>
+
+const MAX_FILE_SIZE = 1024 * 1024
+const REFERENCE = /\$\{(?:([a-z_]\w*)(?::-([^{}]*))?\})?/gi
 
 /** Reads a file, or else flags and variables. The flags for the listener, log and folders override the file. */
 export function loadConfig(flags: ConfigFlags, environment: Environment): Config {
@@ -48,8 +44,8 @@ export function configErrorFor(flags: ConfigFlags, environment: Environment, pro
 }
 
 function fromFile(file: string, flags: ConfigFlags, environment: Environment): unknown {
-  if (flags.upstream ?? flags.quorum ?? flags.chainId)
-    throw usageError('--upstream, --quorum and --chain-id cannot be used with --config; put them in the file')
+  const message = '--upstream, --quorum and --chain-id cannot be used with --config; put them in the file'
+  if (flags.upstream ?? flags.quorum ?? flags.chainId) throw errorIn(COMMAND_LINE, message)
   return expandVariables(file, readYaml(file), environment)
 }
 
@@ -78,11 +74,13 @@ function fromFlags({ upstream, quorum, chainId }: ConfigFlags, environment: Envi
     cache: { valkey: environment.VERIRPC_CACHE_VALKEY },
   }
   if (upstreams.length > 0) return { server, log: { level: environment.VERIRPC_LOG_LEVEL }, ...stores, chains: [chain] }
-  throw usageError('no upstreams; give --upstream URL two or more times, or --config FILE, or set VERIRPC_UPSTREAMS')
+  const message = 'no upstreams; give --upstream URL two or more times, or --config FILE, or set VERIRPC_UPSTREAMS'
+  throw errorIn(COMMAND_LINE, message)
 }
 
-function usageError(message: string): ConfigError {
-  return new ConfigError(COMMAND_LINE, [{ path: [], message }])
+/** An error about a whole file or command line, and not about one key. */
+function errorIn(source: string, message: string): ConfigError {
+  return new ConfigError(source, [{ path: [], message }])
 }
 
 /** Checks the flags on their own, so that the file is not blamed for a bad flag. */
@@ -114,4 +112,65 @@ function asFlag({ path, message }: ConfigProblem, flags: ConfigFlags): ConfigPro
   const name = section === 'chains' || section === 'server' ? key : `${String(section)}${capitalized}`
   const variable = `VERIRPC_${key === 'host' || key === 'port' ? 'LISTEN_' : ''}${name.replace(/[A-Z]/g, '_$&').toUpperCase()}`
   return { path: [name in flags ? `--${name.replace(/[A-Z]/g, '-$&').toLowerCase()}` : variable], message }
+}
+
+/** The file as nested lists and mappings whose leaves are all text. */
+function readYaml(file: string): unknown {
+  const lineCounter = new LineCounter()
+  // YAML counts a lone CR as a line break, but the parser does not.
+  const document = parseDocument(readText(file).replace(/\r\n?/g, '\n'), {
+    schema: 'failsafe',
+    merge: true,
+    prettyErrors: false,
+    logLevel: 'error',
+    lineCounter,
+  })
+  const [error] = document.errors
+  if (error) throw errorIn(file, describeYamlError(error, lineCounter))
+  try {
+    // The round trip refuses an anchor that contains itself.
+    return JSON.parse(JSON.stringify(document.toJS({ maxAliasCount: 10_000 })))
+  } catch {
+    throw errorIn(file, 'is not valid YAML: an alias is undefined, circular or repeated too often')
+  }
+}
+
+function readText(file: string): string {
+  try {
+    if (statSync(file).size <= MAX_FILE_SIZE)
+      return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file))
+  } catch (error) {
+    throw errorIn(file, error instanceof TypeError ? 'is not UTF-8 text; save it as UTF-8' : (error as Error).message)
+  }
+  throw errorIn(file, 'is larger than the limit of 1 MiB')
+}
+
+function describeYamlError({ code, message, pos }: YAMLError, lineCounter: LineCounter): string {
+  const { line, col } = lineCounter.linePos(pos[0])
+  // What follows a colon or a quote in the parser's message is text from the file.
+  const cause = code === 'MULTIPLE_DOCS' ? 'expected one document' : message.split(/: |"/)[0]?.trim()
+  const hint = /flow/i.test(message) ? `; inside { } or [ ], put quotes around a value that holds \${...}` : ''
+  return `line ${line}, column ${col}: not valid YAML: ${cause}${hint}`
+}
+
+/** Fills in `${NAME}` and `${NAME:-default}` after parsing, so that a variable can never change the file's structure. */
+function expandVariables(file: string, tree: unknown, environment: Environment): unknown {
+  const problems: ConfigProblem[] = []
+  const expand = (node: unknown, path: readonly PropertyKey[]): unknown => {
+    if (Array.isArray(node)) return node.map((child, index) => expand(child, [...path, index]))
+    if (isMapping(node))
+      return Object.fromEntries(Object.entries(node).map(([key, child]) => [key, expand(child, [...path, key])]))
+    if (typeof node !== 'string') return node
+    return node.replace(REFERENCE, (_reference, name: string | undefined, fallback: string | undefined) => {
+      // Secrets that were saved with `echo` end in a newline.
+      const value = name && ((Object.hasOwn(environment, name) && environment[name]?.trim()) || fallback)
+      if (value !== undefined) return value
+      const message = name ? `the variable ${name} is not set` : `expected \${NAME} or \${NAME:-default} after "\${"`
+      problems.push({ path, message })
+      return ''
+    })
+  }
+  const expanded = expand(tree, [])
+  if (problems.length > 0) throw new ConfigError(file, problems)
+  return expanded
 }

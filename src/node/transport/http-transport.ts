@@ -11,12 +11,7 @@ import { schedule } from '../scheduler.ts'
 import { agentFor, headersFor } from './agent.ts'
 import { ReplyBuffer } from './reply-buffer.ts'
 
-interface HttpReply {
-  readonly reply: unknown
-  readonly text: string
-  readonly status: number
-  readonly retryAfter: string | undefined
-}
+type ReplyReader<T> = (reply: unknown, text: string, status: number, retryAfter: string | undefined) => T
 
 /** Parsing and verifying one of this size takes half a millisecond. */
 const LARGE_REPLY: number = 64 * 1024
@@ -38,17 +33,17 @@ export class HttpTransport implements Transport {
   }
 
   send(call: Call, lane: Lane, signal: AbortSignal): Promise<unknown> {
-    return this.#post(this.#envelopeOf(call), lane, signal, resultOf)
+    return this.#post(this.#envelopeOf(call), lane, signal, resultIn)
   }
 
   sendLarge(call: Call, signal: AbortSignal): Promise<TakeOnce<unknown>> {
-    return this.#post(this.#envelopeOf(call), 'data', signal, (reply) => new TakeOnce(resultOf(reply)))
+    return this.#post(this.#envelopeOf(call), 'data', signal, (...reply) => new TakeOnce(resultIn(...reply)))
   }
 
   /** Gateways reorder a batch's replies, and refuse a batch with one error, bare or in a list. */
   sendBatch(calls: readonly Call[], signal: AbortSignal): Promise<unknown[]> {
     const batch = calls.map((call) => this.#envelopeOf(call))
-    return this.#post(batch, 'data', signal, ({ reply, text, status, retryAfter }) => {
+    return this.#post(batch, 'data', signal, (reply, text, status, retryAfter) => {
       const items = [reply].flat().filter(isRecord)
       const byId = new Map(items.map((item) => [item.id, item]))
       const stray = items.find((item) => !('result' in item))
@@ -61,7 +56,7 @@ export class HttpTransport implements Transport {
   }
 
   /** The parsed reply goes straight to `read`: a promise that held it would keep it in memory for long. */
-  async #post<T>(message: object, lane: Lane, signal: AbortSignal, read: (reply: HttpReply) => T): Promise<T> {
+  async #post<T>(message: object, lane: Lane, signal: AbortSignal, read: ReplyReader<T>): Promise<T> {
     let response: Dispatcher.ResponseData | undefined
     let text: string
     const buffer = new ReplyBuffer()
@@ -81,9 +76,8 @@ export class HttpTransport implements Transport {
     } finally {
       buffer.release()
     }
-    const { statusCode: status, headers } = response
-    const retryAfter = headers['retry-after']?.toString()
-    return read({ reply: parseReply(text, this.#maxReplySize), text, status, retryAfter })
+    const retryAfter = response.headers['retry-after']?.toString()
+    return read(parseReply(text, this.#maxReplySize), text, response.statusCode, retryAfter)
   }
 
   countBytes(onBytes: (size: number) => void): void {
@@ -117,8 +111,4 @@ export class HttpTransport implements Transport {
       this.#onBytes?.(into.size)
     }
   }
-}
-
-function resultOf({ reply, text, status, retryAfter }: HttpReply): unknown {
-  return resultIn(reply, text, status, retryAfter)
 }

@@ -5,6 +5,7 @@ import { classify } from '../../upstream/classify.ts'
 import { CallFailure, unreachable } from '../../upstream/failure.ts'
 import { type Call, parseReply, replyLimitOn, resultIn, type Transport } from '../../upstream/transport.ts'
 import { isRecord } from '../../verify/claims.ts'
+import { startHeartbeat } from '../heartbeat.ts'
 import { headersFor } from './agent.ts'
 
 const SUBSCRIBE_MS = 10_000
@@ -21,9 +22,7 @@ const MIN_MESSAGE_SIZE = 2048
 
 /** A socket for each lane, opened by the first call that finds none. The callers' retries are the reconnection. */
 export class SocketTransport implements Transport {
-  readonly #url: string
-  readonly #headers: Record<string, string>
-  readonly #maxReplySize: number
+  readonly #openChannel: (lane: Lane) => SocketChannel
   readonly #channels = new Map<Lane, SocketChannel>()
   #onHead: (() => void) | undefined
   #onBytes: ((size: number) => void) | undefined
@@ -33,14 +32,17 @@ export class SocketTransport implements Transport {
 
   constructor(url: string, maxReplySize: number, extraHeaders: Readonly<Record<string, string>> = {}) {
     const { origin, pathname, search } = new URL(url)
-    this.#url = origin + pathname + search
-    this.#headers = headersFor(url, extraHeaders)
-    this.#maxReplySize = maxReplySize
+    const headers = headersFor(url, extraHeaders)
+    const listener: ChannelListener = { onBytes: (size) => this.#onBytes?.(size), onEvent: () => this.#onHead?.() }
+    this.#openChannel = (lane: Lane): SocketChannel =>
+      new SocketChannel(origin + pathname + search, headers, replyLimitOn(lane, maxReplySize), listener)
   }
 
   async send(call: Call, lane: Lane, signal: AbortSignal): Promise<unknown> {
     if (this.#isClosed) throw new CallFailure('unreachable')
-    const channel = this.#channelFor(lane)
+    const existing = this.#channels.get(lane)
+    const channel = existing && !existing.isClosed ? existing : this.#openChannel(lane)
+    this.#channels.set(lane, channel)
     const result = await channel.send(call, signal)
     if (lane === 'head') this.#syncSubscription(channel)
     return result
@@ -57,16 +59,6 @@ export class SocketTransport implements Transport {
   async close(): Promise<void> {
     this.#isClosed = true
     for (const channel of this.#channels.values()) channel.close()
-  }
-
-  #channelFor(lane: Lane): SocketChannel {
-    const open = this.#channels.get(lane)
-    if (open && !open.isClosed) return open
-    const limit = replyLimitOn(lane, this.#maxReplySize)
-    const channel = new SocketChannel(this.#url, this.#headers, limit, () => this.#onHead?.())
-    channel.countBytes((size) => this.#onBytes?.(size))
-    this.#channels.set(lane, channel)
-    return channel
   }
 
   /** Providers bill for notifications, so `newHeads` is subscribed only while someone listens. Polling goes on either way. */
@@ -90,6 +82,8 @@ export class SocketTransport implements Transport {
   }
 }
 
+type ChannelListener = { onBytes(size: number): void; onEvent(): void }
+
 /** One WebSocket to a provider, from its opening to its end. Calls are matched to replies by id. */
 class SocketChannel {
   isClosed = false
@@ -97,23 +91,24 @@ class SocketChannel {
   readonly #opened: Promise<unknown>
   readonly #pending = new Map<unknown, (reply: unknown) => void>()
   readonly #maxReplySize: number
-  readonly #onNotification: () => void
+  readonly #listener: ChannelListener
   #lastId = 0
-  #isAlive = true
   #unanswered = 0
   #unsolicitedBytes = 0
   /** Calls that were given up, whose replies may still come. */
   readonly #abandoned = new Set<unknown>()
 
-  constructor(url: string, headers: Record<string, string>, maxReplySize: number, onNotification: () => void) {
+  constructor(url: string, headers: Record<string, string>, maxReplySize: number, listener: ChannelListener) {
     this.#maxReplySize = maxReplySize
-    this.#onNotification = onNotification
+    this.#listener = listener
     const socket = new WebSocket(url, { headers, maxPayload: maxReplySize })
     this.#socket = socket
     this.#opened = new Promise((resolve) => socket.once('open', resolve))
-    const heartbeat = setInterval(() => this.#heartbeat(), PING_MS)
-    for (const event of ['open', 'pong', 'message']) socket.on(event, () => this.#markAlive())
-    socket.on('message', (message) => this.#receive(message.toString()))
+    startHeartbeat(socket, PING_MS, (isAlive) => {
+      this.#unsolicitedBytes = 0
+      if (!isAlive) this.close(new CallFailure('timeout'))
+    })
+    socket.on('message', (message: Buffer) => this.#receive(message))
     socket.on('unexpected-response', (_, { statusCode: status = 500, headers: { 'retry-after': retryAfter } }) =>
       this.close(classify({ status, retryAfter, error: '' })),
     )
@@ -122,10 +117,7 @@ class SocketChannel {
       const isTooBig = error.code === 'WS_ERR_UNSUPPORTED_MESSAGE_LENGTH' && this.#pending.size === 1
       this.close(isTooBig ? new CallFailure('tooBig') : unreachable(error))
     })
-    socket.on('close', () => {
-      clearInterval(heartbeat)
-      this.close()
-    })
+    socket.on('close', () => this.close())
   }
 
   async send({ method, params }: Call, signal: AbortSignal): Promise<unknown> {
@@ -143,18 +135,16 @@ class SocketChannel {
     return resultIn(reply, '', 200)
   }
 
-  countBytes(onBytes: (size: number) => void): void {
-    this.#socket.on('message', (message: Buffer) => onBytes(message.length))
-  }
-
   close(failure: CallFailure = new CallFailure('unreachable', { code: 'socket closed' })): void {
     this.isClosed = true
     for (const settle of this.#pending.values()) settle(failure)
     this.#socket.terminate()
   }
 
-  #receive(text: string): void {
+  #receive(message: Buffer): void {
+    this.#listener.onBytes(message.length)
     if (this.isClosed) return
+    const text = message.toString()
     const reply = parseReply(text, this.#maxReplySize)
     if (!isRecord(reply)) this.close(new CallFailure('malformed'))
     else if (this.#pending.has(reply.id) || this.#abandoned.delete(reply.id)) {
@@ -166,7 +156,7 @@ class SocketChannel {
       this.#unsolicitedBytes += Math.max(text.length, MIN_MESSAGE_SIZE)
       if (this.#unsolicitedBytes > MAX_UNSOLICITED_BYTES)
         this.close(new CallFailure('malformed', { code: 'a flood of messages' }))
-      else if (reply.method === 'eth_subscription') this.#onNotification()
+      else if (reply.method === 'eth_subscription') this.#listener.onEvent()
     }
   }
 
@@ -175,16 +165,5 @@ class SocketChannel {
     if (wasLate) this.#unanswered++
     if (this.#unanswered >= MAX_UNANSWERED || this.#abandoned.size > MAX_ABANDONED)
       this.close(new CallFailure('timeout'))
-  }
-
-  #markAlive(): void {
-    this.#isAlive = true
-  }
-
-  #heartbeat(): void {
-    this.#unsolicitedBytes = 0
-    if (!this.#isAlive) this.close(new CallFailure('timeout'))
-    else if (this.#socket.readyState === WebSocket.OPEN) this.#socket.ping()
-    this.#isAlive = false
   }
 }

@@ -1,12 +1,33 @@
 import pMap from 'p-map'
 import type { NodeClient } from '../node/host.ts'
 import type { Assurance } from '../quorum/assured.ts'
-import { INVALID_REQUEST, LIMIT_EXCEEDED, REFUSED, RESPONSE_TOO_LARGE, RpcError, toRpcError } from '../rpc/errors.ts'
+import {
+  INVALID_REQUEST,
+  LIMIT_EXCEEDED,
+  PARSE_ERROR,
+  REFUSED,
+  RESPONSE_TOO_LARGE,
+  RpcError,
+  toRpcError,
+} from '../rpc/errors.ts'
 import type { Session } from '../rpc/method.ts'
+import { type JsonLimits, JsonTooComplex, parseJson } from '../runtime/json.ts'
 import type { RequestContext } from '../runtime/request.ts'
+import { isRecord } from '../verify/claims.ts'
 import { byteLengthOf, type JsonChunks, jsonArrayOf } from './json-chunks.ts'
-import { BATCH_CONCURRENCY, MAX_BATCH_REPLY_SIZE } from './limits.ts'
-import { type ClientCall, type ClientMessage, parseMessage } from './parse-message.ts'
+
+interface ClientCall {
+  /** As JSON text. A notification has none. */
+  readonly id: string | undefined
+  /** Absent where the item is not a JSON-RPC call. */
+  readonly method: string | undefined
+  readonly params: unknown
+}
+
+interface ClientMessage {
+  readonly calls: readonly ClientCall[]
+  readonly isBatch: boolean
+}
 
 /** What the calls of one message share. */
 interface MessageContext {
@@ -28,7 +49,15 @@ interface MessageReply {
   readonly waitMs: number
 }
 
+/** These two are Geth's defaults, which clients are built to stay under. */
+export const MAX_BODY_SIZE: number = 5 * 1024 * 1024
+const MAX_BATCH_LENGTH = 1000
+const JSON_LIMITS: JsonLimits = { depth: 64, values: 500_000 }
+const MAX_BATCH_REPLY_SIZE: number = 64 * 1024 * 1024
+/** Calls of one batch that run at once. */
+const BATCH_CONCURRENCY = 32
 const RATE_LIMITED: RpcError = new RpcError(LIMIT_EXCEEDED, 'rate limit exceeded')
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g
 
 /**
  * Answers one JSON-RPC message, from HTTP or a WebSocket. `throttle` counts calls against the rate limit, and returns
@@ -110,4 +139,43 @@ async function answerCall(context: MessageContext, call: ClientCall, rejection?:
 export function errorReply(id: string, { code, message, data, assurance }: RpcError): CallReply {
   const json = `{"jsonrpc":"2.0","id":${id},"error":${JSON.stringify({ code, message, data })}}`
   return { json: [json], outcome: assurance ?? (code === REFUSED ? 'refused' : 'error') }
+}
+
+/** Splits a JSON-RPC message into calls. Throws the `RpcError` to reply with if the whole message is invalid. */
+function parseMessage(text: string): ClientMessage {
+  const message = parse(text)
+  const isBatch = Array.isArray(message)
+  const items: unknown[] = isBatch ? message : [message]
+  if (items.length === 0) throw new RpcError(INVALID_REQUEST, 'empty batch')
+  if (items.length > MAX_BATCH_LENGTH) {
+    throw new RpcError(INVALID_REQUEST, `batch too large: the limit is ${MAX_BATCH_LENGTH} calls`)
+  }
+  // JavaScript rounds a 64-bit id, and its client would not recognise the reply. Such ids are read again as text.
+  const isRounded = (item: unknown): boolean =>
+    isRecord(item) && typeof item.id === 'number' && !Number.isSafeInteger(item.id)
+  const verbatim = items.some(isRounded) ? [JSON.parse(text.replace(STRING_OR_NUMBER, quoteNumber))].flat() : []
+  const calls = items.map((item, index) => readCall(item, isRounded(item) ? verbatim[index].id : undefined))
+  return { calls, isBatch }
+}
+
+function parse(text: string): unknown {
+  try {
+    return parseJson(text, JSON_LIMITS)
+  } catch (error) {
+    if (error instanceof JsonTooComplex) throw new RpcError(INVALID_REQUEST, `invalid request: ${error.message}`)
+    throw new RpcError(PARSE_ERROR, 'parse error')
+  }
+}
+
+function quoteNumber(token: string): string {
+  return token.startsWith('"') ? token : `"${token}"`
+}
+
+function readCall(item: unknown, verbatimId: string | undefined): ClientCall {
+  const { jsonrpc, id, method, params } = isRecord(item) ? item : ({} as Record<string, unknown>)
+  const hasValidId = id === null || typeof id !== 'object'
+  const idText = hasValidId ? (verbatimId ?? JSON.stringify(id)) : undefined
+  if (jsonrpc === '2.0' && hasValidId && typeof method === 'string' && method !== '')
+    return { id: idText, method, params }
+  return { id: idText ?? 'null', method: undefined, params: undefined }
 }
