@@ -35,15 +35,12 @@ async function runServe(flags: ConfigFlags, command: Command): Promise<void> {
   })
 }
 
+const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value]
 const program: Command = new Command('verirpc')
   .description('A verifying JSON-RPC proxy for EVM chains: a quorum picks the block, and the rest is recomputed.')
   .version(VERSION)
   .addOption(new Option('-c, --config <file>', 'configuration file, in YAML or JSON').env('VERIRPC_CONFIG'))
-  .option(
-    '-u, --upstream <url>',
-    "a provider's URL; repeat for each (or set VERIRPC_UPSTREAMS)",
-    (url: string, urls: string[] = []) => [...urls, url],
-  )
+  .option('-u, --upstream <url>', "a provider's URL; repeat for each (or set VERIRPC_UPSTREAMS)", collect)
   .option('--quorum <count>', 'operators that must agree on a block (default: a majority)')
   .option('--chain-id <id>', 'the chain that upstreams must be on (default: the one that a quorum reports)')
   .option('--host <address>', 'address to listen on (default: 127.0.0.1)')

@@ -29,14 +29,12 @@ export interface ServerConfig {
   readonly rateLimit?: number | undefined
   readonly maxRequests: number
   readonly shutdownDelay: number
-  readonly websocket: WebSocketConfig
-}
-
-export interface WebSocketConfig {
-  readonly maxConnections: number
-  readonly maxSubscriptions: number
-  readonly maxBufferedSize: number
-  readonly pingInterval: number
+  readonly websocket: {
+    readonly maxConnections: number
+    readonly maxSubscriptions: number
+    readonly maxBufferedSize: number
+    readonly pingInterval: number
+  }
 }
 
 export interface ChainConfig {

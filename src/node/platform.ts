@@ -20,7 +20,7 @@ function asBuffer(bytes: Uint8Array): Buffer {
   return scratch
 }
 
-export const nodePlatform: Platform = {
+const nodePlatform: Platform = {
   allocate: Buffer.allocUnsafe,
   allocateUnpooled: Buffer.allocUnsafeSlow,
   toHex: (bytes: Uint8Array, start: number, end: number) =>

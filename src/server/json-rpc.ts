@@ -34,6 +34,10 @@ interface MessageContext {
   readonly chain: NodeClient
   readonly request: RequestContext
   readonly session?: Session
+  /** Counts calls against the rate limit. Returns the ms that the caller must wait, or 0. */
+  readonly throttle: (calls: number) => number
+  /** Every call gets this error in place of an answer. */
+  readonly rejection?: RpcError | undefined
 }
 
 interface CallReply {
@@ -59,47 +63,35 @@ const BATCH_CONCURRENCY = 32
 const RATE_LIMITED: RpcError = new RpcError(LIMIT_EXCEEDED, 'rate limit exceeded')
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g
 
-/**
- * Answers one JSON-RPC message, from HTTP or a WebSocket. `throttle` counts calls against the rate limit, and returns
- * the ms to wait, or 0. With `rejection`, every call gets that error in place of an answer.
- */
-export async function answerMessage(
-  context: MessageContext,
-  text: string,
-  throttle: (calls: number) => number,
-  rejection?: RpcError,
-): Promise<MessageReply> {
+/** Answers one JSON-RPC message, from HTTP or a WebSocket. */
+export async function answerMessage(context: MessageContext, text: string): Promise<MessageReply> {
   let message: ClientMessage
   try {
     message = parseMessage(text)
   } catch (error) {
     if (!(error instanceof RpcError)) throw error
-    return { json: errorReply('null', error).json, outcomes: ['error'], waitMs: throttle(1) }
+    return { json: errorReply('null', error).json, outcomes: ['error'], waitMs: context.throttle(1) }
   }
   const { calls, isBatch } = message
-  const waitMs = rejection ? 0 : throttle(calls.length)
-  rejection ??= waitMs > 0 ? RATE_LIMITED : undefined
+  const waitMs = context.rejection ? 0 : context.throttle(calls.length)
+  if (waitMs > 0) context = { ...context, rejection: RATE_LIMITED }
   if (!isBatch) {
     const [call] = calls as [ClientCall]
-    const { json, outcome } = await answerCall(context, call, rejection)
+    const { json, outcome } = await answerCall(context, call)
     return call.id === undefined ? { json: [], outcomes: [], waitMs } : { json, outcomes: [outcome], waitMs }
   }
-  const replies = (await answerBatch(context, calls, rejection)).filter((_, index) => calls[index]?.id !== undefined)
+  const replies = (await answerBatch(context, calls)).filter((_, index) => calls[index]?.id !== undefined)
   const json = replies.length > 0 ? jsonArrayOf(replies.map((reply) => reply.json)) : []
   return { json, outcomes: replies.map(({ outcome }) => outcome), waitMs }
 }
 
-function answerBatch(
-  context: MessageContext,
-  calls: readonly ClientCall[],
-  rejection?: RpcError,
-): Promise<CallReply[]> {
+function answerBatch(context: MessageContext, calls: readonly ClientCall[]): Promise<CallReply[]> {
   let size = 0
   const answer = async (call: ClientCall): Promise<CallReply> => {
     // A reply that has been made is always sent: it may hold a filter's events, which cannot be had again.
     if (size > MAX_BATCH_REPLY_SIZE)
       return errorReply(call.id ?? 'null', new RpcError(RESPONSE_TOO_LARGE, 'response too large'))
-    const reply = await answerCall(context, call, rejection)
+    const reply = await answerCall(context, call)
     size += byteLengthOf(reply.json)
     return reply
   }
@@ -114,8 +106,10 @@ function answerBatch(
   return pMap(calls, answerInOrder, { concurrency: BATCH_CONCURRENCY })
 }
 
-async function answerCall(context: MessageContext, call: ClientCall, rejection?: RpcError): Promise<CallReply> {
-  const { chain, request, session } = context
+async function answerCall(
+  { chain, request, session, rejection }: MessageContext,
+  call: ClientCall,
+): Promise<CallReply> {
   const { id = 'null', method: name = '', params } = call
   const { metrics, config } = chain
   const start = performance.now()

@@ -1,8 +1,7 @@
 import { IncomingMessage } from 'node:http'
 import type { AddressInfo, Socket } from 'node:net'
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { FastifyInstance } from 'fastify'
-import { type FastifyReply, type FastifyRequest, fastify } from 'fastify'
+import { type FastifyInstance, type FastifyReply, type FastifyRequest, fastify } from 'fastify'
 import type { ServerConfig } from '../config/config.ts'
 import type { NodeClient } from '../node/host.ts'
 import type { PrometheusMetrics } from '../node/metrics.ts'
@@ -57,10 +56,8 @@ export async function listen(
     const origin = ops === rpc ? `http://${request.host}` : urlOf(rpc, config.host, request.hostname)
     const rpcUrl = access.config.apiKeys.length > 0 ? `${origin}/key/YOUR_KEY` : origin
     const statuses = chains.map((chain) => chain.status())
-    return reply
-      .type('text/html; charset=utf-8')
-      .header('content-security-policy', PAGE_POLICY)
-      .send(statusPage(statuses, rpcUrl))
+    const page = statusPage(statuses, rpcUrl)
+    return reply.type('text/html; charset=utf-8').header('content-security-policy', PAGE_POLICY).send(page)
   }
   const guard = new RequestGuard(chains, access, config.host)
   // Two scopes, so that the plugins of the second do not reach the first.
@@ -100,7 +97,7 @@ export async function listen(
 }
 
 /** Node takes any `Upgrade` header for an upgrade, and Java's HTTP client offers `h2c` with every POST. */
-export class WebSocketAwareMessage extends IncomingMessage {
+class WebSocketAwareMessage extends IncomingMessage {
   declare wantsUpgrade: boolean
 
   get upgrade(): boolean {
@@ -153,7 +150,7 @@ function urlOf({ server }: FastifyInstance, host: string, reachedAs?: string): s
  * Returns the function that closes a server once its calls are answered. Node alone would wait for a kept-alive
  * connection that was busy at the start, for one that never sent anything, and for one stuck in a handshake.
  */
-export function prepareDrain(server: FastifyInstance, access: AccessControl): () => Promise<void> {
+function prepareDrain(server: FastifyInstance, access: AccessControl): () => Promise<void> {
   const sockets = new Set<Socket>()
   server.server.on('connection', (socket: Socket) => {
     sockets.add(socket)

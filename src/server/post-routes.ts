@@ -78,7 +78,7 @@ async function answer({ access }: RequestGuard, { postState, body }: RpcRequest,
   const request = new RequestContext(chain.config.timeout)
   state.context = request
   const throttle = (calls: number): number => access.throttle(caller, calls)
-  const { json, outcomes, waitMs } = await answerMessage({ chain, request }, body ?? '', throttle)
+  const { json, outcomes, waitMs } = await answerMessage({ chain, request, throttle }, body ?? '')
   request.signal.abort()
   if (waitMs) return sendJson(reply, 429, json, { 'retry-after': `${Math.ceil(waitMs / 1000)}` })
   const assurance = weakest(outcomes)

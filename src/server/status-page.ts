@@ -47,9 +47,8 @@ ${chains.map((chain) => chainSection(chain, rpcUrl))}
 
 function chainSection(chain: ChainStatus, rpcUrl: string): Html {
   const { name, chainId, family, head, finalized, quorum, operators, reason, upstreams, recentLies } = chain
-  const heads =
-    head &&
-    html`Head ${count(head.number)}, ${count(head.ageSeconds)} s old. ${finalized && `Finalized ${count(finalized.number)}. `}`
+  const finality = finalized && `Finalized ${count(finalized.number)}. `
+  const heads = head && html`Head ${count(head.number)}, ${count(head.ageSeconds)} s old. ${finality}`
   const blockOf = (block: unknown): unknown => (typeof block === 'number' ? count(block) : block)
   const lieRows = recentLies.map(({ time, upstream, block, check }) => [timeOf(time), upstream, blockOf(block), check])
   return html`<section>

@@ -107,7 +107,7 @@ export class WebSocketConnection {
     const rejection = freeSlot ? undefined : OVERLOADED
     const answering = withDeadline(
       chain.config.timeout,
-      (request) => answerMessage({ chain, request, session }, message.toString(), throttle, rejection),
+      (request) => answerMessage({ chain, request, session, throttle, rejection }, message.toString()),
       this.#closer.signal,
     )
     this.#answering.add(answering)
