@@ -1,23 +1,20 @@
 #!/usr/bin/env node
-import '../node/platform.ts'
 import { Command, Option } from 'commander'
 import { ConfigError, hideUrls } from '../config/config-error.ts'
-import { type Flags, loadConfig, misconfigured } from '../node/config/load.ts'
+import { type ConfigFlags, configErrorFor, loadConfig } from '../node/config/load.ts'
+import { VERSION } from '../node/host.ts'
 import { createLogger } from '../node/logger.ts'
 import { PrometheusMetrics } from '../node/metrics.ts'
-import { VERSION } from '../node/version.ts'
+import { tuneGarbageCollector } from '../node/platform.ts'
 import { ListenError } from '../server/listen.ts'
-import { COULD_NOT_RUN } from './ending.ts'
-import { limitGarbage } from './limit-garbage.ts'
+import { EXIT_ERROR } from './command-result.ts'
 import { serve } from './serve.ts'
-import { addTools } from './tools.ts'
+import { addSubcommands } from './subcommands.ts'
 
-async function runServe(flags: Flags, command: Command): Promise<void> {
+async function runServe(flags: ConfigFlags, command: Command): Promise<void> {
   if (command.args.length > 0) {
-    const names = command.commands.map((each) => each.name()).join(', ')
-    command.error(
-      `error: unknown command; expected one of ${names}, or none to serve. A URL needs --upstream before it`,
-    )
+    const expected = `expected one of ${command.commands.map((each) => each.name()).join(', ')}, or none to serve`
+    command.error(`error: unknown command; ${expected}. A URL needs --upstream before it`)
   }
   const config = loadConfig(flags, process.env)
   const metrics = new PrometheusMetrics()
@@ -33,20 +30,17 @@ async function runServe(flags: Flags, command: Command): Promise<void> {
   )
   await serving.catch((error: unknown) => {
     throw error instanceof ListenError
-      ? misconfigured(flags, process.env, { path: ['server', error.key], message: error.message })
+      ? configErrorFor(flags, process.env, { path: ['server', error.key], message: error.message })
       : error
   })
 }
 
+const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value]
 const program: Command = new Command('verirpc')
   .description('A verifying JSON-RPC proxy for EVM chains: a quorum picks the block, and the rest is recomputed.')
   .version(VERSION)
   .addOption(new Option('-c, --config <file>', 'configuration file, in YAML or JSON').env('VERIRPC_CONFIG'))
-  .option(
-    '-u, --upstream <url>',
-    "a provider's URL; repeat for each (or set VERIRPC_UPSTREAMS)",
-    (url: string, urls: string[] = []) => [...urls, url],
-  )
+  .option('-u, --upstream <url>', "a provider's URL; repeat for each (or set VERIRPC_UPSTREAMS)", collect)
   .option('--quorum <count>', 'operators that must agree on a block (default: a majority)')
   .option('--chain-id <id>', 'the chain that upstreams must be on (default: the one that a quorum reports)')
   .option('--host <address>', 'address to listen on (default: 127.0.0.1)')
@@ -55,19 +49,19 @@ const program: Command = new Command('verirpc')
   .option('--evidence-dir <dir>', 'write each caught lie to this folder, as a file that anyone can check')
   .option('--archive-dir <dir>', 'the folder of verified history, which `archive sync` writes and the proxy reads')
   .configureOutput({ outputError: (text, write) => write(hideUrls(text)) })
-  .exitOverride(({ exitCode }) => process.exit(exitCode && COULD_NOT_RUN))
+  .exitOverride(({ exitCode }) => process.exit(exitCode && EXIT_ERROR))
   .configureHelp({ showGlobalOptions: true })
   .action(runServe)
 
-addTools(program)
-// Only now, or the other commands would inherit it.
+addSubcommands(program)
+// Set after the subcommands are added, or they would inherit it.
 program.helpCommand(true).allowExcessArguments()
-limitGarbage()
+tuneGarbageCollector()
 
 try {
   await program.parseAsync()
 } catch (error) {
   if (!(error instanceof ConfigError)) throw error
   console.error(error.message)
-  process.exit(COULD_NOT_RUN)
+  process.exit(EXIT_ERROR)
 }

@@ -1,17 +1,28 @@
+import { WebSocket } from 'ws'
+import { unlessAborted } from '../../runtime/async.ts'
 import { type Lane, withDeadline } from '../../runtime/request.ts'
-import { CallFailure } from '../../upstream/failure.ts'
-import { type Call, replyLimitOn, type Transport } from '../../upstream/transport.ts'
+import { classify } from '../../upstream/classify.ts'
+import { CallFailure, unreachable } from '../../upstream/failure.ts'
+import { type Call, parseReply, replyLimitOn, resultIn, type Transport } from '../../upstream/transport.ts'
+import { isRecord } from '../../verify/claims.ts'
+import { startHeartbeat } from '../heartbeat.ts'
 import { headersFor } from './agent.ts'
-import { SocketChannel } from './socket-channel.ts'
 
 const SUBSCRIBE_MS = 10_000
 const RESUBSCRIBE_MS = 60_000
+/** A socket that is silent for two ping intervals is dead, although the OS may not notice for hours. */
+const PING_MS = 10_000
+/** A socket is dead too, even if it answers pings, when `MAX_UNANSWERED` calls in a row time out after this long. */
+const LATE_MS = 2000
+const MAX_UNANSWERED = 3
+const MAX_ABANDONED = 10_000
+/** The limit on unsolicited messages between two pings, where each message counts for at least `MIN_MESSAGE_SIZE`. */
+const MAX_UNSOLICITED_BYTES = 4 * 1024 * 1024
+const MIN_MESSAGE_SIZE = 2048
 
 /** A socket for each lane, opened by the first call that finds none. The callers' retries are the reconnection. */
 export class SocketTransport implements Transport {
-  readonly #url: string
-  readonly #headers: Record<string, string>
-  readonly #maxReplySize: number
+  readonly #openChannel: (lane: Lane) => SocketChannel
   readonly #channels = new Map<Lane, SocketChannel>()
   #onHead: (() => void) | undefined
   #onBytes: ((size: number) => void) | undefined
@@ -21,16 +32,19 @@ export class SocketTransport implements Transport {
 
   constructor(url: string, maxReplySize: number, extraHeaders: Readonly<Record<string, string>> = {}) {
     const { origin, pathname, search } = new URL(url)
-    this.#url = origin + pathname + search
-    this.#headers = headersFor(url, extraHeaders)
-    this.#maxReplySize = maxReplySize
+    const headers = headersFor(url, extraHeaders)
+    const listener: ChannelListener = { onBytes: (size) => this.#onBytes?.(size), onEvent: () => this.#onHead?.() }
+    this.#openChannel = (lane: Lane): SocketChannel =>
+      new SocketChannel(origin + pathname + search, headers, replyLimitOn(lane, maxReplySize), listener)
   }
 
   async send(call: Call, lane: Lane, signal: AbortSignal): Promise<unknown> {
     if (this.#isClosed) throw new CallFailure('unreachable')
-    const channel = this.#channelFor(lane)
+    const existing = this.#channels.get(lane)
+    const channel = existing && !existing.isClosed ? existing : this.#openChannel(lane)
+    this.#channels.set(lane, channel)
     const result = await channel.send(call, signal)
-    if (lane === 'head') this.#keepSubscription(channel)
+    if (lane === 'head') this.#syncSubscription(channel)
     return result
   }
 
@@ -47,19 +61,8 @@ export class SocketTransport implements Transport {
     for (const channel of this.#channels.values()) channel.close()
   }
 
-  #channelFor(lane: Lane): SocketChannel {
-    const open = this.#channels.get(lane)
-    if (open && !open.isClosed) return open
-    const channel = new SocketChannel(this.#url, this.#headers, replyLimitOn(lane, this.#maxReplySize), () =>
-      this.#onHead?.(),
-    )
-    channel.countBytes((size) => this.#onBytes?.(size))
-    this.#channels.set(lane, channel)
-    return channel
-  }
-
-  /** Providers bill for notifications, so they are had only while someone listens. Polling goes on either way. */
-  #keepSubscription(channel: SocketChannel): void {
+  /** Providers bill for notifications, so `newHeads` is subscribed only while someone listens. Polling goes on either way. */
+  #syncSubscription(channel: SocketChannel): void {
     const call = (method: string, param: unknown): Promise<unknown> =>
       withDeadline(SUBSCRIBE_MS, ({ signal }) => channel.send({ method, params: [param] }, signal)).catch(
         () => undefined,
@@ -76,5 +79,91 @@ export class SocketTransport implements Transport {
       this.#subscription = undefined
       void current.id.then((id) => typeof id === 'string' && call('eth_unsubscribe', id))
     }
+  }
+}
+
+type ChannelListener = { onBytes(size: number): void; onEvent(): void }
+
+/** One WebSocket to a provider, from its opening to its end. Calls are matched to replies by id. */
+class SocketChannel {
+  isClosed = false
+  readonly #socket: WebSocket
+  readonly #opened: Promise<unknown>
+  readonly #pending = new Map<unknown, (reply: unknown) => void>()
+  readonly #maxReplySize: number
+  readonly #listener: ChannelListener
+  #lastId = 0
+  #unanswered = 0
+  #unsolicitedBytes = 0
+  /** Calls that were given up, whose replies may still come. */
+  readonly #abandoned = new Set<unknown>()
+
+  constructor(url: string, headers: Record<string, string>, maxReplySize: number, listener: ChannelListener) {
+    this.#maxReplySize = maxReplySize
+    this.#listener = listener
+    const socket = new WebSocket(url, { headers, maxPayload: maxReplySize })
+    this.#socket = socket
+    this.#opened = new Promise((resolve) => socket.once('open', resolve))
+    startHeartbeat(socket, PING_MS, (isAlive) => {
+      this.#unsolicitedBytes = 0
+      if (!isAlive) this.close(new CallFailure('timeout'))
+    })
+    socket.on('message', (message: Buffer) => this.#receive(message))
+    socket.on('unexpected-response', (_, { statusCode: status = 500, headers: { 'retry-after': retryAfter } }) =>
+      this.close(classify({ status, retryAfter, error: '' })),
+    )
+    socket.on('error', (error: NodeJS.ErrnoException) => {
+      // With several calls under way, which of them had the oversized reply is not known.
+      const isTooBig = error.code === 'WS_ERR_UNSUPPORTED_MESSAGE_LENGTH' && this.#pending.size === 1
+      this.close(isTooBig ? new CallFailure('tooBig') : unreachable(error))
+    })
+    socket.on('close', () => this.close())
+  }
+
+  async send({ method, params }: Call, signal: AbortSignal): Promise<unknown> {
+    if (this.isClosed) throw new CallFailure('unreachable', { code: 'socket closed' })
+    const id = ++this.#lastId
+    const sentAt = performance.now()
+    const answered = new Promise((resolve) => this.#pending.set(id, resolve))
+    const transmit = (): void => {
+      if (this.#pending.has(id)) this.#socket.send(JSON.stringify({ jsonrpc: '2.0', id, method, params }))
+    }
+    void this.#opened.then(transmit)
+    const reply = await unlessAborted(answered, signal).catch(() => new CallFailure('timeout'))
+    if (this.#pending.delete(id) && !this.isClosed) this.#abandon(id, performance.now() - sentAt >= LATE_MS)
+    if (reply instanceof CallFailure) throw reply
+    return resultIn(reply, '', 200)
+  }
+
+  close(failure: CallFailure = new CallFailure('unreachable', { code: 'socket closed' })): void {
+    this.isClosed = true
+    for (const settle of this.#pending.values()) settle(failure)
+    this.#socket.terminate()
+  }
+
+  #receive(message: Buffer): void {
+    this.#listener.onBytes(message.length)
+    if (this.isClosed) return
+    const text = message.toString()
+    const reply = parseReply(text, this.#maxReplySize)
+    if (!isRecord(reply)) this.close(new CallFailure('malformed'))
+    else if (this.#pending.has(reply.id) || this.#abandoned.delete(reply.id)) {
+      this.#unanswered = 0
+      this.#pending.get(reply.id)?.(reply)
+      this.#pending.delete(reply.id)
+    } else {
+      // Parsing a flood would take the whole process's time.
+      this.#unsolicitedBytes += Math.max(text.length, MIN_MESSAGE_SIZE)
+      if (this.#unsolicitedBytes > MAX_UNSOLICITED_BYTES)
+        this.close(new CallFailure('malformed', { code: 'a flood of messages' }))
+      else if (reply.method === 'eth_subscription') this.#listener.onEvent()
+    }
+  }
+
+  #abandon(id: number, wasLate: boolean): void {
+    this.#abandoned.add(id)
+    if (wasLate) this.#unanswered++
+    if (this.#unanswered >= MAX_UNANSWERED || this.#abandoned.size > MAX_ABANDONED)
+      this.close(new CallFailure('timeout'))
   }
 }

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises'
+import { Valkey } from 'iovalkey'
 import type { BlockSource, ProvenPart } from '../../execution/proven-blocks.ts'
 import type { RequestContext } from '../../runtime/request.ts'
 import type { Logger } from '../../runtime/telemetry.ts'
@@ -7,34 +8,33 @@ import { proveStored } from '../../verify/proven.ts'
 import type { BlockParts, Part, StoredPart } from '../../verify/stored.ts'
 import type { NodeClient } from '../host.ts'
 import { schedule } from '../scheduler.ts'
-import { ValkeyConnection } from './connection.ts'
 import { keyOf, readEntry, type SharedPart, writeEntry } from './entries.ts'
 
-/** The entry, or why there is none. With `leased`, the others are waiting for this replica to fetch it. */
+/** The entry, or why there is none. With `leased`, other replicas are waiting for this one to fetch it. */
 type CacheLookup = Buffer | 'leased' | 'late' | 'unreachable'
 
 const MAX_ENTRY_SIZE: number = 32 * 1024 * 1024
 const LARGE_ENTRY: number = 32 * 1024
 const POLL_MS = 20
 const SLOW_MS = 100
+const COMMAND_TIMEOUT_MS = 500
+const CONNECT_TIMEOUT_MS = 5000
+/** How long a server that has failed is not used, so that a slow server does not slow every request. */
+const BACKOFF_MS = 2000
+const WARN_MS = 60_000
 
 /** Puts the Valkey at `url` before the upstreams of these chains. */
-export function openSharedCache(
-  url: string,
-  ttl: number,
-  chains: readonly NodeClient[],
-  log: Logger,
-): ValkeyConnection {
+export function openSharedCache(url: string, ttl: number, chains: NodeClient[], log: Logger): ValkeyConnection {
   const connection = new ValkeyConnection(url, log)
   for (const chain of chains) chain.execution.blocks.proven.sources.push(new SharedCache(connection, ttl, chain))
   return connection
 }
 
-/** One chain's bodies and receipts, shared among replicas. Of those that miss together, one fetches and the rest wait. */
+/** One chain's bodies and receipts, shared among replicas. If several miss at once, one fetches and the rest wait. */
 class SharedCache implements BlockSource {
   readonly #connection: ValkeyConnection
   readonly #ttl: number
-  readonly #chain: Pick<NodeClient, 'config' | 'upstreams' | 'log' | 'metrics'>
+  readonly #chain: NodeClient
   /** How long to wait for the replica that is fetching a block. */
   readonly #leaseMs: number
 
@@ -55,7 +55,7 @@ class SharedCache implements BlockSource {
     if (part === 'uncles') return fetch()
     const { config, upstreams, log, metrics } = this.#chain
     const key = keyOf(upstreams.rules.chainId, header, part)
-    const found = await this.#findInTime(key, request)
+    const found = await this.#findWithinBudget(key, request)
     let result = found === 'unreachable' ? 'failed' : 'miss'
     try {
       if (typeof found !== 'string') {
@@ -84,7 +84,7 @@ class SharedCache implements BlockSource {
   }
 
   /** A request for many blocks must not wait on a slow server, or on a lease that nobody honours, for each of them. */
-  async #findInTime(key: string, request: RequestContext): Promise<CacheLookup> {
+  async #findWithinBudget(key: string, request: RequestContext): Promise<CacheLookup> {
     const start = performance.now()
     request.cacheWait ??= start
     const since = request.cacheWait
@@ -97,7 +97,7 @@ class SharedCache implements BlockSource {
 
   async #find(key: string, signal: AbortSignal): Promise<CacheLookup> {
     const end = performance.now() + this.#leaseMs
-    for (let pause = POLL_MS; ; pause *= 1.25) {
+    for (let delay = POLL_MS; ; delay *= 1.25) {
       const entry = await this.#connection.run((client) => client.getrangeBuffer(key, 0, MAX_ENTRY_SIZE))
       if (!Buffer.isBuffer(entry)) return 'unreachable'
       if (entry.length > 0) return entry
@@ -106,11 +106,80 @@ class SharedCache implements BlockSource {
         client.set(leaseOf(key), '', 'PX', Math.ceil(this.#leaseMs), 'NX'),
       )
       if (lease !== null) return lease ? 'leased' : 'unreachable'
-      await sleep(pause)
+      await sleep(delay)
     }
   }
 }
 
 function leaseOf(key: string): string {
   return `${key}:lease`
+}
+
+/** A Valkey or Redis that may be slow, down or garbled. Its URL and errors may hold a password: neither is logged. */
+class ValkeyConnection {
+  readonly #client: Valkey
+  readonly #log: Logger
+  #backoffUntil = 0
+  #isFailing = false
+  #warnedAt: number = Number.NEGATIVE_INFINITY
+
+  constructor(url: string, log: Logger) {
+    this.#log = log
+    this.#client = new Valkey(url, {
+      commandTimeout: COMMAND_TIMEOUT_MS,
+      connectTimeout: CONNECT_TIMEOUT_MS,
+      enableOfflineQueue: false,
+      autoResendUnfulfilledCommands: false,
+      maxRetriesPerRequest: 0,
+      retryStrategy: (tries: number): number => Math.min(100 * tries, BACKOFF_MS),
+    })
+    this.#client.on('error', (error: Error) => this.#logFailure(error))
+    this.#client.on('connect', () => this.#guardParser())
+  }
+
+  /** Undefined if the command failed, or was not sent because the server is down or in backoff. */
+  async run<T>(command: (client: Valkey) => Promise<T>): Promise<T | undefined> {
+    if (this.#client.status !== 'ready' || performance.now() < this.#backoffUntil) return undefined
+    try {
+      const result = await command(this.#client)
+      if (this.#isFailing) this.#log.info('the shared cache answers again')
+      this.#isFailing = false
+      return result
+    } catch (error) {
+      // An error reply, as when the server is full or a key has another type, says nothing about the next command.
+      if ((error as Error).name !== 'ReplyError' && performance.now() >= this.#backoffUntil) {
+        this.#backoffUntil = performance.now() + BACKOFF_MS
+        // Or commands that the server has not read would pile up in the socket.
+        this.#client.stream?.destroy()
+      }
+      this.#logFailure(error as Error)
+      return undefined
+    }
+  }
+
+  close(): void {
+    this.#client.disconnect()
+  }
+
+  /** The library's parser throws past all handlers on some garbage, and buffers whatever comes unasked. */
+  #guardParser(): void {
+    const { stream } = this.#client
+    const parsers = stream.listeners('data')
+    stream.removeAllListeners('data').on('data', (data: Buffer) => {
+      try {
+        if (this.#client.commandQueue.length === 0) throw new RangeError('nothing was asked')
+        for (const parse of parsers) parse(data)
+      } catch {
+        stream.destroy(new Error('GARBLED'))
+      }
+    })
+  }
+
+  #logFailure({ code, message }: NodeJS.ErrnoException): void {
+    if (this.#isFailing || performance.now() - this.#warnedAt < WARN_MS) return
+    this.#isFailing = true
+    this.#warnedAt = performance.now()
+    const cause = /^[A-Z_]{3,24}\b/.exec(code ?? message)?.[0] ?? 'no answer'
+    this.#log.warn(`the shared cache is failing (${cause}); blocks come from the upstreams meanwhile`)
+  }
 }

@@ -1,0 +1,175 @@
+import pMap from 'p-map'
+import type { NodeClient } from '../node/host.ts'
+import type { Assurance } from '../quorum/assured.ts'
+import {
+  INVALID_REQUEST,
+  LIMIT_EXCEEDED,
+  PARSE_ERROR,
+  REFUSED,
+  RESPONSE_TOO_LARGE,
+  RpcError,
+  toRpcError,
+} from '../rpc/errors.ts'
+import type { Session } from '../rpc/method.ts'
+import { type JsonLimits, JsonTooComplex, parseJson } from '../runtime/json.ts'
+import type { RequestContext } from '../runtime/request.ts'
+import { isRecord } from '../verify/claims.ts'
+import { byteLengthOf, type JsonChunks, jsonArrayOf } from './json-chunks.ts'
+
+interface ClientCall {
+  /** As JSON text. A notification has none. */
+  readonly id: string | undefined
+  /** Absent where the item is not a JSON-RPC call. */
+  readonly method: string | undefined
+  readonly params: unknown
+}
+
+interface ClientMessage {
+  readonly calls: readonly ClientCall[]
+  readonly isBatch: boolean
+}
+
+/** What the calls of one message share. */
+interface MessageContext {
+  readonly chain: NodeClient
+  readonly request: RequestContext
+  readonly session?: Session
+  /** Counts calls against the rate limit. Returns the ms that the caller must wait, or 0. */
+  readonly throttle: (calls: number) => number
+  /** Every call gets this error in place of an answer. */
+  readonly rejection?: RpcError | undefined
+}
+
+interface CallReply {
+  readonly json: JsonChunks
+  readonly outcome: Assurance | 'refused' | 'error'
+}
+
+interface MessageReply {
+  /** Empty where the message held only notifications. */
+  readonly json: JsonChunks
+  readonly outcomes: readonly CallReply['outcome'][]
+  /** Above 0 where the caller is over its rate limit. */
+  readonly waitMs: number
+}
+
+/** These two are Geth's defaults, which clients are built to stay under. */
+export const MAX_BODY_SIZE: number = 5 * 1024 * 1024
+const MAX_BATCH_LENGTH = 1000
+const JSON_LIMITS: JsonLimits = { depth: 64, values: 500_000 }
+const MAX_BATCH_REPLY_SIZE: number = 64 * 1024 * 1024
+/** Calls of one batch that run at once. */
+const BATCH_CONCURRENCY = 32
+const RATE_LIMITED: RpcError = new RpcError(LIMIT_EXCEEDED, 'rate limit exceeded')
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g
+
+/** Answers one JSON-RPC message, from HTTP or a WebSocket. */
+export async function answerMessage(context: MessageContext, text: string): Promise<MessageReply> {
+  let message: ClientMessage
+  try {
+    message = parseMessage(text)
+  } catch (error) {
+    if (!(error instanceof RpcError)) throw error
+    return { json: errorReply('null', error).json, outcomes: ['error'], waitMs: context.throttle(1) }
+  }
+  const { calls, isBatch } = message
+  const waitMs = context.rejection ? 0 : context.throttle(calls.length)
+  if (waitMs > 0) context = { ...context, rejection: RATE_LIMITED }
+  if (!isBatch) {
+    const [call] = calls as [ClientCall]
+    const { json, outcome } = await answerCall(context, call)
+    return call.id === undefined ? { json: [], outcomes: [], waitMs } : { json, outcomes: [outcome], waitMs }
+  }
+  const replies = (await answerBatch(context, calls)).filter((_, index) => calls[index]?.id !== undefined)
+  const json = replies.length > 0 ? jsonArrayOf(replies.map((reply) => reply.json)) : []
+  return { json, outcomes: replies.map(({ outcome }) => outcome), waitMs }
+}
+
+function answerBatch(context: MessageContext, calls: readonly ClientCall[]): Promise<CallReply[]> {
+  let size = 0
+  const answer = async (call: ClientCall): Promise<CallReply> => {
+    // A reply that has been made is always sent: it may hold a filter's events, which cannot be had again.
+    if (size > MAX_BATCH_REPLY_SIZE)
+      return errorReply(call.id ?? 'null', new RpcError(RESPONSE_TOO_LARGE, 'response too large'))
+    const reply = await answerCall(context, call)
+    size += byteLengthOf(reply.json)
+    return reply
+  }
+  // A call may rely on the sends before it, as it could on a node that runs a batch in order.
+  let sends: Promise<unknown> = Promise.resolve()
+  const answerInOrder = (call: ClientCall): Promise<CallReply> => {
+    if (call.method !== 'eth_sendRawTransaction') return sends.then(() => answer(call))
+    const reply = answer(call)
+    sends = Promise.all([sends, reply])
+    return reply
+  }
+  return pMap(calls, answerInOrder, { concurrency: BATCH_CONCURRENCY })
+}
+
+async function answerCall(
+  { chain, request, session, rejection }: MessageContext,
+  call: ClientCall,
+): Promise<CallReply> {
+  const { id = 'null', method: name = '', params } = call
+  const { metrics, config } = chain
+  const start = performance.now()
+  let reply: CallReply
+  try {
+    if (rejection) throw rejection
+    if (!name) throw new RpcError(INVALID_REQUEST, 'invalid request')
+    const { json, assurance } = await chain.call(name, params, request, session)
+    const opening = `{"jsonrpc":"2.0","id":${id},"result":`
+    reply = { json: typeof json === 'string' ? [`${opening}${json}}`] : [opening, json, '}'], outcome: assurance }
+  } catch (error) {
+    reply = errorReply(id, toRpcError(error, name, chain.log))
+  }
+  // Only names from the method table become labels, so that no client can add a series.
+  const method = chain.methods.has(name) ? name : 'unknown'
+  metrics.requests.inc({ chain: config.name, method, outcome: reply.outcome })
+  metrics.requestDuration.observe({ chain: config.name, method }, (performance.now() - start) / 1000)
+  return reply
+}
+
+export function errorReply(id: string, { code, message, data, assurance }: RpcError): CallReply {
+  const json = `{"jsonrpc":"2.0","id":${id},"error":${JSON.stringify({ code, message, data })}}`
+  return { json: [json], outcome: assurance ?? (code === REFUSED ? 'refused' : 'error') }
+}
+
+/** Splits a JSON-RPC message into calls. Throws the `RpcError` to reply with if the whole message is invalid. */
+function parseMessage(text: string): ClientMessage {
+  const message = parse(text)
+  const isBatch = Array.isArray(message)
+  const items: unknown[] = isBatch ? message : [message]
+  if (items.length === 0) throw new RpcError(INVALID_REQUEST, 'empty batch')
+  if (items.length > MAX_BATCH_LENGTH) {
+    throw new RpcError(INVALID_REQUEST, `batch too large: the limit is ${MAX_BATCH_LENGTH} calls`)
+  }
+  // JavaScript rounds a 64-bit id, and its client would not recognise the reply. Such ids are read again as text.
+  const isRounded = (item: unknown): boolean =>
+    isRecord(item) && typeof item.id === 'number' && !Number.isSafeInteger(item.id)
+  const verbatim = items.some(isRounded) ? [JSON.parse(text.replace(STRING_OR_NUMBER, quoteNumber))].flat() : []
+  const calls = items.map((item, index) => readCall(item, isRounded(item) ? verbatim[index].id : undefined))
+  return { calls, isBatch }
+}
+
+function parse(text: string): unknown {
+  try {
+    return parseJson(text, JSON_LIMITS)
+  } catch (error) {
+    if (error instanceof JsonTooComplex) throw new RpcError(INVALID_REQUEST, `invalid request: ${error.message}`)
+    throw new RpcError(PARSE_ERROR, 'parse error')
+  }
+}
+
+function quoteNumber(token: string): string {
+  return token.startsWith('"') ? token : `"${token}"`
+}
+
+function readCall(item: unknown, verbatimId: string | undefined): ClientCall {
+  const { jsonrpc, id, method, params } = isRecord(item) ? item : ({} as Record<string, unknown>)
+  const hasValidId = id === null || typeof id !== 'object'
+  const idText = hasValidId ? (verbatimId ?? JSON.stringify(id)) : undefined
+  if (jsonrpc === '2.0' && hasValidId && typeof method === 'string' && method !== '')
+    return { id: idText, method, params }
+  return { id: idText ?? 'null', method: undefined, params: undefined }
+}
