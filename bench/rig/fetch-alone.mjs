@@ -1,5 +1,5 @@
 // Fetches and verifies a range exactly as `archive sync` does, senders included, and writes nothing.
-import { fetchBlocks } from '../../dist/archive/fetch-blocks.js'
+import { fetchBlocks } from '../../dist/archive/syncer.js'
 import { limitGarbage } from '../../dist/commands/limit-garbage.js'
 import { openChainAlone } from '../../dist/commands/one-chain.js'
 import { loadConfig } from '../../dist/node/config/load.js'

@@ -11,25 +11,23 @@ import type { Range } from '../verify/log-report.ts'
 import { proveStored } from '../verify/proven.ts'
 import type { Part } from '../verify/stored.ts'
 import { Catalog } from './catalog.ts'
-import { ChunkHealth } from './chunk-health.ts'
 import type { ChunkName } from './format/layout.ts'
 import { HashIndex } from './hash-index.ts'
 import { Links } from './links.ts'
 
 type Deps = Pick<NodeClient, 'config' | 'upstreams' | 'consensus' | 'log' | 'metrics' | 'closing'>
 
-export interface ArchiveParts {
+interface ArchiveParts {
   readonly catalog: Catalog
-  readonly health: ChunkHealth
   readonly links: Links
   readonly indexes: Readonly<Record<HashKind, HashIndex>>
 }
 
 const BAD_SHOWN = 20
-/** Linked from the top down, this many chunks take one vote between them. They must all stay open meanwhile. */
+/** Chunks linked in one go, from the top down, share one vote. They must all fit in the catalog's open readers. */
 const CHUNKS_AT_ONCE = 10
 
-/** Puts the archive in `dir` before the chain's upstreams. */
+/** Makes the chain read history from the archive in `dir` before it asks upstreams. */
 export function openArchive(dir: string, chain: NodeClient): Archive {
   const archive = new Archive(dir, chain)
   chain.consensus.history = archive
@@ -50,22 +48,18 @@ export class Archive implements HistoryStore, BlockSource {
     deps.metrics.addStore(deps.config.name, 'archive')
   }
 
-  /** Only once the chain id is known, since that names the folder. */
+  /** Built on first use, which must wait until the chain id is known: that names the folder. */
   get parts(): ArchiveParts {
     if (this.#parts) return this.#parts
-    const catalog = new Catalog(this.#dir, this.#deps.upstreams.rules)
-    const health = new ChunkHealth(this.#deps, catalog)
-    const indexOf = (table: HashKind): HashIndex =>
-      new HashIndex(catalog, table, (chunk, error) => health.report(chunk, error, 'content'))
-    const indexes = { blocks: indexOf('blocks'), transactions: indexOf('transactions') }
-    this.#parts = { catalog, health, links: new Links(this.#deps, catalog, health), indexes }
+    const catalog = new Catalog(this.#dir, this.#deps)
+    const indexes = { blocks: new HashIndex(catalog, 'blocks'), transactions: new HashIndex(catalog, 'transactions') }
+    this.#parts = { catalog, links: new Links(this.#deps, catalog), indexes }
     return this.#parts
   }
 
   async header(number: number, request: RequestContext): Promise<TrustedHeader | undefined> {
-    return (await this.#fromChunk(number, request, (chunk) => this.parts.links.headersOf(chunk, request)))?.header(
-      number,
-    )
+    const headers = await this.#fromChunk(number, request, (chunk) => this.parts.links.headersOf(chunk, request))
+    return headers?.header(number)
   }
 
   async obtain<P extends Part>(
@@ -101,37 +95,31 @@ export class Archive implements HistoryStore, BlockSource {
 
   async heightsOf(kind: HashKind, hash: Hex, request: RequestContext): Promise<number[]> {
     await this.#refresh(request)
-    return unlessAborted(this.parts.indexes[kind].heightsOf(hash), request.signal).catch(() =>
-      Promise.reject(outOfTime()),
-    )
+    const heights = this.parts.indexes[kind].heightsOf(hash)
+    return unlessAborted(heights, request.signal).catch(() => Promise.reject(outOfTime()))
   }
 
   status(): ArchiveStatus | null {
     if (this.#deps.upstreams.chainId === undefined) return null
-    const { catalog, health } = this.parts
+    const { catalog } = this.parts
     void catalog.refresh()
-    void health.forgetRewritten()
+    void catalog.forgetRewritten()
     const { chunks } = catalog
     const badChunks = chunks.flatMap((chunk) => {
-      const problem = health.problemOf(chunk)
+      const problem = catalog.problemOf(chunk)
       return problem ? { chunk: chunk.path, problem } : []
     })
-    const last = chunks.reduce((highest, { to }) => Math.max(highest, to), -1)
-    return {
-      chunks: chunks.length,
-      first: chunks[0]?.from ?? null,
-      last: last < 0 ? null : last,
-      badChunks: badChunks.slice(0, BAD_SHOWN),
-    }
+    const last = chunks.length > 0 ? chunks.reduce((highest, { to }) => Math.max(highest, to), 0) : null
+    return { chunks: chunks.length, first: chunks[0]?.from ?? null, last, badChunks: badChunks.slice(0, BAD_SHOWN) }
   }
 
   /** The range, cut where the archive begins, ends or passes from one chunk to the next. */
   #split({ from, to }: Range): (Range & { chunk?: ChunkName })[] {
-    const { catalog, health } = this.parts
+    const { catalog } = this.parts
     const pieces: (Range & { chunk?: ChunkName })[] = []
     let next = from
     for (const chunk of catalog.overlapping({ from, to })) {
-      if (chunk.to < next || health.hasBadHeaders(chunk)) continue
+      if (chunk.to < next || catalog.hasBadHeaders(chunk)) continue
       if (chunk.from > next) pieces.push({ from: next, to: chunk.from - 1 })
       pieces.push({ from: Math.max(next, chunk.from), to: Math.min(to, chunk.to), chunk })
       next = chunk.to + 1
@@ -145,10 +133,10 @@ export class Archive implements HistoryStore, BlockSource {
     request: RequestContext,
     read: (chunk: ChunkName) => Promise<T | undefined>,
   ): Promise<T | undefined> {
-    const { health } = this.parts
+    const { catalog } = this.parts
     for (let tried: ChunkName | undefined; ; ) {
-      if (!health.chunkAt(number)) await this.#refresh(request)
-      const chunk = health.chunkAt(number)
+      if (!catalog.chunkAt(number)) await this.#refresh(request)
+      const chunk = catalog.chunkAt(number)
       if (!chunk || chunk === tried) return undefined
       const found = await read(chunk)
       if (found) return found
@@ -157,18 +145,16 @@ export class Archive implements HistoryStore, BlockSource {
   }
 
   async #prove<P extends Part>(chunk: ChunkName, part: P, header: TrustedHeader): Promise<ProvenPart<P> | undefined> {
-    const { catalog, health } = this.parts
+    const { catalog } = this.parts
     const { family } = this.#deps.upstreams.rules
     try {
       return await catalog.reader(chunk).read(part, header.number, (stored) => proveStored(header, stored, family))
     } catch (error) {
       // An orphan's content is in no archive, and that is no fault of the chunk's.
-      const headers = await catalog
-        .reader(chunk)
-        .headers()
-        .catch(() => undefined)
+      const reader = catalog.reader(chunk)
+      const headers = await reader.headers().catch(() => undefined)
       const isOrphan = headers && headers.header(header.number).hash !== header.hash
-      return isOrphan ? undefined : health.report(chunk, error, 'content')
+      return isOrphan ? undefined : catalog.report(chunk, error, 'content')
     }
   }
 

@@ -1,13 +1,14 @@
 import { readdir, stat } from 'node:fs/promises'
 import { join } from 'node:path'
 import { LRUCache } from 'lru-cache'
+import type { NodeClient } from '../node/host.ts'
 import type { ChainRules } from '../verify/families/family.ts'
 import type { Range } from '../verify/log-report.ts'
 import { ChunkReader } from './format/chunk-reader.ts'
-import { CHUNK_SIZE, type ChunkName, readChunkName, slotOf } from './format/layout.ts'
+import { BadChunk, CHUNK_SIZE, type ChunkName, readChunkName, slotOf } from './format/layout.ts'
 import type { PageCache } from './format/table-reader.ts'
 
-interface Group {
+interface ChunkGroup {
   /** Absent while the folder's time is so recent that a further change might not show in it. */
   readonly changedAt: number | undefined
   readonly chunks: readonly ChunkName[]
@@ -15,27 +16,45 @@ interface Group {
 
 const FRESH_MS = 250
 const SETTLED_MS = 2000
-/** Each holds a chunk's headers and its files' footers. */
+/** An open chunk keeps its headers and its files' footers in memory. */
 const OPEN_CHUNKS = 12
 const PAGE_BYTES: number = 2 * 1024 * 1024
+/** Bad headers are read again after this long, since a chunk can be mended without a change of name. */
+const RETRY_MS = 2000
+const WARN_MS = 600_000
 
-/** The chunks in one chain's folder, which another process may be writing to. Names alone are read here. */
+type Deps = Pick<NodeClient, 'config' | 'upstreams' | 'log' | 'metrics'>
+
+interface ChunkFault {
+  readonly problem: string
+  readonly warnedAt: number
+  /** The time of the chunk's folder when the fault was found. */
+  readonly changedAt: Promise<number>
+  /** Its headers are not to be used before this time. */
+  readonly skippedUntil: number
+}
+
+/** The chunks in one chain's folder, which another process may be writing to, and which of them have proved bad. */
 export class Catalog {
   readonly dir: string
   /** By first block, and of two that start alike, the longer first. */
   chunks: readonly ChunkName[] = []
   /** Why the folder could not be listed, unless it simply does not exist yet. */
   problem: string | undefined
+  readonly #deps: Deps
   readonly #rules: ChainRules
-  readonly #groups = new Map<string, Group>()
+  readonly #groups = new Map<string, ChunkGroup>()
   #bySlot = new Map<number, ChunkName[]>()
   readonly #readers = new LRUCache<ChunkName, ChunkReader>({ max: OPEN_CHUNKS })
   readonly #pages: PageCache = new LRUCache({ maxSize: PAGE_BYTES })
+  readonly #faults = new WeakMap<ChunkName, ChunkFault>()
+  #isRechecking = false
   #listing: { readonly done: Promise<void>; at: number } | undefined
 
-  constructor(archiveDir: string, rules: ChainRules) {
-    this.dir = join(archiveDir, String(rules.chainId))
-    this.#rules = rules
+  constructor(archiveDir: string, deps: Deps) {
+    this.#deps = deps
+    this.#rules = deps.upstreams.rules
+    this.dir = join(archiveDir, String(this.#rules.chainId))
   }
 
   /** Lists the folder again, unless that was done within `maxAge`. */
@@ -66,17 +85,63 @@ export class Catalog {
     return reader
   }
 
-  /** The next read starts from the disk, where the chunk may have been mended. */
+  /** Drops the chunk's reader. The next read starts from the disk, where the chunk may have been mended. */
   forget(chunk: ChunkName): void {
     this.#readers.delete(chunk)
   }
 
+  /** The chunk that goes furthest of those that hold this block, unless it has bad headers. */
+  chunkAt(number: number): ChunkName | undefined {
+    const usable = this.overlapping({ from: number, to: number }).filter((chunk) => !this.hasBadHeaders(chunk))
+    return usable.sort((a, b) => b.to - a.to)[0]
+  }
+
+  hasBadHeaders(chunk: ChunkName): boolean {
+    return performance.now() < (this.#faults.get(chunk)?.skippedUntil ?? 0)
+  }
+
+  problemOf(chunk: ChunkName): string | undefined {
+    return this.#faults.get(chunk)?.problem
+  }
+
+  /** Records a `BadChunk`. Bad content leaves the chunk in use, since each block is verified by itself. */
+  async report(chunk: ChunkName, error: unknown, scope: 'headers' | 'content'): Promise<undefined> {
+    if (!(error instanceof BadChunk)) throw error
+    this.forget(chunk)
+    // The writer may just have replaced it with a longer one.
+    await this.refresh(0)
+    return this.overlapping(chunk).includes(chunk) ? this.note(chunk, error.message, scope) : undefined
+  }
+
+  /** Records a problem without first checking on the disk that the chunk still exists. */
+  note(chunk: ChunkName, problem: string, scope: 'headers' | 'content'): undefined {
+    const { log, metrics, config } = this.#deps
+    const now = performance.now()
+    const before = this.#faults.get(chunk)
+    const shouldWarn = !before || now - before.warnedAt > WARN_MS
+    const skippedUntil = scope === 'headers' ? now + RETRY_MS : (before?.skippedUntil ?? 0)
+    const changedAt = before && !shouldWarn ? before.changedAt : this.#changedAt(chunk.path)
+    this.#faults.set(chunk, { problem, warnedAt: shouldWarn ? now : before.warnedAt, changedAt, skippedUntil })
+    metrics.storeReads.inc({ chain: config.name, store: 'archive', result: 'bad' })
+    if (shouldWarn) log.warn({ chunk: chunk.path }, `an archive chunk is passed over: ${problem}`)
+    return undefined
+  }
+
+  /** Forgets the faults of chunks that have been written anew. */
+  async forgetRewritten(): Promise<void> {
+    if (this.#isRechecking) return
+    this.#isRechecking = true
+    for (const chunk of this.chunks) {
+      const fault = this.#faults.get(chunk)
+      if (fault && (await fault.changedAt) !== (await this.#changedAt(chunk.path))) this.#faults.delete(chunk)
+    }
+    this.#isRechecking = false
+  }
+
   /** When a name in this folder last changed, or 0. */
-  changedAt(path: string): Promise<number> {
-    return stat(join(this.dir, path)).then(
-      ({ mtimeMs }) => mtimeMs,
-      () => 0,
-    )
+  async #changedAt(path: string): Promise<number> {
+    const stats = await stat(join(this.dir, path)).catch(() => undefined)
+    return stats?.mtimeMs ?? 0
   }
 
   async #list(): Promise<void> {
@@ -85,10 +150,10 @@ export class Catalog {
     let hasChanged = false
     for (const top of this.#groups.keys()) if (!tops.includes(top)) hasChanged = this.#groups.delete(top)
     for (const top of tops) {
-      const mtime = await this.changedAt(top)
+      const mtime = await this.#changedAt(top)
       const before = this.#groups.get(top)
       if (before?.changedAt === mtime) continue
-      // What is known of a chunk hangs on its name's identity.
+      // A listed chunk keeps its `ChunkName` object, which is the key to its reader, link and faults.
       const known = new Map(before?.chunks.map((chunk) => [chunk.path, chunk]))
       const paths = (await this.#namesIn(top)).map((name) => `${top}/${name}`)
       const chunks = paths.flatMap((path) => known.get(path) ?? readChunkName(path) ?? [])

@@ -1,19 +1,18 @@
 import { createHash } from 'node:crypto'
+import type { HashKind } from '../consensus/history.ts'
 import { fromHex, type Hex } from '../runtime/bytes.ts'
 import type { Catalog } from './catalog.ts'
-import { blaming } from './format/chunk-reader.ts'
+import { orBadChunk } from './format/chunk-reader.ts'
 import { BadChunk, type ChunkName, HASHES_KEY } from './format/layout.ts'
 
-type OnFault = (chunk: ChunkName, error: unknown) => Promise<undefined>
-
-interface Entry {
+interface ChunkIndex {
   /** The first four bytes of each row's hash. */
   readonly prefixes: Int32Array
   /** For transactions: the row at which each block begins. */
   readonly starts: Int32Array | undefined
 }
 
-/** Of the newest chunks. Each costs 4 bytes, and a little of each search. */
+/** Rows indexed, from the newest chunk down. Each costs 4 bytes, and a little time in every search. */
 const MAX_ROWS = { blocks: 32_000_000, transactions: 4_000_000 } as const
 const MAX_HINTS = 16
 const ROWS_AT_ONCE = 16_384
@@ -23,16 +22,14 @@ const RETRY_MS = 2000
 /** Hints at the heights where a hash may stand. Built when first asked, from a column that no root covers. */
 export class HashIndex {
   readonly #catalog: Catalog
-  readonly #table: keyof typeof MAX_ROWS
-  readonly #onFault: OnFault
+  readonly #table: HashKind
   #retryAt: number = Number.POSITIVE_INFINITY
-  #entries = new Map<ChunkName, Entry>()
+  #entries = new Map<ChunkName, ChunkIndex>()
   #indexed: readonly ChunkName[] | undefined
   #building: Promise<void> = Promise.resolve()
 
-  constructor(catalog: Catalog, table: keyof typeof MAX_ROWS, onFault: OnFault) {
+  constructor(catalog: Catalog, table: HashKind) {
     this.#catalog = catalog
-    this.#onFault = onFault
     this.#table = table
   }
 
@@ -47,11 +44,8 @@ export class HashIndex {
     const prefix = prefixOf(fromHex(hash))
     const heights: number[] = []
     for (const [{ from }, { prefixes, starts }] of this.#entries) {
-      for (
-        let row = prefixes.indexOf(prefix);
-        row >= 0 && heights.length < MAX_HINTS;
-        row = prefixes.indexOf(prefix, row + 1)
-      ) {
+      for (let row = prefixes.indexOf(prefix); row >= 0; row = prefixes.indexOf(prefix, row + 1)) {
+        if (heights.length >= MAX_HINTS) return heights
         heights.push(from + (starts ? starts.findLastIndex((start) => start <= row) : row))
       }
     }
@@ -59,12 +53,12 @@ export class HashIndex {
   }
 
   async #build(chunks: readonly ChunkName[]): Promise<void> {
-    const entries = new Map<ChunkName, Entry>()
+    const entries = new Map<ChunkName, ChunkIndex>()
+    const file = `${this.#table}.parquet`
     let room: number = MAX_ROWS[this.#table]
     for (const chunk of chunks.toReversed()) {
-      const entry =
-        this.#entries.get(chunk) ??
-        (await blaming(`${this.#table}.parquet`, () => this.#read(chunk)).catch((error) => this.#onFault(chunk, error)))
+      const report = (error: unknown): Promise<undefined> => this.#catalog.report(chunk, error, 'content')
+      const entry = this.#entries.get(chunk) ?? (await orBadChunk(file, () => this.#read(chunk)).catch(report))
       if (!entry) this.#retryAt = performance.now() + RETRY_MS
       room -= entry?.prefixes.length ?? 0
       if (room < 0) break
@@ -73,7 +67,7 @@ export class HashIndex {
     this.#entries = entries
   }
 
-  async #read(chunk: ChunkName): Promise<Entry> {
+  async #read(chunk: ChunkName): Promise<ChunkIndex> {
     const reader = this.#catalog.reader(chunk)
     const table = await reader.table(this.#table)
     const prefixes = new Int32Array(Math.min(table.rowCount, MAX_ROWS.transactions))

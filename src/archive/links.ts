@@ -7,7 +7,6 @@ import { type RequestContext, waitAtMost, withDeadline } from '../runtime/reques
 import type { BlockRef, TrustedHeader } from '../verify/block-header.ts'
 import type { HeaderRun } from '../verify/header-run.ts'
 import type { Catalog } from './catalog.ts'
-import type { ChunkHealth } from './chunk-health.ts'
 import { BadChunk, type ChunkName } from './format/layout.ts'
 
 type Deps = Pick<NodeClient, 'upstreams' | 'consensus' | 'log' | 'closing'>
@@ -25,21 +24,19 @@ interface Link {
 
 export const OF_ANOTHER_CHAIN = 'its blocks are not those of the agreed chain'
 
-/** After an attempt to link a chunk has failed, requests go to the upstreams for this long without waiting for another. */
+/** After a failed attempt to link a chunk, requests go to the upstreams for this long without waiting for another. */
 const RETRY_MS = 5000
 
-/** Ties chunks to the canonical chain: by a vote on a chunk's last block, or where that is pruned, through later chunks. */
+/** Ties chunks to the agreed chain: by a vote on a chunk's last block, or if that is pruned, through later chunks. */
 export class Links {
   readonly #deps: Deps
   readonly #catalog: Catalog
-  readonly #health: ChunkHealth
   readonly #links = new WeakMap<ChunkName, Link>()
   readonly #attempts = new WeakMap<ChunkName, { readonly done: Promise<void>; endedAt?: number }>()
 
-  constructor(deps: Deps, catalog: Catalog, health: ChunkHealth) {
+  constructor(deps: Deps, catalog: Catalog) {
     this.#deps = deps
     this.#catalog = catalog
-    this.#health = health
   }
 
   /** The chunk's headers, if they are canonical. */
@@ -60,7 +57,7 @@ export class Links {
     return { header, bloom: (number: number) => run.bloom(number) }
   }
 
-  /** It outlives the request that began it, since a walk through a long archive can take more than one timeout. */
+  /** An attempt outlives the request that began it, since a walk through a long archive can outlast a timeout. */
   #attempt(chunk: ChunkName): Promise<void> {
     const last = this.#attempts.get(chunk)
     if (last && performance.now() - (last.endedAt ?? Number.POSITIVE_INFINITY) < RETRY_MS) return last.done
@@ -75,18 +72,18 @@ export class Links {
   }
 
   async #link(chunk: ChunkName): Promise<void> {
-    const next = this.#health.chunkAt(chunk.to + 1)
+    const next = this.#catalog.chunkAt(chunk.to + 1)
     if (next && this.#isLinkedForGood(next) && (await this.#linkBelow(next, chunk))) return
     await firstTrue([this.#linkByVote(chunk, chunk.to), this.#walkDownTo(chunk)])
   }
 
-  /** From the end of the unbroken run of chunks above this one, or from the nearest that is linked already. */
+  /** Links down to `chunk` from the top of the unbroken run of chunks above it, or from the nearest linked one. */
   async #walkDownTo(chunk: ChunkName): Promise<boolean> {
     const path = [chunk]
     const { consensus, closing } = this.#deps
     const { head } = consensus.canonical
     for (let top = chunk; !this.#isLinkedForGood(top); path.push(top)) {
-      const next = this.#health.chunkAt(top.to + 1)
+      const next = this.#catalog.chunkAt(top.to + 1)
       if (!next || (head && next.to > head.number)) break
       top = next
     }
@@ -114,11 +111,8 @@ export class Links {
 
   /** `number` is that of the chunk's last block, or the next. */
   async #linkByVote(chunk: ChunkName, number: number): Promise<boolean> {
-    const {
-      consensus: { canonical },
-      closing,
-    } = this.#deps
-    const header = await this.#vote(number, closing)
+    const { canonical } = this.#deps.consensus
+    const header = await this.#vote(number, this.#deps.closing)
     if (!header) return false
     const voted = { number, hash: header.hash, isFinal: canonical.isFinal(number) && canonical.isKnown(header) }
     if (!this.#isLinkedForGood(chunk))
@@ -138,23 +132,23 @@ export class Links {
 
   #vote(number: number, parent: RequestContext | AbortSignal): Promise<TrustedHeader | null | undefined> {
     const { consensus, upstreams } = this.#deps
-    const ask = async (request: RequestContext): Promise<TrustedHeader | null> => {
+    const vote = async (request: RequestContext): Promise<TrustedHeader | null> => {
       // A link to a final block holds for good, and is served even while the chain is not ready.
       if (!consensus.canonical.finalized) await consensus.awaitFinality(request)
       return consensus.fromUpstreams(number, request)
     }
-    return withDeadline(upstreams.timeouts.attempt, ask, parent).catch(ignoreRefusal)
+    return withDeadline(upstreams.timeouts.attempt, vote, parent).catch(ignoreRefusal)
   }
 
-  /** Checked at each use, since the files may have changed since the last. */
+  /** The chunk's headers, checked against the link at each use: the files may have changed since the last. */
   async #read(chunk: ChunkName, { last }: Link): Promise<HeaderRun | undefined> {
     try {
       const run = await waitAtMost(this.#catalog.reader(chunk).headers(), this.#deps.upstreams.timeouts.chunkRead)
-      if (!run) return this.#health.note(chunk, 'blocks.parquet could not be read in time', 'headers')
+      if (!run) return this.#catalog.note(chunk, 'blocks.parquet could not be read in time', 'headers')
       if (run.lastHash !== last.hash) throw new BadChunk(OF_ANOTHER_CHAIN)
       return run
     } catch (error) {
-      return this.#health.report(chunk, error, 'headers')
+      return this.#catalog.report(chunk, error, 'headers')
     }
   }
 }

@@ -1,26 +1,36 @@
+import { pMapIterable } from 'p-map'
+import type { Consensus } from '../consensus/consensus.ts'
+import type { ProvenBlocks } from '../execution/proven-blocks.ts'
 import type { NodeClient } from '../node/host.ts'
+import { withRetries } from '../node/retry.ts'
 import { Refusal } from '../quorum/refusal.ts'
+import { RequestContext } from '../runtime/request.ts'
+import type { TrustedHeader } from '../verify/block-header.ts'
 import type { Range } from '../verify/log-report.ts'
-import type { Archive } from './archive.ts'
 import type { Catalog } from './catalog.ts'
-import { checkChunk, UNLINKED } from './check-chunk.ts'
-import { fetchBlocks } from './fetch-blocks.ts'
+import { checkChunk } from './check-chunk.ts'
 import { ChunkWriter, retire, setAside } from './format/chunk-writer.ts'
 import { type ChunkName, slotOf } from './format/layout.ts'
+import type { ArchivedBlock } from './format/rows.ts'
 import { OF_ANOTHER_CHAIN } from './links.ts'
 
-/** A part of the archive that the upstreams could not make whole. */
-export interface Hole extends Range {
+const BLOCKS_AT_ONCE = 16
+/** Headers that share one vote: on the highest, from which the rest follow by parent hash. */
+const HEADERS_AT_ONCE = 64
+const TRIES = 5
+
+/** Blocks that the sync left as they are, since no upstream could give them. */
+interface SkippedRange extends Range {
   readonly cause: string
 }
 
-/** Brings ranges of the archive to the one form that they have, whatever stood there before. Needs the writer's lock. */
+/** Fills, merges and repairs chunks, so that a range always ends up as the same files. Needs the writer's lock. */
 export class Syncer {
-  /** The chunks that this run wrote, and that still stand. */
+  /** The chunks that this run wrote, and that have not been replaced since. */
   readonly written = new Map<string, ChunkName>()
-  readonly mended: string[] = []
-  /** Lowest first. Nothing up to the last one is touched again until they are cleared. */
-  readonly holes: Hole[] = []
+  readonly repaired: string[] = []
+  /** Lowest first. No block up to the end of the last one is synced again until this list is emptied. */
+  readonly skipped: SkippedRange[] = []
   readonly #chain: NodeClient
   readonly #catalog: Catalog
   readonly #rechecks: boolean
@@ -28,9 +38,9 @@ export class Syncer {
   readonly #sound = new WeakSet<ChunkName>()
   readonly #problems = new WeakMap<ChunkName, string>()
 
-  constructor(chain: NodeClient, archive: Archive, rechecks: boolean, signal: AbortSignal) {
+  constructor(chain: NodeClient, catalog: Catalog, rechecks: boolean, signal: AbortSignal) {
     this.#chain = chain
-    this.#catalog = archive.parts.catalog
+    this.#catalog = catalog
     this.#rechecks = rechecks
     this.#signal = signal
   }
@@ -41,7 +51,7 @@ export class Syncer {
       const wanted = { from: first, to: Math.min(to, slotOf(first).to) }
       const written = await this.#syncSlot(wanted, finalized, (number) => {
         if (number >= wanted.from && number <= wanted.to) progress.done++
-      }).catch((error: unknown) => this.#passOver({ from: first, to }, error))
+      }).catch((error: unknown) => this.#skipRange({ from: first, to }, error))
       if (this.#signal.aborted) return
       const next = this.#floor > first ? Math.min(this.#floor, to + 1) : wanted.to + 1
       if (!written) progress.skipped += next - first
@@ -51,22 +61,22 @@ export class Syncer {
   }
 
   get #floor(): number {
-    return (this.holes.at(-1)?.to ?? -1) + 1
+    return (this.skipped.at(-1)?.to ?? -1) + 1
   }
 
-  /** Pruned history must not keep the archive from growing. A refusal at its end, or an outage, is thrown on. */
-  async #passOver({ from, to }: Range, error: unknown): Promise<false> {
+  /** Skips to the next chunk, so that pruned history does not stop the sync. At the end or in an outage, it throws. */
+  async #skipRange({ from, to }: Range, error: unknown): Promise<false> {
     if (!(error instanceof Refusal) || !this.#chain.consensus.head.isReady || this.#signal.aborted) throw error
     await this.#catalog.refresh(0)
     const next = this.#catalog.overlapping({ from, to }).find((chunk) => this.#problems.has(chunk) || chunk.from > from)
     if (!next) throw error
-    const hole = { from, to: next.from > from ? next.from - 1 : next.to, cause: error.message }
-    this.holes.push(hole)
-    this.#chain.log.warn(`blocks ${hole.from} to ${hole.to} are left as they are: ${hole.cause}`)
+    const range = { from, to: next.from > from ? next.from - 1 : next.to, cause: error.message }
+    this.skipped.push(range)
+    this.#chain.log.warn(`blocks ${range.from} to ${range.to} are left as they are: ${range.cause}`)
     return false
   }
 
-  /** The chunks that touch the wanted range are merged with it. Whether anything had to be written. */
+  /** Merges the wanted range with the chunks that touch it. Resolves with whether anything had to be written. */
   async #syncSlot(wanted: Range, finalized: number, onBlock: (number: number) => void): Promise<boolean> {
     await this.#catalog.refresh(0)
     const inSlot = this.#catalog.overlapping(slotOf(wanted.from)).filter((chunk) => chunk.to >= this.#floor)
@@ -79,32 +89,32 @@ export class Syncer {
       to = Math.max(to, ...chunks.map((chunk) => chunk.to))
     }
     const present = touching()
-    for (const chunk of present) await this.#judge(chunk)
+    for (const chunk of present) await this.#check(chunk)
     const sound = present.filter((chunk) => this.#sound.has(chunk))
     // Another chain's chunk would hide a true one that it overlaps.
     const foreign = present.filter((chunk) => this.#problems.get(chunk) === OF_ANOTHER_CHAIN)
     if (sound[0] && foreign.length > 0) {
-      await this.#clearFor(sound[0], foreign)
+      await this.#removeReplaced(sound[0], foreign)
       return this.#syncSlot(wanted, finalized, onBlock)
     }
     // A bad chunk may reach above what is final on this chain.
     to = Math.min(to, Math.max(finalized, ...sound.map((chunk) => chunk.to)))
     const whole = sound.find((chunk) => chunk.from === from && chunk.to === to)
-    await (whole ? this.#clearFor(whole, present) : this.#write({ from, to }, present, onBlock))
+    await (whole ? this.#removeReplaced(whole, present) : this.#write({ from, to }, present, onBlock))
     return !whole
   }
 
   /** Throws a refusal for a chunk that is neither known to be sound nor known to be bad. */
-  async #judge(chunk: ChunkName): Promise<void> {
+  async #check(chunk: ChunkName): Promise<void> {
     if (this.#sound.has(chunk)) return
     this.#problems.delete(chunk)
-    const verdict = await checkChunk(this.#chain, chunk, this.#signal, this.#rechecks ? (): void => {} : undefined)
-    if (verdict.state === 'sound') this.#sound.add(chunk)
-    else this.#problems.set(chunk, verdict.state === 'bad' ? verdict.problem : UNLINKED)
-    if (verdict.state === 'unlinked') throw new Refusal('unavailable', `${chunk.path} is unlinked: ${UNLINKED}`)
+    const result = await checkChunk(this.#chain, chunk, this.#signal, this.#rechecks ? (): void => {} : undefined)
+    if (result.state === 'sound') this.#sound.add(chunk)
+    else this.#problems.set(chunk, result.problem)
+    if (result.state === 'unlinked') throw new Refusal('unavailable', `${chunk.path} is unlinked: ${result.problem}`)
   }
 
-  /** If it is stopped early, it keeps what it has as a short chunk, unless that would be less than there was. */
+  /** If stopped early, commits the blocks so far as a short chunk, unless the chunks that it replaces hold more. */
   async #write(range: Range, replaced: readonly ChunkName[], onBlock: (number: number) => void): Promise<void> {
     const writer = await ChunkWriter.open(this.#catalog.dir, this.#chain.upstreams.rules)
     let refusal: Refusal | undefined
@@ -122,7 +132,7 @@ export class Syncer {
       const reached = writer.last?.number ?? -1
       if (reached === range.to || (reached >= 0 && replaced.every(({ to }) => to < reached))) {
         const chunk = await writer.commit()
-        await this.#clearFor(chunk, replaced)
+        await this.#removeReplaced(chunk, replaced)
         this.written.set(chunk.path, chunk)
       }
       if (refusal && !this.#signal.aborted) throw refusal
@@ -131,8 +141,8 @@ export class Syncer {
     }
   }
 
-  /** A bad chunk of another name is kept, since it may hold another chain or blocks above this one. */
-  async #clearFor(successor: ChunkName, replaced: readonly ChunkName[]): Promise<void> {
+  /** Removes what `successor` replaces. A bad chunk is only moved: it may hold another chain, or later blocks. */
+  async #removeReplaced(successor: ChunkName, replaced: readonly ChunkName[]): Promise<void> {
     const { dir } = this.#catalog
     for (const chunk of replaced) {
       const problem = this.#problems.get(chunk)
@@ -140,9 +150,45 @@ export class Syncer {
       const place = isInTheWay && problem ? `. It is kept as ${await setAside(dir, chunk)}` : ''
       if (isInTheWay && !problem) await retire(dir, chunk)
       if (isInTheWay) this.written.delete(chunk.path)
-      if (problem) this.mended.push(`${chunk.path}: ${problem}${place}`)
+      if (problem) this.repaired.push(`${chunk.path}: ${problem}${place}`)
       this.#problems.delete(chunk)
       this.#catalog.forget(chunk)
     }
   }
+}
+
+/** The proven blocks of a final range, in order: from the archive where it has them, and otherwise from upstreams. */
+export function fetchBlocks(chain: NodeClient, range: Range, signal: AbortSignal): AsyncIterable<ArchivedBlock> {
+  const fetch = (header: TrustedHeader): Promise<ArchivedBlock> =>
+    withRetries(chain, signal, (request) => blockOf(chain.execution.blocks.proven, header, request), TRIES)
+  const limits = { concurrency: BLOCKS_AT_ONCE, backpressure: 2 * BLOCKS_AT_ONCE }
+  return pMapIterable(headersIn(chain, range, signal), fetch, limits)
+}
+
+async function blockOf(proven: ProvenBlocks, header: TrustedHeader, request: RequestContext): Promise<ArchivedBlock> {
+  if (!proven.isProvable(header)) return { header, content: undefined }
+  const [[receipts, body], uncles] = await Promise.all([
+    proven.receiptsWithBody(header, request),
+    proven.uncles(header, request),
+  ])
+  const senders = await proven.senders(body, request)
+  const content = { body: body.value, receipts: receipts.value, uncles: uncles.value, senders: senders.value }
+  return { header, content }
+}
+
+async function* headersIn(chain: NodeClient, range: Range, signal: AbortSignal): AsyncGenerator<TrustedHeader> {
+  const segments = chain.consensus.history?.segments(range, RequestContext.until(signal))
+  for await (const { from, to, headers } of segments ?? [{ ...range, headers: undefined }]) {
+    for (let first = from; first <= to; first += HEADERS_AT_ONCE) {
+      const last = Math.min(to, first + HEADERS_AT_ONCE - 1)
+      if (headers) for (let number = first; number <= last; number++) yield headers.header(number)
+      else yield* await withRetries(chain, signal, (request) => walk(chain.consensus, first, last, request), TRIES)
+    }
+  }
+}
+
+async function walk(consensus: Consensus, from: number, to: number, request: RequestContext): Promise<TrustedHeader[]> {
+  const top = await consensus.at(to, request)
+  if (!top) throw new Refusal('unavailable', `block ${to} is above the agreed head`)
+  return consensus.heights.range(from, top, request)
 }

@@ -1,8 +1,7 @@
 import { readdir } from 'node:fs/promises'
 import { sep } from 'node:path'
 import { openArchive } from '../archive/archive.ts'
-import type { Catalog } from '../archive/catalog.ts'
-import { checkChunk, UNLINKED } from '../archive/check-chunk.ts'
+import { checkChunk } from '../archive/check-chunk.ts'
 import { type ChunkName, readChunkName, TABLES } from '../archive/format/layout.ts'
 import type { ChainConfig, Config } from '../config/config.ts'
 import { withRetries } from '../node/retry.ts'
@@ -37,60 +36,50 @@ export async function verifyArchive(
     // From the top down, so that each chunk links the one below it.
     for (const chunk of chunks.toReversed()) {
       const done = progress.done + chunk.to - chunk.from + 1
-      const verdict = signal.aborted ? undefined : await checkChunk(chain, chunk, signal, () => progress.done++)
-      if (!verdict || signal.aborted) break
+      const result = signal.aborted ? undefined : await checkChunk(chain, chunk, signal, () => progress.done++)
+      if (!result || signal.aborted) break
       progress.done = done
       await catalog.refresh()
-      // A writer may have replaced it meanwhile.
-      if (verdict.state === 'sound' || !catalog.chunks.includes(chunk)) continue
-      needsRecheck ||= verdict.state === 'bad' && verdict.isHidden
-      findings.unshift(
-        verdict.state === 'bad'
-          ? `Bad chunk ${chunk.path}: ${verdict.problem}`
-          : `Unlinked chunk ${chunk.path}: ${UNLINKED}`,
-      )
+      // A writer may have replaced the chunk meanwhile.
+      if (result.state === 'sound' || !catalog.chunks.includes(chunk)) continue
+      needsRecheck ||= result.needsRecheck
+      findings.unshift(`${result.state === 'bad' ? 'Bad' : 'Unlinked'} chunk ${chunk.path}: ${result.problem}`)
     }
     progress.end()
-    findings.push(...seamsIn(chunks))
-    const strays = await strayTablesIn(catalog)
+    findings.push(...gapsAndOverlaps(chunks))
+    const extraFiles = await tablesOutsideChunks(catalog.dir)
+    const isSound = findings.length + extraFiles.length === 0
 
     const [first, last] = [chunks[0]?.from, chunks.reduce((highest, { to }) => Math.max(highest, to), 0)]
     const lines = [
       `${catalog.dir}: ${counted(chunks.length, 'chunk')}, blocks ${first} to ${last}`,
       ...findings,
-      ...strays.map((path) => `Stray file ${path}: it is in no chunk, but a query would read it. Move it away`),
-      ...(signal.aborted
-        ? ['It was interrupted, and checked only some of them.']
-        : findings.length + strays.length === 0
-          ? ['All is sound.']
-          : []),
-      ...(findings.length > 0
-        ? [
-            `To mend it, run with the same flags: archive sync --from ${first} --to ${Math.min(last, chain.consensus.canonical.finalized?.number ?? last)}${needsRecheck ? ' --recheck' : ''}`,
-          ]
-        : []),
+      ...extraFiles.map((path) => `Stray file ${path}: it is in no chunk, but a query would read it. Move it away`),
     ]
-    return {
-      text: lines.map(printable).join('\n'),
-      code: findings.length + strays.length > 0 ? FINDING : signal.aborted ? COULD_NOT_RUN : ALL_WELL,
-    }
+    if (signal.aborted) lines.push('It was interrupted, and checked only some of them.')
+    else if (isSound) lines.push('All is sound.')
+    const to = Math.min(last, chain.consensus.canonical.finalized?.number ?? last)
+    const flags = `--from ${first} --to ${to}${needsRecheck ? ' --recheck' : ''}`
+    if (findings.length > 0) lines.push(`To mend it, run with the same flags: archive sync ${flags}`)
+    const code = !isSound ? FINDING : signal.aborted ? COULD_NOT_RUN : ALL_WELL
+    return { text: lines.map(printable).join('\n'), code }
   } finally {
     await chain.close()
   }
 }
 
-function seamsIn(chunks: readonly ChunkName[]): string[] {
+function gapsAndOverlaps(chunks: readonly ChunkName[]): string[] {
   let next = chunks[0]?.from ?? 0
   return chunks.flatMap(({ from, to }) => {
     const gap = `Gap: blocks ${next} to ${from - 1} are missing`
     const overlap = `Overlap: blocks ${from} to ${Math.min(to, next - 1)} are stored twice`
-    const seams = from === next ? [] : [from > next ? gap : overlap]
+    const found = from === next ? [] : [from > next ? gap : overlap]
     next = Math.max(next, to + 1)
-    return seams
+    return found
   })
 }
 
-async function strayTablesIn({ dir }: Catalog): Promise<string[]> {
+async function tablesOutsideChunks(dir: string): Promise<string[]> {
   const paths = (await readdir(dir, { recursive: true })).map((path) => path.split(sep))
   return paths
     .filter((parts) => parts.length === 3 && TABLES.some((table) => parts[2] === `${table}.parquet`))

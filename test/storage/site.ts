@@ -5,11 +5,10 @@ import { open } from 'node:fs/promises'
 import { join } from 'node:path'
 import { LRUCache } from 'lru-cache'
 import { onTestFinished, vi } from 'vitest'
-import { columnsOf } from '../../src/archive/format/columns.ts'
-import type { Table } from '../../src/archive/format/layout.ts'
+import { TableWriter } from '../../src/archive/format/chunk-encoder.ts'
+import { columnsOf, type Table } from '../../src/archive/format/layout.ts'
 import { TableReader } from '../../src/archive/format/table-reader.ts'
-import { TableWriter } from '../../src/archive/format/table-writer.ts'
-import { type SyncOrder, syncArchive } from '../../src/commands/archive-sync.ts'
+import { type SyncOptions, syncArchive } from '../../src/commands/archive-sync.ts'
 import { verifyArchive } from '../../src/commands/archive-verify.ts'
 import type { ChainConfig } from '../../src/config/config.ts'
 import { sharedController } from '../../src/runtime/async.ts'
@@ -62,7 +61,7 @@ export async function startSite(blocks: readonly MadeBlock[], settings: object =
       chunks().flatMap((path) =>
         visible(join(chainDir, path)).map((file) => `${path}/${file} ${digestOf(join(chainDir, path, file))}`),
       ),
-    sync: (from?: number, to?: number, more: Partial<SyncOrder> = {}) =>
+    sync: (from?: number, to?: number, more: Partial<SyncOptions> = {}) =>
       syncArchive(config, chain, { dir, from, to, follows: false, rechecks: false, ...more }, signal),
     verify: () => verifyArchive(config, chain, dir, signal),
     cli: (...more: string[]) => runNode(args(...more)),

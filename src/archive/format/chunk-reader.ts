@@ -3,26 +3,33 @@ import { scheduleFor } from '../../runtime/platform.ts'
 import { isFault } from '../../upstream/failure.ts'
 import type { ChainRules } from '../../verify/families/family.ts'
 import { HeaderRun } from '../../verify/header-run.ts'
+import { RlpReader } from '../../verify/rlp/reader.ts'
+import { RlpWriter } from '../../verify/rlp/writer.ts'
 import type { Part, StoredPart } from '../../verify/stored.ts'
-import type { Value } from './columns.ts'
-import { BadChunk, type ChunkName, type Table } from './layout.ts'
-import {
-  BODY_COLUMNS,
-  LOG_COLUMNS,
-  RECEIPT_COLUMNS,
-  rebuildReceipts,
-  rebuildTransactions,
-  splitItems,
-} from './rebuild.ts'
+import { BadChunk, type CellValue, type ChunkName, type Column, type Table } from './layout.ts'
+import { TOPIC_COLUMNS } from './rows.ts'
 import { type PageCache, TableReader } from './table-reader.ts'
 
-type RowSpan = readonly [from: number, to: number]
+type Cells<Names extends readonly string[]> = Readonly<Record<Names[number], readonly CellValue[]>>
+
+const BODY_COLUMNS = ['envelope_without_input', 'input_offset', 'input'] as const
+const RECEIPT_COLUMNS = [
+  'type',
+  'status',
+  'root',
+  'cumulative_gas_used',
+  'logs_bloom',
+  'log_count',
+  'receipt_trailer',
+] as const
+const LOG_COLUMNS = ['address', ...TOPIC_COLUMNS, 'more_topics', 'data'] as const
+const TOPIC_SIZE = 32
 
 /** One chunk on disk. All that goes wrong in reading it is a `BadChunk`. */
 export class ChunkReader {
   readonly name: ChunkName
+  readonly rules: ChainRules
   readonly #dir: string
-  readonly #rules: ChainRules
   readonly #pages: PageCache
   readonly #tables = new Map<Table, Promise<TableReader<Table>>>()
   #run: Promise<HeaderRun> | undefined
@@ -32,27 +39,27 @@ export class ChunkReader {
   constructor(dir: string, name: ChunkName, rules: ChainRules, pages: PageCache) {
     this.name = name
     this.#dir = join(dir, name.path)
-    this.#rules = rules
+    this.rules = rules
     this.#pages = pages
   }
 
   /** Its headers, each the parent of the next. Whether they are the real chain's is for the caller to find out. */
   headers(): Promise<HeaderRun> {
-    this.#run ??= blaming('blocks.parquet', async () => {
+    this.#run ??= orBadChunk('blocks.parquet', async () => {
       const { from, to, suffix } = this.name
       const blocks = await this.table('blocks')
       if (blocks.rowCount !== to - from + 1) throw new BadChunk(`blocks.parquet has ${blocks.rowCount} rows`)
       const { header_rlp } = await blocks.read(['header_rlp'], 0, blocks.rowCount)
-      const run = new HeaderRun(from, header_rlp as Uint8Array[], this.#rules.family)
+      const run = new HeaderRun(from, header_rlp as Uint8Array[], this.rules.family)
       if (!run.lastHash.endsWith(suffix)) throw new BadChunk('its last block does not have the hash in its name')
       return run
     })
     return this.#run
   }
 
-  /** Hands one part of a block to `verify`, whose failure is the chunk's too. */
+  /** Hands one part of a block to `verify`, and reports its failure as a `BadChunk` too. */
   read<P extends Part, T>(part: P, number: number, verify: (stored: StoredPart<P>) => T): Promise<T> {
-    return blaming(`block ${number}`, async () => {
+    return orBadChunk(`block ${number}`, async () => {
       if (part === 'uncles') {
         const { uncles_rlp } = await this.#cells('blocks', ['uncles_rlp'], number)
         return verify({ part, items: splitItems(uncles_rlp[0]) })
@@ -78,14 +85,14 @@ export class ChunkReader {
     const file = `${table}.parquet`
     const reader =
       this.#tables.get(table) ??
-      blaming(file, () => TableReader.open(join(this.#dir, file), table as Table, this.#rules.chainId, this.#pages))
+      orBadChunk(file, () => TableReader.open(join(this.#dir, file), table as Table, this.rules.chainId, this.#pages))
     this.#tables.set(table, reader)
     return reader as unknown as Promise<TableReader<T>>
   }
 
   /** The row at which each block begins, and then the row after the last block's. */
   starts(): Promise<Record<'transactions' | 'logs', readonly number[]>> {
-    this.#starts ??= blaming('blocks.parquet', async () => {
+    this.#starts ??= orBadChunk('blocks.parquet', async () => {
       const { from, to } = this.name
       const counts = await (await this.table('blocks')).read(['transaction_count', 'log_count'], 0, to - from + 1)
       return { transactions: runningSum(counts.transaction_count), logs: runningSum(counts.log_count) }
@@ -93,42 +100,88 @@ export class ChunkReader {
     return this.#starts
   }
 
-  async rowsOf(table: Table, number: number): Promise<RowSpan> {
-    const index = number - this.name.from
-    if (table === 'blocks') return [index, index + 1]
-    const starts = (await this.starts())[table]
-    return [starts[index] as number, starts[index + 1] as number]
-  }
-
-  async #cells<T extends Table, Name extends Parameters<TableReader<T>['read']>[0][number]>(
+  /** The rows that one block has in a table. */
+  async #cells<T extends Table, Name extends Column<T>>(
     table: T,
     names: readonly Name[],
     number: number,
-  ): Promise<Record<Name, Value[]>> {
-    return (await this.table(table)).read(names, ...(await this.rowsOf(table, number)))
+  ): Promise<Record<Name, CellValue[]>> {
+    const reader = await this.table(table)
+    const index = number - this.name.from
+    if (table === 'blocks') return reader.read(names, index, index + 1)
+    const starts = (await this.starts())[table as 'transactions' | 'logs']
+    return reader.read(names, starts[index] as number, starts[index + 1] as number)
   }
 }
 
-/** Damaged bytes can make a decoder throw anything. */
-export async function blaming<T>(part: string, read: () => Promise<T>): Promise<T> {
+/** Turns any error into a `BadChunk` about `what`, since damaged bytes can make a decoder throw anything. */
+export async function orBadChunk<T>(what: string, read: () => Promise<T>): Promise<T> {
   try {
     return await read()
   } catch (error) {
     if (error instanceof BadChunk) throw error
+    if (isFault(error)) throw new BadChunk(`${what} ${error.message.replace(/^sent/, 'has')}`)
     const { errno, code } = error as NodeJS.ErrnoException
-    const cause = isFault(error)
-      ? error.message.replace(/^sent/, 'has')
-      : code === 'ENOENT'
-        ? 'is missing'
-        : errno
-          ? `cannot be read (${code})`
-          : 'is damaged'
-    throw new BadChunk(`${part} ${cause}`)
+    if (code === 'ENOENT') throw new BadChunk(`${what} is missing`)
+    throw new BadChunk(`${what} ${errno ? `cannot be read (${code})` : 'is damaged'}`)
   }
 }
 
-function runningSum(counts: readonly Value[]): number[] {
+function runningSum(counts: readonly CellValue[]): number[] {
   const sums = [0]
   for (const count of counts) sums.push((sums.at(-1) as number) + Number(count))
   return sums
+}
+
+/** From rows back to the bytes that are hashed. Nothing here checks them: the header's roots do. */
+function rebuildTransactions(cells: Cells<typeof BODY_COLUMNS>): Uint8Array[] {
+  return (cells.envelope_without_input as Uint8Array[]).map((rest, index) => {
+    const offset = cells.input_offset[index] as number
+    return Buffer.concat([rest.subarray(0, offset), cells.input[index] as Uint8Array, rest.subarray(offset)])
+  })
+}
+
+function rebuildReceipts(cells: Cells<typeof RECEIPT_COLUMNS>, logs: Cells<typeof LOG_COLUMNS>): Uint8Array[] {
+  const writer = new RlpWriter(512 * cells.type.length + 256 * logs.address.length)
+  let row = 0
+  const ends = cells.type.map((type, index) => {
+    if (type !== 0) writer.byte(type as number)
+    const receipt = writer.openList()
+    const root = cells.root[index]
+    if (root) writer.string(root as Uint8Array)
+    else writer.count(cells.status[index] as number)
+    writer.count(Number(cells.cumulative_gas_used[index]))
+    writer.string(cells.logs_bloom[index] as Uint8Array)
+    const list = writer.openList()
+    for (const end = row + (cells.log_count[index] as number); row < end; row++) writeLog(writer, logs, row)
+    writer.closeList(list)
+    writer.raw(cells.receipt_trailer[index] as Uint8Array)
+    writer.closeList(receipt)
+    return writer.length
+  })
+  if (row !== logs.address.length) throw new RangeError('logs are left over')
+  return ends.map((end, index) => writer.bytes.subarray(ends[index - 1] ?? 0, end))
+}
+
+/** Splits a cell that holds RLP items end to end. */
+function splitItems(cell: CellValue | undefined): Uint8Array[] {
+  const reader = new RlpReader(Buffer.from((cell ?? []) as Uint8Array))
+  const items: Uint8Array[] = []
+  while (reader.at < reader.bytes.length) items.push(reader.item())
+  return items
+}
+
+function writeLog(writer: RlpWriter, logs: Cells<typeof LOG_COLUMNS>, row: number): void {
+  const log = writer.openList()
+  writer.string(logs.address[row] as Uint8Array)
+  const topics = writer.openList()
+  for (const column of TOPIC_COLUMNS) {
+    const topic = logs[column][row]
+    if (topic) writer.string(topic as Uint8Array)
+  }
+  const more = logs.more_topics[row] as Uint8Array | null
+  for (let at = 0; more && at < more.length; at += TOPIC_SIZE) writer.string(more.subarray(at, at + TOPIC_SIZE))
+  writer.closeList(topics)
+  writer.string(logs.data[row] as Uint8Array)
+  writer.closeList(log)
 }

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs'
 import { type FileHandle, mkdir, mkdtemp, open, rename, rm } from 'node:fs/promises'
 import { basename, dirname, join } from 'node:path'
+import { tryLock } from 'fs-native-extensions'
 import { type BlockHeader, isParentOf } from '../../verify/block-header.ts'
 import type { ChainRules } from '../../verify/families/family.ts'
 import { ChunkEncoder } from './chunk-encoder.ts'
@@ -65,13 +66,13 @@ export class ChunkWriter {
   }
 }
 
-/** By way of a hidden name, so that no chunk is ever seen half removed. */
+/** Deletes a chunk by way of a hidden name, so that no chunk is ever seen half removed. */
 export async function retire(dir: string, { path }: ChunkName): Promise<void> {
   await rename(join(dir, path), join(dir, RETIRED))
   await rm(join(dir, RETIRED), { recursive: true })
 }
 
-/** For a chunk that may hold what its successor does not. Resolves with its new path, too deep for a query's glob. */
+/** Moves a chunk that may hold what its successor does not. Resolves with its path, too deep for a query's glob. */
 export async function setAside(dir: string, { path }: ChunkName): Promise<string> {
   await mkdir(join(dir, SET_ASIDE), { recursive: true })
   const place = join(await mkdtemp(join(dir, SET_ASIDE, 'chunk-')), basename(path))
@@ -88,4 +89,13 @@ async function syncFolder(path: string): Promise<void> {
   if (process.platform === 'win32') return
   const folder = await open(path)
   await folder.sync().finally(() => folder.close())
+}
+
+/** Undefined if another writer has the lock. The system frees it when the file is closed or the process dies. */
+export async function lockForWriting(dir: string): Promise<FileHandle | undefined> {
+  await mkdir(dir, { recursive: true })
+  const file = await open(join(dir, '.lock'), 'a')
+  if (tryLock(file.fd)) return file
+  await file.close()
+  return undefined
 }

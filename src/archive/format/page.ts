@@ -1,7 +1,7 @@
 // One page of one column, as `TableWriter` writes it: plain values, compressed with Snappy. A block needs few of a
 // page's rows, so they are only located here, where hyparquet's reader would make an object of each.
 import { type SchemaElement, snappyUncompress } from 'hyparquet'
-import type { Value } from './columns.ts'
+import type { CellValue } from './layout.ts'
 
 export interface Page {
   readonly bytes: Buffer
@@ -10,7 +10,7 @@ export interface Page {
 }
 
 /** What one read may still unpack, so that a small forged file cannot take the process's memory. */
-export interface Budget {
+export interface ReadBudget {
   bytes: number
 }
 
@@ -26,7 +26,7 @@ interface Cursor {
   offset: number
 }
 
-export function unpackPage(packed: Buffer, column: SchemaElement, rows: number, budget: Budget): Page {
+export function unpackPage(packed: Buffer, column: SchemaElement, rows: number, budget: ReadBudget): Page {
   const reader = { bytes: packed, offset: 0 }
   const [type, size = -1, , values, nulls = 0, , encoding, levelsSize = -1] = readPageHeader(reader)
   const isSound =
@@ -81,8 +81,8 @@ function readLevels(reader: Cursor, rows: number): Uint8Array {
   return levels
 }
 
-/** As it is stored: a decimal is its bytes. */
-export function valueAt({ bytes, starts }: Page, { type }: SchemaElement, row: number): Value {
+/** One row's value as it is stored: a decimal is returned as its bytes. */
+export function valueAt({ bytes, starts }: Page, { type }: SchemaElement, row: number): CellValue {
   const start = starts[row] as number
   const end = starts[row + 1] as number
   if (start === end) return null

@@ -9,45 +9,38 @@ import type { BlockReceipts } from '../../verify/receipts.ts'
 import { itemAt } from '../../verify/rlp/encoded-list.ts'
 import type { RlpReader } from '../../verify/rlp/reader.ts'
 import { envelopeType, openEnvelope, readTransaction } from '../../verify/transaction.ts'
-import type { Row } from './columns.ts'
+import type { ParquetRow, Table } from './layout.ts'
 
-export interface ProvenContent {
+interface ProvenContent {
   readonly body: BlockBody
   readonly receipts: BlockReceipts
   readonly uncles: Uncles
   readonly senders: readonly Hex[]
 }
 
-/** Without content where the header does not prove it. */
+/** `content` is undefined where the header does not prove it. */
 export interface ArchivedBlock {
   readonly header: BlockHeader
   readonly content: ProvenContent | undefined
 }
 
-export interface Rows {
-  readonly blocks: readonly Row<'blocks'>[]
-  readonly transactions: readonly Row<'transactions'>[]
-  readonly logs: readonly Row<'logs'>[]
-}
-
-type Place = Pick<Row<'logs'>, 'block_number' | 'transaction_index' | 'transaction_hash'>
+type BlockRows = { [T in Table]: ParquetRow<T>[] }
+type LogOrigin = Pick<ParquetRow<'logs'>, 'block_number' | 'transaction_index' | 'transaction_hash'>
 
 const MAX_LONG: bigint = 2n ** 63n - 1n
 const MAX_WEI: bigint = 10n ** 38n - 1n
 export const TOPIC_COLUMNS = ['topic0', 'topic1', 'topic2', 'topic3'] as const
 
-export function rowsOf(block: ArchivedBlock, family: Family): Rows {
-  const transactions: Row<'transactions'>[] = []
-  const logs: Row<'logs'>[] = []
-  for (const index of block.content?.senders.keys() ?? []) {
-    transactions.push(
-      transactionRow(block.header, block.content as ProvenContent, index, transactions.at(-1), logs, family),
-    )
-  }
-  return { blocks: [blockRow(block, transactions.length, logs.length)], transactions, logs }
+export function rowsOf(block: ArchivedBlock, family: Family): BlockRows {
+  const { header, content } = block
+  const rows: BlockRows = { blocks: [], transactions: [], logs: [] }
+  while (content && rows.transactions.length < content.senders.length)
+    rows.transactions.push(nextTransactionRow(header, content, rows, family))
+  rows.blocks.push(blockRow(block, rows.transactions.length, rows.logs.length))
+  return rows
 }
 
-function blockRow({ header, content }: ArchivedBlock, transactions: number, logs: number): Row<'blocks'> {
+function blockRow({ header, content }: ArchivedBlock, transactions: number, logs: number): ParquetRow<'blocks'> {
   const { fields } = header
   const seconds = upTo(MAX_LONG / 1_000_000n, fields.timestamp)
   return {
@@ -72,36 +65,35 @@ function blockRow({ header, content }: ArchivedBlock, transactions: number, logs
   }
 }
 
-/** Appends the transaction's logs to `logs`. */
-function transactionRow(
+/** The row that follows those in `transactions`. Appends the transaction's logs to `logs`. */
+function nextTransactionRow(
   header: BlockHeader,
   { body, receipts, senders }: ProvenContent,
-  index: number,
-  previous: Row<'transactions'> | undefined,
-  logs: Row<'logs'>[],
+  { transactions, logs }: BlockRows,
   family: Family,
-): Row<'transactions'> {
+): ParquetRow<'transactions'> {
+  const index = transactions.length
   const [envelope, receipt] = [itemAt(body.transactions, index), itemAt(receipts.encoded, index)]
   const transaction = readTransaction(envelope, family)
   const { type, fields } = transaction
   if (envelopeType(receipt) !== type)
     throw new Error(`block ${header.number} has a receipt of another type than its transaction`)
   const hash = fromHex(body.transactionHashes[index] as Hex)
-  const place: Place = { block_number: BigInt(header.number), transaction_index: index, transaction_hash: hash }
+  const origin: LogOrigin = { block_number: BigInt(header.number), transaction_index: index, transaction_hash: hash }
 
   const reader = openEnvelope(receipt)
   reader.enter()
   const outcome = reader.payload()
   const cumulativeGasUsed = BigInt(reader.quantity())
   const bloom = reader.payload()
-  const logCount = reader.list(() => logs.push(logRow(reader, place, logs.length))).length
+  const logCount = reader.list(() => logs.push(logRow(reader, origin, logs.length))).length
 
   const [start, end] = inputIn(envelope, family)
   const from = senders[index] as Hex
   // An unsigned transaction does not hold the nonce that its creation used.
   const created = fields.to || family.unsignedTypes?.has(type) ? null : partiesOf(transaction, from).contractAddress
   return {
-    block_number: place.block_number,
+    block_number: origin.block_number,
     transaction_index: index,
     hash,
     type,
@@ -116,7 +108,7 @@ function transactionRow(
     input: envelope.subarray(start, end),
     status: receipts.outcome === 'status' ? (outcome[0] ?? 0) : null,
     root: receipts.outcome === 'root' ? outcome : null,
-    gas_used: cumulativeGasUsed - ((previous?.cumulative_gas_used ?? 0n) as bigint),
+    gas_used: cumulativeGasUsed - ((transactions.at(-1)?.cumulative_gas_used ?? 0n) as bigint),
     cumulative_gas_used: cumulativeGasUsed,
     contract_address: created && fromHex(created),
     log_count: logCount,
@@ -127,18 +119,17 @@ function transactionRow(
   }
 }
 
-function logRow(reader: RlpReader, place: Place, index: number): Row<'logs'> {
+function logRow(reader: RlpReader, origin: LogOrigin, index: number): ParquetRow<'logs'> {
   reader.enter()
   const address = reader.payload()
   const topics = reader.list(() => reader.payload())
   const [topic0 = null, topic1 = null, topic2 = null, topic3 = null] = topics
   const more = topics.length > TOPIC_COLUMNS.length ? Buffer.concat(topics.slice(TOPIC_COLUMNS.length)) : null
-  const { block_number, transaction_index, transaction_hash } = place
   return {
-    block_number,
-    transaction_index,
+    block_number: origin.block_number,
+    transaction_index: origin.transaction_index,
     log_index: index,
-    transaction_hash,
+    transaction_hash: origin.transaction_hash,
     address,
     topic0,
     topic1,

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto'
 import { createReadStream } from 'node:fs'
-import { stat } from 'node:fs/promises'
+import { type FileHandle, open, stat } from 'node:fs/promises'
 import {
   type ColumnChunk,
   type FileMetaData,
@@ -9,52 +9,63 @@ import {
   type SchemaElement,
 } from 'hyparquet'
 import type { LRUCache } from 'lru-cache'
-import { type Column, columnsOf, schemaOf, type Value } from './columns.ts'
-import { ARCHIVE_VERSION, BadChunk, BLANK_CHECKSUM, CHECKSUM_KEY, labelsOf, type Table } from './layout.ts'
-import { type Budget, type Page, unpackPage, valueAt } from './page.ts'
-import { MAX_READ, SharedFile } from './shared-file.ts'
+import {
+  ARCHIVE_VERSION,
+  BadChunk,
+  BLANK_CHECKSUM,
+  type CellValue,
+  CHECKSUM_KEY,
+  type Column,
+  columnsOf,
+  labelsOf,
+  schemaOf,
+  type Table,
+} from './layout.ts'
+import { type Page, type ReadBudget, unpackPage, valueAt } from './page.ts'
 
 /** Unpacked pages, which the neighbours of a small block share. */
-export type PageCache = LRUCache<Place, Page>
+export type PageCache = LRUCache<PageLocation, Page>
 
 /** The rows `from` up to, but without, `to`. */
-interface Rows {
+interface RowRange {
   readonly from: number
   readonly to: number
 }
 
 /** Where a page is in the file. */
-interface Place extends Rows {
+interface PageLocation extends RowRange {
   readonly offset: number
   readonly size: number
 }
 
 interface Footer {
   readonly metadata: FileMetaData
-  readonly fileSize: number
+  readonly metadataOffset: number
   /** The page indexes, which stand together before the metadata. */
   readonly indexes: Buffer
   readonly indexesOffset: number
 }
 
+/** Above anything that verirpc writes, so that a damaged length cannot take the process's memory. */
+const MAX_READ: number = 64 * 1024 * 1024
 const MAX_ROWS = 1_000_000
 const PAGE_OVERHEAD = 400
 
 /** Reads rows of one Parquet file by their position, and unpacks only the pages that hold them. */
 export class TableReader<T extends Table> {
+  readonly rowCount: number
   readonly #file: SharedFile
   readonly #table: T
   readonly #footer: Footer
-  readonly #metadata: FileMetaData
   readonly #cache: PageCache
-  readonly #groups: readonly Rows[]
-  readonly #places = new Map<ColumnChunk, readonly Place[]>()
+  readonly #groups: readonly RowRange[]
+  readonly #locations = new Map<ColumnChunk, readonly PageLocation[]>()
 
   private constructor(file: SharedFile, table: T, footer: Footer, cache: PageCache) {
+    this.rowCount = Number(footer.metadata.num_rows)
     this.#file = file
     this.#table = table
     this.#footer = footer
-    this.#metadata = footer.metadata
     this.#cache = cache
     let to = 0
     this.#groups = footer.metadata.row_groups.map(({ num_rows }) => {
@@ -81,19 +92,19 @@ export class TableReader<T extends Table> {
       .flatMap(({ columns }) => columns)
       .reduce((least, { offset_index_offset: offset = end }) => Math.min(least, Number(offset)), end)
     const indexes = await file.read(indexesOffset, end - indexesOffset)
-    return new TableReader(file, table, { metadata, fileSize, indexes, indexesOffset }, cache)
-  }
-
-  get rowCount(): number {
-    return Number(this.#metadata.num_rows)
+    return new TableReader(file, table, { metadata, metadataOffset: end, indexes, indexesOffset }, cache)
   }
 
   label(key: string): string | undefined {
-    return labelIn(this.#metadata, key)
+    return labelIn(this.#footer.metadata, key)
   }
 
   /** The rows `from` up to, but without, `to`. */
-  async read<Name extends Column<T>>(names: readonly Name[], from: number, to: number): Promise<Record<Name, Value[]>> {
+  async read<Name extends Column<T>>(
+    names: readonly Name[],
+    from: number,
+    to: number,
+  ): Promise<Record<Name, CellValue[]>> {
     if (!(from >= 0 && from <= to && to <= this.rowCount)) throw new BadChunk(`${this.#table}.parquet lacks rows`)
     // A page is counted when it is unpacked, and again when it is used.
     const budget = { bytes: 2 * MAX_READ }
@@ -103,8 +114,8 @@ export class TableReader<T extends Table> {
 
   /** Finds any changed byte, also where no root would. Whoever edits a file on purpose can write a new checksum. */
   async checkChecksum(): Promise<void> {
-    const stated = labelIn(this.#metadata, CHECKSUM_KEY) ?? ''
-    const footerStart = this.#footer.fileSize - this.#metadata.metadata_length - 8
+    const stated = this.label(CHECKSUM_KEY) ?? ''
+    const footerStart = this.#footer.metadataOffset
     const checksum = createHash('sha256')
     for await (const bytes of createReadStream(this.#file.path, { end: footerStart - 1, highWaterMark: 1024 * 1024 }))
       checksum.update(bytes)
@@ -115,17 +126,16 @@ export class TableReader<T extends Table> {
       throw new BadChunk(`${this.#table}.parquet does not match its checksum`)
   }
 
-  async #column(name: Column<T>, wanted: Rows, budget: Budget): Promise<Value[]> {
+  async #column(name: Column<T>, wanted: RowRange, budget: ReadBudget): Promise<CellValue[]> {
     const index = columnsOf(this.#table).indexOf(name)
-    const column = this.#metadata.schema[index + 1] as SchemaElement
-    const isWanted = ({ from, to }: Rows): boolean => from < wanted.to && to > wanted.from
-    const values: Value[] = []
+    const column = this.#footer.metadata.schema[index + 1] as SchemaElement
+    const isWanted = ({ from, to }: RowRange): boolean => from < wanted.to && to > wanted.from
+    const values: CellValue[] = []
     for (const [group, rows] of this.#groups.entries()) {
       if (!isWanted(rows)) continue
-      const places = this.#placesOf(this.#metadata.row_groups[group]?.columns[index] as ColumnChunk, rows).filter(
-        isWanted,
-      )
-      for (const [{ from, to }, page] of await this.#pagesAt(places, column, budget)) {
+      const chunk = this.#footer.metadata.row_groups[group]?.columns[index] as ColumnChunk
+      const locations = this.#locationsOf(chunk, rows).filter(isWanted)
+      for (const [{ from, to }, page] of await this.#pagesAt(locations, column, budget)) {
         budget.bytes -= page.bytes.length
         if (budget.bytes < 0 || values.length > MAX_ROWS) throw new RangeError('more than a block can hold')
         for (let row = Math.max(from, wanted.from); row < Math.min(to, wanted.to); row++)
@@ -136,43 +146,43 @@ export class TableReader<T extends Table> {
     return values
   }
 
-  #placesOf(chunk: ColumnChunk, { from, to }: Rows): readonly Place[] {
-    const known = this.#places.get(chunk)
+  #locationsOf(chunk: ColumnChunk, { from, to }: RowRange): readonly PageLocation[] {
+    const known = this.#locations.get(chunk)
     if (known) return known
     const { meta_data, offset_index_offset: indexOffset } = chunk
     const { indexes, indexesOffset } = this.#footer
-    const locations = indexOffset
-      ? readOffsetIndex({ view: new DataView(indexes.buffer), offset: Number(indexOffset) - indexesOffset })
-          .page_locations
-      : [
-          {
-            offset: meta_data?.data_page_offset,
-            compressed_page_size: meta_data?.total_compressed_size,
-            first_row_index: 0,
-          },
-        ]
-    const places = locations.map(({ offset, compressed_page_size, first_row_index }, index) => ({
+    // A column chunk of a single page has no offset index.
+    const { data_page_offset: offset, total_compressed_size: compressed_page_size } = meta_data ?? {}
+    const view = new DataView(indexes.buffer)
+    const pages = indexOffset
+      ? readOffsetIndex({ view, offset: Number(indexOffset) - indexesOffset }).page_locations
+      : [{ offset, compressed_page_size, first_row_index: 0 }]
+    const locations = pages.map(({ offset, compressed_page_size, first_row_index }, index) => ({
       offset: Number(offset),
       size: Number(compressed_page_size),
       from: from + Number(first_row_index),
-      to: from + Number(locations[index + 1]?.first_row_index ?? to - from),
+      to: from + Number(pages[index + 1]?.first_row_index ?? to - from),
     }))
-    this.#places.set(chunk, places)
-    return places
+    this.#locations.set(chunk, locations)
+    return locations
   }
 
-  /** They are neighbours, so those that are not in the cache take one read. */
-  async #pagesAt(places: readonly Place[], column: SchemaElement, budget: Budget): Promise<[Place, Page][]> {
-    const known = places.map((place) => this.#cache.get(place))
-    const [first, last] = [places[known.indexOf(undefined)], places[known.lastIndexOf(undefined)]]
+  /** The pages are adjacent, so those that are not in the cache take one read. */
+  async #pagesAt(
+    locations: readonly PageLocation[],
+    column: SchemaElement,
+    budget: ReadBudget,
+  ): Promise<[PageLocation, Page][]> {
+    const known = locations.map((location) => this.#cache.get(location))
+    const [first, last] = [locations[known.indexOf(undefined)], locations[known.lastIndexOf(undefined)]]
     const span = first && last && (await this.#file.read(first.offset, last.offset + last.size - first.offset))
-    return places.map((place, index) => {
-      const start = place.offset - (first?.offset ?? 0)
+    return locations.map((location, index) => {
+      const start = location.offset - (first?.offset ?? 0)
       const page =
         known[index] ??
-        unpackPage((span as Buffer).subarray(start, start + place.size), column, place.to - place.from, budget)
-      this.#cache.set(place, page, { size: page.bytes.length + page.starts.byteLength + PAGE_OVERHEAD })
-      return [place, page]
+        unpackPage((span as Buffer).subarray(start, start + location.size), column, location.to - location.from, budget)
+      this.#cache.set(location, page, { size: page.bytes.length + page.starts.byteLength + PAGE_OVERHEAD })
+      return [location, page]
     })
   }
 }
@@ -182,19 +192,44 @@ function labelIn({ key_value_metadata = [] }: FileMetaData, name: string): strin
 }
 
 function checkLabels(metadata: FileMetaData, table: Table, chainId: number): void {
-  const [version, chain] = Object.keys(labelsOf(chainId)).map((key) =>
-    Number(labelIn(metadata, key) ?? Number.NaN),
-  ) as [number, number]
+  const numberAt = (key: string): number => Number(labelIn(metadata, key) ?? Number.NaN)
+  const [version, chain] = Object.keys(labelsOf(chainId)).map(numberAt) as [number, number]
   if (version > ARCHIVE_VERSION)
     throw new BadChunk(`${table}.parquet is of version ${version}, which needs a newer verirpc`)
   if (version !== ARCHIVE_VERSION) throw new BadChunk(`${table}.parquet was not written by verirpc`)
   if (chain !== chainId) throw new BadChunk(`${table}.parquet is of chain ${chain}, not ${chainId}`)
-  const shapeOf = (schema: readonly SchemaElement[]): string =>
-    JSON.stringify(
-      schema
-        .slice(1)
-        .map((each) => [each.name, each.type, each.type_length, each.converted_type, each.scale, each.repetition_type]),
-    )
+  const fields = ['name', 'type', 'type_length', 'converted_type', 'scale', 'repetition_type'] as const
+  const shapeOf = ([, ...columns]: readonly SchemaElement[]): string =>
+    JSON.stringify(columns.map((column) => fields.map((field) => column[field])))
   if (shapeOf(metadata.schema) !== shapeOf(schemaOf(table)))
     throw new BadChunk(`${table}.parquet has other columns than version ${version}`)
+}
+
+/** A file that is open only while it is being read, and then once for all its readers. */
+class SharedFile {
+  readonly path: string
+  #handle: Promise<FileHandle> | undefined
+  #readers = 0
+
+  constructor(path: string) {
+    this.path = path
+  }
+
+  /** The bytes are the whole of their `buffer`. */
+  async read(position: number, size: number): Promise<Buffer> {
+    if (!(position >= 0 && size >= 0 && size <= MAX_READ)) throw new RangeError('not a place in the file')
+    this.#handle ??= open(this.path)
+    const handle = this.#handle
+    this.#readers++
+    try {
+      const { buffer, bytesRead } = await (await handle).read(Buffer.allocUnsafeSlow(size), 0, size, position)
+      if (bytesRead < size) throw new RangeError('the file ends early')
+      return buffer
+    } finally {
+      if (--this.#readers === 0) {
+        this.#handle = undefined
+        handle.then((file) => file.close()).catch(() => {})
+      }
+    }
+  }
 }
