@@ -1,7 +1,6 @@
 import { readdir } from 'node:fs/promises'
 import { join } from 'node:path'
-import { type Evidence, NotEvidence, NotShown } from '../evidence/format.ts'
-import { readEvidence } from '../evidence/read-file.ts'
+import { type Evidence, NotEvidence, NotShown, readEvidence } from '../evidence/format.ts'
 import { ALL_WELL, type CommandResult, CouldNotRun } from './ending.ts'
 import { type Columns, tableOf } from './terminal/table.ts'
 import { counted, printable, tallied } from './terminal/text.ts'

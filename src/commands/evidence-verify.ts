@@ -1,5 +1,4 @@
-import { type Evidence, NotEvidence, NotShown } from '../evidence/format.ts'
-import { readEvidence } from '../evidence/read-file.ts'
+import { type Evidence, NotEvidence, NotShown, readEvidence } from '../evidence/format.ts'
 import { caveatsOn, recompute } from '../evidence/recompute.ts'
 import { ALL_WELL, type CommandResult, CouldNotRun, FINDING } from './ending.ts'
 import { counted, printable } from './terminal/text.ts'

@@ -1,20 +1,26 @@
-import { randomUUID } from 'node:crypto'
+import { createHash, randomUUID } from 'node:crypto'
 import { mkdir, readdir, rename, rm, stat, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import type { Logger } from '../runtime/telemetry.ts'
-import { type Named, readFileName } from './file-name.ts'
-import { type Evidence, formatEvidence, MAX_FILE_SIZE } from './format.ts'
-import { readEvidence } from './read-file.ts'
-import { type Entry, overflowOf } from './size-cap.ts'
+import type { Exchange } from '../upstream/send.ts'
+import { type Evidence, type EvidenceSummary, formatEvidence, MAX_FILE_SIZE, readEvidence } from './format.ts'
 
+const NAME = /^(\d+)_\d+_([\w-]*)_([a-z\d]+)_[\da-f]{8}\.json$/i
 const DRAFT = /^\.[\da-f-]{36}\.tmp$/
-/** Other processes may share the folder, so what is known of it goes stale, and so do their drafts. */
+/** Other processes may share the folder. After this long it is listed again, and a draft counts as abandoned. */
 const STALE_MS = 60_000
 const MERGE_DELAY_MS = 1000
+/** Eviction shrinks the folder to this share of the cap, so that a full folder is not sorted at every write. */
+const SHARE_KEPT = 0.9
 
-interface Repeats {
-  readonly count: number
-  readonly lastTime: string
+type Repeats = Pick<Evidence, 'count' | 'lastTime'>
+
+interface FileInfo {
+  /** The chain and the upstream, whose files are weighed together against the size cap. */
+  readonly owner: string
+  readonly isDissent: boolean
+  readonly size: number
+  readonly changedAt: number
 }
 
 /** The evidence files on disk. One write runs at a time, and a failed one costs a warning. */
@@ -22,7 +28,7 @@ export class EvidenceFolder {
   readonly dir: string
   readonly #maxSize: number
   readonly #log: Logger
-  #entries = new Map<string, Entry>()
+  #files = new Map<string, FileInfo>()
   #listedAt: number = Number.NEGATIVE_INFINITY
   readonly #repeats = new Map<string, Repeats>()
   #mergeTimer: NodeJS.Timeout | undefined
@@ -34,9 +40,9 @@ export class EvidenceFolder {
     this.#log = log
   }
 
-  /** So that a folder which cannot be written is heard of before the first lie. */
+  /** Writes a test file, so that a folder which cannot be written is logged before the first lie. */
   prepare(): Promise<boolean> {
-    return this.#inTurn(async () => {
+    return this.#enqueue(async () => {
       await this.#list()
       await this.#draft('', rm)
     })
@@ -46,9 +52,9 @@ export class EvidenceFolder {
     return stat(join(this.dir, name)).then(Boolean, () => false)
   }
 
-  /** Whether it was written. */
+  /** Resolves with false if the write failed. */
   add(name: string, evidence: Evidence): Promise<boolean> {
-    return this.#inTurn(async () => {
+    return this.#enqueue(async () => {
       if (await this.holds(name)) this.repeat(name, evidence)
       else await this.#write(name, evidence)
     })
@@ -65,7 +71,7 @@ export class EvidenceFolder {
     clearTimeout(this.#mergeTimer)
     this.#mergeTimer = undefined
     for (const [name, { count, lastTime }] of this.#repeats) {
-      void this.#inTurn(async () => {
+      void this.#enqueue(async () => {
         const evidence = await readEvidence(join(this.dir, name))
         await this.#write(name, { ...evidence, count: evidence.count + count, lastTime })
       })
@@ -74,7 +80,7 @@ export class EvidenceFolder {
     await this.#lastWrite
   }
 
-  #inTurn(work: () => Promise<void>): Promise<boolean> {
+  #enqueue(work: () => Promise<void>): Promise<boolean> {
     const done = this.#lastWrite.then(work).then(
       () => true,
       (error: NodeJS.ErrnoException) => {
@@ -93,14 +99,10 @@ export class EvidenceFolder {
     if (performance.now() - this.#listedAt > STALE_MS) await this.#list()
     // Room is made afterwards, so that a write which fails has cost no other file.
     await this.#draft(bytes, (path) => rename(path, join(this.dir, name)))
-    this.#entries.set(name, {
-      ...(readFileName(name) as Named),
-      size: bytes.length,
-      changedAt: performance.timeOrigin + performance.now(),
-    })
-    for (const doomed of overflowOf(this.#entries, this.#maxSize)) {
-      await rm(join(this.dir, doomed), { force: true })
-      this.#entries.delete(doomed)
+    this.#files.set(name, fileInfo(name, bytes.length, performance.timeOrigin + performance.now()))
+    for (const evicted of filesToEvict(this.#files, this.#maxSize)) {
+      await rm(join(this.dir, evicted), { force: true })
+      this.#files.delete(evicted)
     }
   }
 
@@ -117,16 +119,60 @@ export class EvidenceFolder {
 
   async #list(): Promise<void> {
     await mkdir(this.dir, { recursive: true })
-    const entries = new Map<string, Entry>()
-    for (const name of await readdir(this.dir)) {
-      const named = readFileName(name)
-      if (!named && !DRAFT.test(name)) continue
+    const files = new Map<string, FileInfo>()
+    // A file that verirpc did not name is left alone.
+    for (const name of (await readdir(this.dir)).filter((each) => NAME.test(each) || DRAFT.test(each))) {
       const stats = await stat(join(this.dir, name)).catch(() => undefined)
       if (!stats?.isFile()) continue
-      if (named) entries.set(name, { ...named, size: stats.size, changedAt: stats.mtimeMs })
+      if (NAME.test(name)) files.set(name, fileInfo(name, stats.size, stats.mtimeMs))
       else if (Date.now() - stats.mtimeMs > STALE_MS) await rm(join(this.dir, name), { force: true })
     }
-    this.#entries = entries
+    this.#files = files
     this.#listedAt = performance.now()
   }
+}
+
+/** Repeats of one lie have one name. A log search over another range is a repeat, since its block is the same. */
+export function fileNameOf(summary: EvidenceSummary, [call]: readonly Exchange[]): string {
+  const { chain, block, upstream, kind, check } = summary
+  const { method, params } = call?.request ?? {}
+  const key = JSON.stringify([upstream, block.hash, method, method === 'eth_getLogs' ? undefined : params])
+  const digest = createHash('sha256').update(key).digest('hex').slice(0, 8)
+  const slug = upstream.replace(/[^a-z\d]+/gi, '-').slice(0, 40)
+  return `${chain.id}_${block.number}_${slug}_${kind === 'dissent' ? kind : check}_${digest}.json`
+}
+
+function fileInfo(name: string, size: number, changedAt: number): FileInfo {
+  const [, chainId, slug, check] = NAME.exec(name) ?? []
+  return { owner: `${chainId} ${slug}`, isDissent: check === 'dissent', size, changedAt }
+}
+
+/**
+ * What to delete once over the cap. Dissents go first, since they prove least, and then the oldest files of whoever
+ * takes most room, so that one liar cannot flush out the evidence against another.
+ */
+export function filesToEvict(entries: ReadonlyMap<string, FileInfo>, maxSize: number): string[] {
+  let total = 0
+  for (const { size } of entries.values()) total += size
+  if (total <= maxSize) return []
+  const newestFirst = [...entries].sort(([, a], [, b]) => b.changedAt - a.changedAt)
+  const evicted: string[] = []
+  for (const isDissent of [true, false]) {
+    const byOwner = new Map<string, { size: number; files: [string, FileInfo][] }>()
+    for (const file of newestFirst.filter(([, entry]) => entry.isDissent === isDissent)) {
+      const owned = byOwner.get(file[1].owner) ?? { size: 0, files: [] }
+      owned.size += file[1].size
+      owned.files.push(file)
+      byOwner.set(file[1].owner, owned)
+    }
+    while (total > SHARE_KEPT * maxSize && byOwner.size > 0) {
+      const largest = [...byOwner.values()].reduce((a, b) => (b.size > a.size ? b : a))
+      const [name, { owner, size }] = largest.files.pop() as [string, FileInfo]
+      if (largest.files.length === 0) byOwner.delete(owner)
+      largest.size -= size
+      total -= size
+      evicted.push(name)
+    }
+  }
+  return evicted
 }

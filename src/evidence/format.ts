@@ -1,12 +1,15 @@
 // Version 1 of the evidence file. docs/evidence.md describes each field.
+
+import { readFile, stat } from 'node:fs/promises'
 import { z } from 'zod'
 import type { Hex } from '../runtime/bytes.ts'
 import { parseJson } from '../runtime/json.ts'
 import { CHECKS } from '../verify/errors.ts'
 
-export const FORMAT = 'verirpc-evidence'
-export const FORMAT_VERSION = 1
-/** The largest reply that is read by default, and its truth. */
+const FORMAT = 'verirpc-evidence'
+const FORMAT_VERSION = 1
+export const FORMAT_KEYS = { format: FORMAT, version: FORMAT_VERSION } as const
+/** Room for the largest reply that the proxy accepts by default, and for the verified data beside it. */
 export const MAX_FILE_SIZE: number = 128 * 1024 * 1024
 const LIMITS = { depth: 2200, values: 8 * 1024 * 1024 } as const
 
@@ -65,8 +68,9 @@ const evidence = z.object({
 })
 
 export type Evidence = z.infer<typeof evidence>
+export type EvidenceSummary = Omit<Evidence, 'redacted' | 'header' | 'calls' | 'truth'>
 export type WrittenTruth = z.infer<typeof truth>
-export type Vote = z.infer<typeof vote>
+export type RecordedVote = z.infer<typeof vote>
 
 /** What a person reads comes first, and is indented. The bulk takes a line a field. */
 export function formatEvidence({ calls, truth, ...summary }: Evidence): string {
@@ -78,9 +82,8 @@ export function parseEvidence(bytes: Uint8Array): Evidence {
   const json = readJson(bytes)
   const { format, version } = Object(json) as Record<string, unknown>
   if (format !== FORMAT) throw new NotEvidence(`it is not evidence: "format" is not "${FORMAT}"`)
-  if (typeof version === 'number' && version > FORMAT_VERSION) {
+  if (typeof version === 'number' && version > FORMAT_VERSION)
     throw new NotEvidence(`it is of version ${version}, which needs a newer verirpc`)
-  }
   const { data, error } = evidence.safeParse(json)
   if (data) return data
   const [{ path, message }] = error.issues as [z.core.$ZodIssue]
@@ -93,4 +96,14 @@ function readJson(bytes: Uint8Array): unknown {
   } catch (error) {
     throw new NotEvidence(`it is ${error instanceof SyntaxError ? 'not JSON' : (error as Error).message}`)
   }
+}
+
+export async function readEvidence(path: string): Promise<Evidence> {
+  const unreadable = ({ code }: NodeJS.ErrnoException): never => {
+    throw new NotEvidence(code === 'ENOENT' ? 'there is no such file' : `it cannot be read (${code})`)
+  }
+  const stats = await stat(path).catch(unreadable)
+  if (!stats.isFile()) throw new NotEvidence('it is not a file')
+  if (stats.size > MAX_FILE_SIZE) throw new NotEvidence(`it is larger than ${MAX_FILE_SIZE / 1024 ** 2} MiB`)
+  return parseEvidence(await readFile(path).catch(unreadable))
 }

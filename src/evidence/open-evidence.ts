@@ -1,7 +1,6 @@
 import type { Config } from '../config/config.ts'
 import type { NodeClient } from '../node/host.ts'
 import type { Logger } from '../runtime/telemetry.ts'
-import { EvidenceWriter } from './evidence-writer.ts'
 import { EvidenceFolder } from './folder.ts'
 import { Recorder } from './recorder.ts'
 import { Secrets } from './secrets.ts'
@@ -21,7 +20,7 @@ export function openEvidence(dir: string, config: Config, chains: readonly NodeC
   const secrets = new Secrets()
   secrets.learn(config)
   const recorders = chains.map((chain) => {
-    const recorder = new Recorder(chain, new EvidenceWriter(chain, { folder, secrets }), secrets)
+    const recorder = new Recorder(chain, folder, secrets)
     chain.observeFaults(recorder)
     return recorder
   })

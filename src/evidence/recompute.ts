@@ -1,89 +1,76 @@
 import { isFault } from '../upstream/failure.ts'
 import { FAMILY_NAMES, rulesFor } from '../verify/families/index.ts'
 import { verifyHeader } from '../verify/header.ts'
-import type { Case } from './case.ts'
+import { checkReplies } from './check-replies.ts'
+import type { CheckInput } from './checks/input.ts'
 import { describeDissent, namesBlock } from './dissent.ts'
-import { examine } from './examine.ts'
 import { type Evidence, NotShown } from './format.ts'
 import { readTruth } from './truth.ts'
 
-/** The difference that the file's own contents give. Throws `NotShown` unless they fail the check that it names. */
+/** Checks an evidence file offline, and returns its `difference`. Throws `NotShown` unless it shows what it claims. */
 export async function recompute(evidence: Evidence): Promise<string | null> {
   const { kind, check, vote, upstream, operator, calls } = evidence
-  const subject = await explaining('the header', () => caseIn(evidence))
+  const input = await orNotShown('the header', () => inputOf(evidence))
   if (kind === 'dissent') {
     if (!vote || check !== 'outvoted') throw new NotShown('a dissent has a vote, and its check is "outvoted"')
-    if (!namesBlock(subject)) throw new NotShown('the request does not name this block')
+    if (!namesBlock(input)) throw new NotShown('the request does not name this block')
     return describeDissent({ upstream, operator, calls }, vote)
   }
   if (vote) throw new NotShown('a contradiction has no vote')
-  const truth = await explaining('the truth', () => readTruth(evidence.truth, subject.header, subject.rules.family))
-  const { contradictions, doubt } = await explaining('the reply', () => examine({ ...subject, truth }))
+  const truth = await orNotShown('the truth', () => readTruth(evidence.truth, input.header, input.rules.family))
+  const { contradictions, inconclusive } = await orNotShown('the reply', () => checkReplies({ ...input, truth }))
   const found = contradictions.find((each) => each.check === check)
   if (found) return found.difference ?? null
   const [other] = contradictions
   if (other) throw new NotShown(`the reply fails the ${other.check} check, and not the ${check} check`)
-  throw new NotShown(doubt ? 'the reply cannot be held to this header' : `the reply passes the ${check} check`)
+  throw new NotShown(inconclusive ? 'the reply cannot be held to this header' : `the reply passes the ${check} check`)
 }
 
-/** What the file cannot show, beyond what no file can. */
+/** What a reader must take on trust in this file, beyond the caveats that hold for every evidence file. */
 export function caveatsOn({ kind, check, chain, header, truth, redacted, block, calls }: Evidence): string[] {
   const { family } = rulesFor(chain.id, chain)
   const usual = rulesFor(chain.id).family.name
   const isByNumber = !namesBlock({ header: verifyHeader(header, family), isFinal: false, calls })
-  const caveats: [boolean, string][] = [
-    [
-      kind === 'dissent',
+  const isRootCheck = kind === 'contradiction' && ['receiptsRoot', 'transactionsRoot'].includes(check)
+  const caveats = [
+    kind === 'dissent' &&
       'A dissent rests on a vote. No header proves the majority right, and its replies are here only as hashes.',
-    ],
-    [
-      family.name !== usual,
+    family.name !== usual &&
       `It was checked as a ${family.name} chain, and verirpc takes chain ${chain.id} for ${usual}. Under the wrong family an honest reply can fail.`,
-    ],
-    [
-      family.coverageOf(block.number) === 'nothing',
+    family.coverageOf(block.number) === 'nothing' &&
       "This chain's block hashes cannot be recomputed, so the header was not checked against its hash.",
-    ],
-    [
-      kind === 'contradiction' &&
-        ['receiptsRoot', 'transactionsRoot'].includes(check) &&
-        !truth.receipts &&
-        !truth.transactions,
+    isRootCheck &&
+      !truth.receipts &&
+      !truth.transactions &&
       `No reply that passes is included. If this chain does not follow the ${family.name} rules, honest replies fail too.`,
-    ],
-    [
-      isByNumber && block.finalized,
+    isByNumber &&
+      block.finalized &&
       'The request does not name the block by its hash. That the block was already final is the word of whoever made this file.',
-    ],
-    [
-      !!truth.votedTransactions,
-      "The block's list of transactions rests on a vote, since its header does not prove it.",
-    ],
-    [redacted, 'A URL or key in the calls was blanked out.'],
+    truth.votedTransactions && "The block's list of transactions rests on a vote, since its header does not prove it.",
+    redacted && 'A URL or key in the calls was blanked out.',
   ]
-  return caveats.flatMap(([holds, text]) => (holds ? text : []))
+  return caveats.filter((text) => typeof text === 'string')
 }
 
-function caseIn({ chain, block, header: fields, calls }: Evidence): Omit<Case, 'truth'> {
+function inputOf({ chain, block, header: fields, calls }: Evidence): Omit<CheckInput, 'truth'> {
   if (!FAMILY_NAMES.includes(chain.family)) throw new NotShown('chain.family is not one that verirpc knows')
   const rules = rulesFor(chain.id, chain)
   const header = verifyHeader(fields, rules.family)
   if (header.hash !== block.hash || header.number !== block.number)
     throw new NotShown('the header is not that of the block named')
   // A field that is not hashed could say anything.
-  const stray = Object.keys(fields).find((key) => key !== 'hash' && !Object.hasOwn(header.fields, key))
-  if (stray) throw new NotShown(`the header has a field that its hash does not cover: ${stray}`)
+  const unhashed = Object.keys(fields).find((key) => key !== 'hash' && !Object.hasOwn(header.fields, key))
+  if (unhashed) throw new NotShown(`the header has a field that its hash does not cover: ${unhashed}`)
   return { rules, header, isFinal: block.finalized, calls }
 }
 
 /** Anyone can write a header that commits to bytes which are not RLP, so any error here is the file's. */
-async function explaining<T>(part: string, read: () => T | Promise<T>): Promise<T> {
+async function orNotShown<T>(what: string, read: () => T | Promise<T>): Promise<T> {
   try {
     return await read()
   } catch (error) {
     if (error instanceof NotShown) throw error
-    throw new NotShown(
-      `${part} in the file ${isFault(error) ? error.message.replace(/^sent /, 'is ') : 'cannot be read'}`,
-    )
+    const problem = isFault(error) ? error.message.replace(/^sent /, 'is ') : 'cannot be read'
+    throw new NotShown(`${what} in the file ${problem}`)
   }
 }

@@ -5,9 +5,9 @@ import type { Exchange } from '../upstream/send.ts'
 
 /** Anything shorter, such as "v2" or "rpc", is no key and stands in honest text too. */
 const SHORTEST = 6
-/** In hex, only what cannot be there by chance or as an ordinary word. */
+/** In hex data, only a key this long is hidden: a shorter one could be there by chance, or as an ordinary word. */
 const SHORTEST_IN_HEX = 12
-/** Not zero, which could make a false value true. */
+/** The digit that replaces a key in hex data. Not zero, which could make a false value true. */
 const FILLER = 'e'
 const HEX = /^0x[\da-f]*$/i
 
@@ -17,7 +17,7 @@ export class Secrets {
   #inText: RegExp | undefined
   #inHex: RegExp | undefined
 
-  /** Those of an earlier configuration are still hidden. */
+  /** Adds a configuration's secrets. Those of an earlier one stay hidden. */
   learn({ server, chains }: Config): void {
     const parts = [...server.apiKeys, ...chains.flatMap(({ upstreams }) => upstreams.flatMap(partsOf))]
     for (const part of parts) if (part.length >= SHORTEST) this.#known.add(part)
@@ -39,7 +39,7 @@ export class Secrets {
     }))
   }
 
-  /** A copy of the JSON without them. Hex keeps its length. It does not recurse, since a reply may nest deeply. */
+  /** A copy of the JSON without secrets. Hex keeps its length. It does not recurse, since a reply may nest deeply. */
   hide<T>(json: T): T {
     const open: [source: object, copy: object][] = []
     const copyOf = (value: unknown): unknown => {
@@ -80,7 +80,7 @@ function partsOf({ url, headers }: UpstreamConfig): string[] {
   return [...whole, ...pieces].flatMap((part) => [part, percentDecode(part)])
 }
 
-/** Within a longer text it may start at any of three offsets. The characters at its edges depend on its neighbours. */
+/** Inside longer base64, a text starts at one of three offsets. Its edges depend on its neighbours, and are cut. */
 function inBase64(text: string): string[] {
   return [0, 1, 2].flatMap((offset) => {
     const bytes = Buffer.concat([Buffer.alloc(offset), Buffer.from(text)])

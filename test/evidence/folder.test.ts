@@ -2,7 +2,7 @@ import { readdirSync, rmSync, statSync, utimesSync, writeFileSync } from 'node:f
 import { join } from 'node:path'
 import { stringToHex } from 'viem'
 import { expect, test } from 'vitest'
-import { overflowOf } from '../../src/evidence/size-cap.ts'
+import { filesToEvict } from '../../src/evidence/folder.ts'
 import { makeChain } from '../support/chain.ts'
 import { tempFolder } from '../support/folder.ts'
 import { RpcError, SECRET_KEY } from '../support/provider.ts'
@@ -98,8 +98,8 @@ test('dissents go first, and then the oldest files of whoever takes most room', 
       vote: entry('c', 4, true),
     }),
   )
-  expect(overflowOf(entries, 50)).toEqual([])
-  expect(overflowOf(entries, 25)).toEqual(['vote', 'old', 'newer'])
+  expect(filesToEvict(entries, 50)).toEqual([])
+  expect(filesToEvict(entries, 25)).toEqual(['vote', 'old', 'newer'])
 })
 
 test('a folder that cannot be written costs a warning and no answer, and is used once it can be', async () => {

@@ -29,36 +29,22 @@ const COLUMNS: Columns<Score> = {
   'failed checks': ({ byCheck }) => tallied(byCheck) || null,
 }
 
-export function formatScores({
-  chain,
-  chainId,
-  from,
-  to,
-  audited,
-  unagreed,
-  interrupted,
-  evidenceDir,
-  upstreams,
-}: AuditReport): string {
+export function formatScores(report: AuditReport): string {
+  const { chain, chainId, from, to, audited, unagreed, interrupted, evidenceDir, upstreams } = report
   const [file] = upstreams.flatMap(({ findings }) => findings.flatMap((finding) => finding.file ?? []))
+  const ending = interrupted ? ' before the interruption' : ''
   const isClean = upstreams.every(({ wrong }) => wrong === 0)
+  const isAnyChecked = upstreams.some(({ checked }) => checked > 0)
+  const { count, first } = unagreed
   const sections = [
-    [
-      `Chain ${chain} (id ${chainId}), blocks ${from} to ${to}: ${counted(audited, 'block')} audited${interrupted ? ' before the interruption' : ''}`,
-    ],
+    [`Chain ${chain} (id ${chainId}), blocks ${from} to ${to}: ${counted(audited, 'block')} audited${ending}`],
     tableOf(COLUMNS, upstreams),
     upstreams.flatMap(({ name, reasons }) =>
-      Object.entries(reasons).map(
-        ([reason, count]) => `${name} was unavailable for ${counted(count, 'block')} (${reason})`,
-      ),
+      Object.entries(reasons).map(([why, total]) => `${name} was unavailable for ${counted(total, 'block')} (${why})`),
     ),
-    unagreed.count > 0
-      ? [`${counted(unagreed.count, 'block')} could not be audited. The first: ${unagreed.first}`]
-      : [],
+    count > 0 ? [`${counted(count, 'block')} could not be audited. The first: ${first}`] : [],
     ...upstreams.map(findingsOf),
-    isClean
-      ? [upstreams.some(({ checked }) => checked > 0) ? 'No false reply was found.' : 'Nothing could be checked.']
-      : [],
+    isClean ? [isAnyChecked ? 'No false reply was found.' : 'Nothing could be checked.'] : [],
     file
       ? [`The evidence is in ${evidenceDir}. To check a file:`, `  verirpc evidence verify ${join(evidenceDir, file)}`]
       : [],

@@ -3,17 +3,17 @@ import { LRUCache } from 'lru-cache'
 import type { Upstream } from '../../upstream/upstream.ts'
 import type { Check } from '../../verify/errors.ts'
 
-export interface AuditFinding {
+interface AuditFinding {
   readonly block: number
   readonly check: Check
   readonly difference: string | null
-  readonly file: string | null
+  file: string | null
 }
 
 export interface Score {
   readonly name: string
   readonly operator: string
-  /** Blocks on which it was shown right or wrong. With `unavailable`, all that were audited. */
+  /** Blocks on which the upstream was shown right or wrong. The other audited blocks are `unavailable`. */
   readonly checked: number
   readonly unavailable: number
   readonly wrong: number
@@ -21,7 +21,7 @@ export interface Score {
   /** Why blocks were unavailable, and how many for each reason. */
   readonly reasons: Readonly<Record<string, number>>
   readonly latencyMs: { readonly median: number; readonly p95: number; readonly max: number } | null
-  /** The first ones. `byCheck` counts all. */
+  /** The first `MAX_FINDINGS`. `byCheck` counts all. */
   readonly findings: readonly AuditFinding[]
 }
 
@@ -36,7 +36,7 @@ export class Scorecard {
   readonly #byCheck: Record<string, number> = {}
   readonly #reasons: Record<string, number> = {}
   readonly #findings: AuditFinding[] = []
-  /** Agreeing on a block can catch the lie that auditing it catches again a moment later. */
+  /** Failed checks by block, so that a lie caught by both the header vote and the audit counts once. */
   readonly #recent = new LRUCache<number, Set<Check>>({ max: 4096 })
   #checked = 0
   #unavailable = 0
@@ -46,7 +46,7 @@ export class Scorecard {
     upstream.client.onReply = (ms: number): void => this.#latency.record(Math.max(1, Math.round(ms * 1000)))
   }
 
-  found(finding: AuditFinding): void {
+  addFinding(finding: AuditFinding): void {
     const checks = this.#recent.get(finding.block) ?? new Set()
     if (checks.has(finding.check)) return
     if (checks.size === 0) this.wrong++
@@ -55,14 +55,15 @@ export class Scorecard {
     if (this.#findings.length < MAX_FINDINGS) this.#findings.push(finding)
   }
 
-  /** `gap` says which reply could not be checked, and why. */
-  finished(block: number, gap: string | undefined): void {
-    if (!gap || this.#recent.has(block)) {
+  /** Call it after the block's findings. `unchecked` says which reply could not be checked, and why. */
+  countBlock(block: number, unchecked: string | undefined): void {
+    if (!unchecked || this.#recent.has(block)) {
       this.#checked++
       return
     }
     this.#unavailable++
-    const reason = gap in this.#reasons || Object.keys(this.#reasons).length < MAX_REASONS ? gap : 'other reasons'
+    const hasRoom = unchecked in this.#reasons || Object.keys(this.#reasons).length < MAX_REASONS
+    const reason = hasRoom ? unchecked : 'other reasons'
     this.#reasons[reason] = (this.#reasons[reason] ?? 0) + 1
   }
 

@@ -6,23 +6,15 @@ import { asList, asRecord, type Claims } from '../../verify/claims.ts'
 import { type Check, type Checked, Missing } from '../../verify/errors.ts'
 import { readFees } from '../../verify/fee-history.ts'
 import { address, hash, listOf, normalize } from '../../verify/rlp/codecs.ts'
-import { type Case, callsTo, resultOf, type Trial, trialOf } from '../case.ts'
-import { firstDifference, Item } from '../difference.ts'
+import { Expected, firstDifference } from '../difference.ts'
+import { type CheckInput, type Contradiction, type FailedChecks, resultOf, runVerifier } from './input.ts'
 
-export function stateTrials(subject: Case): Trial[] {
-  return [
-    ...callsTo(subject.calls, 'eth_getProof').map((call) => proofTrial(subject, call)),
-    ...callsTo(subject.calls, 'eth_getCode').map((call) => codeTrial(subject, call)),
-    ...callsTo(subject.calls, 'eth_feeHistory').map((call) => feesTrial(subject, call)),
-  ]
-}
-
-function proofTrial(subject: Case, call: Exchange): Trial {
+export function checkProof(input: CheckInput, call: Exchange): Promise<Contradiction[]> {
   const keys = (): Hex[] => normalize(listOf(hash), call.request.params[1])
   let account: Account | undefined
-  const verify = async (): Promise<(Check | undefined)[]> => {
-    if (subject.truth.proof) account = (await accountIn(subject, call, keys(), subject.truth.proof)).value
-    const { value, misstated } = await accountIn(subject, call, keys(), resultOf(call))
+  const verify = async (): Promise<FailedChecks> => {
+    if (input.truth.proof) account = (await accountIn(input, call, keys(), input.truth.proof)).value
+    const { value, misstated } = await accountIn(input, call, keys(), resultOf(call))
     account = value
     return [misstated]
   }
@@ -34,42 +26,39 @@ function proofTrial(subject: Case, call: Exchange): Trial {
       asList(claims.storageProof ?? []).find((slot) => BigInt(asRecord(slot).key as Hex) === BigInt(key))
     const ofSlots = slots.map(({ value }, index) => {
       const key = keys()[index] as Hex
-      return firstDifference(slotOf(key) ?? {}, new Item(`slot ${key} of ${owner}`, { value }))
+      return firstDifference(slotOf(key) ?? {}, new Expected(`slot ${key} of ${owner}`, { value }))
     })
     return (
-      firstDifference(claims, new Item(owner, { balance, nonce })) ??
+      firstDifference(claims, new Expected(owner, { balance, nonce })) ??
       ofSlots.find(Boolean) ??
       `the proof of ${owner} does not lead from its ${check}`
     )
   }
-  return trialOf(verify, describe)
+  return runVerifier(verify, describe)
 }
 
-function codeTrial(subject: Case, call: Exchange): Trial {
+export function checkCode(input: CheckInput, call: Exchange): Promise<Contradiction[]> {
   const verify = async (): Promise<Check[]> => {
-    verifyCode((await accountIn(subject, call, [], subject.truth.proof)).value, resultOf(call))
+    verifyCode((await accountIn(input, call, [], input.truth.proof)).value, resultOf(call))
     return []
   }
-  return trialOf(verify, () => `the code of account ${call.request.params[0]} does not have its hash`)
+  return runVerifier(verify, () => `the code of account ${call.request.params[0]} does not have its hash`)
 }
 
-function feesTrial({ header, isFinal, truth, rules }: Case, call: Exchange): Trial {
+export function checkFeeHistory(input: CheckInput, call: Exchange): Promise<Contradiction[]> {
+  const { header, isFinal, truth, rules } = input
   const headers = [...(truth.ancestors ?? []), header]
   let misstatedAt: BlockHeader | undefined
-  const verify = (): (Check | undefined)[] => {
+  const verify = (): FailedChecks => {
     if (!isFinal || call.request.params[1] !== header.fields.number) throw new Missing()
     misstatedAt = readFees(asRecord(resultOf(call)), headers, rules.family).misstatedAt
     return [misstatedAt && 'feeHistory']
   }
-  return trialOf(verify, () => `block ${misstatedAt?.number} has a false base fee or gas ratio`)
+  return runVerifier(verify, () => `block ${misstatedAt?.number} has a false base fee or gas ratio`)
 }
 
-function accountIn(
-  { header }: Case,
-  { request: { params } }: Exchange,
-  keys: readonly Hex[],
-  proof: unknown,
-): Promise<Checked<Account>> {
+function accountIn({ header }: CheckInput, call: Exchange, keys: Hex[], proof: unknown): Promise<Checked<Account>> {
+  const { params } = call.request
   if (asRecord(params.at(-1)).blockHash !== header.hash || !commitsToState(header)) throw new Missing()
   return verifyAccount(header, normalize(address, params[0]), keys, proof, async () => {})
 }
