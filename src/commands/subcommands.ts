@@ -88,8 +88,8 @@ async function runSync(flags: CommandFlags): Promise<CommandResult> {
   const range = rangeFlags(flags)
   if (flags.follow && range.to !== undefined) throw flagError('--follow', 'cannot be used with --to')
   const [config, chain] = loadChain(flags)
-  const order = { ...range, dir: archiveDirOf(config), follows: !!flags.follow, rechecks: !!flags.recheck }
-  return (await import('./archive-sync.ts')).syncArchive(config, chain, order, interruptSignal())
+  const options = { ...range, dir: archiveDirOf(config), follows: !!flags.follow, rechecks: !!flags.recheck }
+  return (await import('./archive-sync.ts')).syncArchive(config, chain, options, interruptSignal())
 }
 
 async function runVerify(flags: CommandFlags): Promise<CommandResult> {

@@ -27,7 +27,7 @@ export function catchingErrors<T>(
   call: (send: Send) => Promise<T>,
   height = 0,
 ): (send: Send, upstream: Upstream) => Promise<Outcome<T>> {
-  const lastSaid = new Map<Upstream, string>()
+  const lastErrors = new Map<Upstream, string>()
   return async (send, upstream) => {
     try {
       return { value: await call(send) }
@@ -38,8 +38,8 @@ export function catchingErrors<T>(
           ? unknownError(failure)
           : undefined
       if (!error) throw failure
-      if (error.code === INVALID_PARAMS || lastSaid.get(upstream) === meaningOfError(error)) return { error }
-      lastSaid.set(upstream, meaningOfError(error))
+      if (error.code === INVALID_PARAMS || lastErrors.get(upstream) === meaningOfError(error)) return { error }
+      lastErrors.set(upstream, meaningOfError(error))
       throw failure
     }
   }
@@ -60,8 +60,8 @@ export function commonError(errors: readonly CallError[]): ExecutionError {
   return isShared ? { ...error, message: hideUrls(quote) } : error
 }
 
-function unknownError({ details: { said } }: CallFailure): CallError | undefined {
-  if (!said || PASSING_CODES.has(said.code) || PASSING_WORDS.test(said.message)) return undefined
-  const message = said.code === INVALID_PARAMS ? 'invalid params' : 'the upstreams rejected the request'
-  return { code: said.code, message, quote: said.message.slice(0, LONGEST_QUOTE) }
+function unknownError({ details: { nodeError } }: CallFailure): CallError | undefined {
+  if (!nodeError || PASSING_CODES.has(nodeError.code) || PASSING_WORDS.test(nodeError.message)) return undefined
+  const message = nodeError.code === INVALID_PARAMS ? 'invalid params' : 'the upstreams rejected the request'
+  return { code: nodeError.code, message, quote: nodeError.message.slice(0, LONGEST_QUOTE) }
 }

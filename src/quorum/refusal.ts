@@ -47,7 +47,7 @@ export interface UpstreamOutcome extends FromUpstream {
   readonly fault: Fault | undefined
 }
 
-export const SUSPECT_FAMILY =
+export const WRONG_FAMILY_HINT =
   'The "family" setting may not fit this chain: try op-stack, arbitrum or polygon, or opaque, which votes on everything'
 
 /** The refusal for a query that failed, with what happened at each upstream. */
@@ -61,7 +61,7 @@ export function explainRefusal(description: string, quorum: number, outcomes: re
     return detail ? `${upstream.name} ${detail}` : []
   })
   const opening = answered ? `no ${quorum} operators agree on` : 'no upstream could prove'
-  const hint = !answered && suggestsWrongFamily(outcomes) ? `. ${SUSPECT_FAMILY}` : ''
+  const hint = !answered && suggestsWrongFamily(outcomes) ? `. ${WRONG_FAMILY_HINT}` : ''
   const message = `${opening} ${description}: ${details.join('; ')}${hint}`
   return new Refusal(answered ? 'noQuorum' : reasonFor(faults), message, byUpstream)
 }

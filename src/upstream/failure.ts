@@ -33,7 +33,7 @@ export interface FailureDetails {
   /** That error as it came, for evidence. A function, so that no logger can print it. */
   readonly original?: (() => unknown) | undefined
   /** The upstream's own error. It may hold a URL or imitate anything, so it is never shown on one upstream's word. */
-  readonly said?: { readonly code: number; readonly message: string } | undefined
+  readonly nodeError?: { readonly code: number; readonly message: string } | undefined
 }
 
 /** A call that brought no result. That is unavailability, and counted apart from falsehood. */

@@ -5,7 +5,7 @@ import { PrometheusMetrics } from '../../src/node/metrics.ts'
 import { firstVerified } from '../../src/quorum/first-verified.ts'
 import { gather, seek } from '../../src/quorum/gather.ts'
 import { askUpstreams, type HedgedRequest } from '../../src/quorum/hedged-request.ts'
-import { Refusal, SUSPECT_FAMILY } from '../../src/quorum/refusal.ts'
+import { Refusal, WRONG_FAMILY_HINT } from '../../src/quorum/refusal.ts'
 import { UpstreamSet } from '../../src/quorum/upstream-set.ts'
 import { vote } from '../../src/quorum/vote.ts'
 import { withDeadline } from '../../src/runtime/request.ts'
@@ -121,7 +121,7 @@ describe('firstVerified', () => {
     const { run, liars } = setOf({ a: [ODD], b: [ODD] })
     expect(await run(first)).toMatchObject({
       reason: 'unverifiable',
-      message: `no upstream could prove the receipts: a sent something odd; b sent something odd. ${SUSPECT_FAMILY}`,
+      message: `no upstream could prove the receipts: a sent something odd; b sent something odd. ${WRONG_FAMILY_HINT}`,
     })
     expect(liars()).toEqual([])
   })

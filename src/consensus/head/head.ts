@@ -1,5 +1,5 @@
 import { operatorsOf } from '../../config/operators.ts'
-import { outOfTime, Refusal, SUSPECT_FAMILY } from '../../quorum/refusal.ts'
+import { outOfTime, Refusal, WRONG_FAMILY_HINT } from '../../quorum/refusal.ts'
 import { countOperators } from '../../quorum/upstream-set.ts'
 import { Notifier } from '../../runtime/async.ts'
 import type { RequestContext } from '../../runtime/request.ts'
@@ -152,7 +152,7 @@ export class Head {
     })
     const task =
       upstreams.chainId === undefined ? 'agree on the chain id' : `confirm the head${head ? `, ${nameOf(head)}` : ''}`
-    const hint = this.#trackers.every(({ isUnreadable }) => isUnreadable) ? `. ${SUSPECT_FAMILY}` : ''
+    const hint = this.#trackers.every(({ isUnreadable }) => isUnreadable) ? `. ${WRONG_FAMILY_HINT}` : ''
     return this.#forkChoice.problem ?? `no ${upstreams.quorum} operators ${task}: ${details.join('; ')}${hint}`
   }
 
