@@ -36,6 +36,7 @@ const CASES: [what: string, program: string, accepted: string, rejected: string]
   ['answering with plain data', 'answer(_)', 'proven', "'0x1'"],
   ['serializing a claim beside a proof', 'answer(proven, (value) => ({ value, more: _ }))', 'value', 'claim'],
   ['deriving a claim from a proof', 'answer(derive(proven, (value) => _))', 'value', 'claim'],
+  ['serializing the claims kept beside a proof', 'answer(receipts, (all) => all._)', 'outcome', 'claims'],
   ['serializing a claimed log', 'logJson(_)', 'provenLog.value', 'claimedLog'],
   ['passing a claim off as local', 'localAnswer(_)', "'verirpc'", 'claim'],
   ['caching a claim', "blocks.keep({ value: _ }, { topic: 'receipts' })", 'receipts', 'claimedReceipts'],

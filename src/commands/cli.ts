@@ -1,38 +1,20 @@
 #!/usr/bin/env node
 import { Command, Option } from 'commander'
 import { ConfigError, hideUrls } from '../config/config-error.ts'
-import { type ConfigFlags, configErrorFor, loadConfig } from '../node/config/load.ts'
-import { VERSION } from '../node/host.ts'
-import { createLogger } from '../node/logger.ts'
-import { PrometheusMetrics } from '../node/metrics.ts'
+import { type ConfigFlags, loadConfig } from '../node/config/load.ts'
 import { tuneGarbageCollector } from '../node/platform.ts'
-import { ListenError } from '../server/listen.ts'
+import { VERSION } from '../node/version.ts'
 import { EXIT_ERROR } from './command-result.ts'
-import { serve } from './serve.ts'
 import { addSubcommands } from './subcommands.ts'
 
-async function runServe(flags: ConfigFlags, command: Command): Promise<void> {
+async function runDefault(flags: ConfigFlags, command: Command): Promise<void> {
   if (command.args.length > 0) {
     const expected = `expected one of ${command.commands.map((each) => each.name()).join(', ')}, or none to serve`
     command.error(`error: unknown command; ${expected}. A URL needs --upstream before it`)
   }
   const config = loadConfig(flags, process.env)
-  const metrics = new PrometheusMetrics()
-  const log = createLogger(config.log.level)
-  metrics.watchProcess()
-  const serving = serve(config, { log, metrics })
-  const stop = (): Promise<void> => serving.then((proxy) => proxy.close()).then(() => process.exit(0))
-  // Only the first signal is caught, so a second ends the process at once.
-  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, stop)
-  const reload = async (): Promise<void> => (await serving).reload(loadConfig(flags, process.env))
-  process.on('SIGHUP', () =>
-    reload().catch((error: Error) => log.error(`the old settings stay in force: ${hideUrls(error.message)}`)),
-  )
-  await serving.catch((error: unknown) => {
-    throw error instanceof ListenError
-      ? configErrorFor(flags, process.env, { path: ['server', error.key], message: error.message })
-      : error
-  })
+  // Loaded only now, since Fastify is slow to load and no other command needs it.
+  await (await import('./serve.ts')).runServe(config, flags)
 }
 
 const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value]
@@ -51,7 +33,7 @@ const program: Command = new Command('verirpc')
   .configureOutput({ outputError: (text, write) => write(hideUrls(text)) })
   .exitOverride(({ exitCode }) => process.exit(exitCode && EXIT_ERROR))
   .configureHelp({ showGlobalOptions: true })
-  .action(runServe)
+  .action(runDefault)
 
 addSubcommands(program)
 // Set after the subcommands are added, or they would inherit it.

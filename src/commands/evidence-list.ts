@@ -1,7 +1,7 @@
 import { readdir } from 'node:fs/promises'
 import { join } from 'node:path'
 import { type Evidence, NotEvidence, NotShown, readEvidence } from '../evidence/format.ts'
-import { EXIT_OK, type CommandResult, CouldNotRun } from './ending.ts'
+import { type CommandResult, CouldNotRun, EXIT_OK } from './command-result.ts'
 import { type Columns, tableOf } from './terminal/table.ts'
 import { counted, printable, tallied } from './terminal/text.ts'
 

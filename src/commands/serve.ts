@@ -1,11 +1,14 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { ChainConfig, Config } from '../config/config.ts'
+import { hideUrls } from '../config/config-error.ts'
 import { warningsAbout } from '../config/operators.ts'
+import { type ConfigFlags, configErrorFor, loadConfig } from '../node/config/load.ts'
 import { createClients, type NodeClient } from '../node/host.ts'
-import type { PrometheusMetrics } from '../node/metrics.ts'
+import { createLogger } from '../node/logger.ts'
+import { PrometheusMetrics } from '../node/metrics.ts'
 import { warningsAboutMethods } from '../rpc/configured-methods.ts'
 import type { Telemetry } from '../runtime/telemetry.ts'
-import { listen, type RunningServer } from '../server/listen.ts'
+import { ListenError, listen, type RunningServer } from '../server/listen.ts'
 import { isLoopback } from '../server/request-guard.ts'
 
 interface RunningProxy extends Omit<RunningServer, 'reconfigure'> {
@@ -16,10 +19,30 @@ interface RunningProxy extends Omit<RunningServer, 'reconfigure'> {
 const LIVE_SERVER_KEYS: readonly string[] = ['apiKeys', 'allowedOrigins', 'allowedHosts', 'rateLimit', 'maxRequests']
 const LIVE_CHAIN_KEYS: readonly string[] = ['upstreams', 'quorum']
 
+/** The default command: serves until a signal ends it, and reloads the configuration on SIGHUP. */
+export async function runServe(config: Config, flags: ConfigFlags): Promise<void> {
+  const metrics = new PrometheusMetrics()
+  const log = createLogger(config.log.level)
+  metrics.watchProcess()
+  const serving = serve(config, { log, metrics })
+  const stop = (): Promise<void> => serving.then((proxy) => proxy.close()).then(() => process.exit(0))
+  // Only the first signal is caught, so a second ends the process at once.
+  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, stop)
+  const reload = async (): Promise<void> => (await serving).reload(loadConfig(flags, process.env))
+  process.on('SIGHUP', () =>
+    reload().catch((error: Error) => log.error(`the old settings stay in force: ${hideUrls(error.message)}`)),
+  )
+  await serving.catch((error: unknown) => {
+    throw error instanceof ListenError
+      ? configErrorFor(flags, process.env, { path: ['server', error.key], message: error.message })
+      : error
+  })
+}
+
 export async function serve(config: Config, telemetry: Telemetry<PrometheusMetrics>): Promise<RunningProxy> {
   const { log, metrics } = telemetry
   const chains = createClients(config, telemetry)
-  // The code of evidence, the archive and Valkey is loaded only where they are loadChain.
+  // The code of evidence, the archive and Valkey is loaded only where they are configured.
   const { dir } = config.evidence
   const evidence = dir
     ? (await import('../evidence/open-evidence.ts')).openEvidence(dir, config, chains, log)

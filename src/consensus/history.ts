@@ -3,8 +3,7 @@ import { ignoreRefusal } from '../quorum/refusal.ts'
 import type { Hex } from '../runtime/bytes.ts'
 import { type RequestContext, withDeadline } from '../runtime/request.ts'
 import type { ArchiveStatus } from '../runtime/status.ts'
-import type { TrustedHeader } from '../verify/block-header.ts'
-import type { Range } from '../verify/log-report.ts'
+import type { Range, TrustedHeader } from '../verify/block-header.ts'
 
 export type HashKind = 'blocks' | 'transactions'
 

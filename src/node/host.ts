@@ -1,4 +1,3 @@
-import { createRequire } from 'node:module'
 import { type ChainClient, createClient } from '../client.ts'
 import type { ChainConfig, Config, UpstreamConfig } from '../config/config.ts'
 import { ASSURANCES } from '../quorum/assured.ts'
@@ -9,9 +8,8 @@ import type { PrometheusMetrics } from './metrics.ts'
 import { loadShedder } from './scheduler.ts'
 import { HttpTransport } from './transport/http-transport.ts'
 import { SocketTransport } from './transport/socket-transport.ts'
+import { VERSION } from './version.ts'
 import './platform.ts'
-
-export const VERSION: string = createRequire(import.meta.url)('../../package.json').version
 
 export type NodeClient = ChainClient<PrometheusMetrics>
 

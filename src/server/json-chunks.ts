@@ -12,7 +12,7 @@ export function takeChunks(chunks: JsonChunks): (string | Uint8Array)[] {
   return chunks.map((chunk) => (chunk instanceof TakeOnce ? chunk.take() : chunk))
 }
 
-/** The items as one JSON list. Neighbouring text is concatChunks, since each chunk costs a write. */
+/** The items as one JSON list. Neighbouring text is joined, since each chunk costs a write. */
 export function jsonArrayOf(items: readonly JsonChunks[]): JsonChunks {
   const chunks: JsonText[] = []
   let text = '['

@@ -1,5 +1,5 @@
 import escapeHtml from 'escape-html'
-import { VERSION } from '../node/host.ts'
+import { VERSION } from '../node/version.ts'
 import type { ChainStatus, Finding, UpstreamStatus } from '../runtime/status.ts'
 
 /** The Content-Security-Policy of the status page, which has no script and loads nothing. */

@@ -90,7 +90,8 @@ export function classify({ status, retryAfter, error }: FailedReply): CallFailur
     (kind === 'rateLimited' && (isRecord(error) ? RATE_LIMIT_CODES.has(code) : RATE_LIMIT_TEXT.test(text)))
   return new CallFailure(kind === 'rateLimited' && code === INVALID_PARAMS ? 'rejected' : kind, {
     code: status !== 200 ? `HTTP ${status}` : Number.isSafeInteger(code) ? `code ${code}` : undefined,
-    nodeError: isFromNode && Number.isSafeInteger(code) ? { code: code as number, message: words[0] as string } : undefined,
+    nodeError:
+      isFromNode && Number.isSafeInteger(code) ? { code: code as number, message: words[0] as string } : undefined,
     ...(kind === 'tooBig' && {
       isRangeLimit: ABOUT_BLOCKS.test(text) && !ABOUT_RESULTS.test(text),
       maxRange: rangeIn(text),

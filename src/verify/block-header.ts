@@ -7,6 +7,12 @@ export interface BlockRef {
   readonly hash: Hex
 }
 
+/** Block numbers, with both ends included. */
+export interface Range {
+  readonly from: number
+  readonly to: number
+}
+
 type Roots = 'parentHash' | 'sha3Uncles' | 'stateRoot' | 'transactionsRoot' | 'receiptsRoot' | 'logsBloom'
 type Quantities = 'number' | 'timestamp' | 'gasUsed' | 'gasLimit'
 export type HeaderFields = Readonly<Pick<RpcBlock<'latest'>, Roots | Quantities> & Partial<Record<string, Hex>>>

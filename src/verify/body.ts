@@ -1,6 +1,6 @@
 import { type Hex, keccakHex } from '../runtime/bytes.ts'
 import { type BlockHeader, deniesPosition } from './block-header.ts'
-import { asFilledList, asList, asPresent, asRecord, type Claims, deniesHex, remember } from './claims.ts'
+import { asFilledList, asList, asPresent, asRecord, Claimed, type Claims, deniesHex, remember } from './claims.ts'
 import { type Check, type Checked, Mismatch, Unverifiable } from './errors.ts'
 import type { ChainRules, Family } from './families/family.ts'
 import { verifyHeaderByHash } from './header.ts'
@@ -18,8 +18,11 @@ export interface BlockBody {
   /** Absent before Shanghai. */
   readonly withdrawals: EncodedList | undefined
   /** The senders and uncle hashes that the reply gave. Never served: compared later, to name a liar. */
-  readonly claims: Readonly<Record<'senders' | 'uncles', readonly (string | undefined)[]>>
+  readonly claims: Claimed<Readonly<Record<'senders' | 'uncles', readonly (string | undefined)[]>>>
 }
+
+/** For a body that came from no reply. */
+export const NO_BODY_CLAIMS: BlockBody['claims'] = new Claimed({ senders: [], uncles: [] })
 
 export type Uncles = readonly BlockHeader[]
 
@@ -34,7 +37,7 @@ const withdrawal: Codec<DecodedFields> = struct([
 export function emptyBodyOf({ fields }: BlockHeader): BlockBody | undefined {
   if (fields.transactionsRoot !== EMPTY_ROOT || (fields.withdrawalsRoot ?? EMPTY_ROOT) !== EMPTY_ROOT) return undefined
   const withdrawals = fields.withdrawalsRoot && EMPTY_LIST
-  return { transactions: EMPTY_LIST, transactionHashes: [], withdrawals, claims: { senders: [], uncles: [] } }
+  return { transactions: EMPTY_LIST, transactionHashes: [], withdrawals, claims: NO_BODY_CLAIMS }
 }
 
 /** Checks the reply to `eth_getBlockByHash(hash, true)`. */
@@ -56,7 +59,7 @@ export function verifyBody(header: BlockHeader, reply: unknown, rules: ChainRule
     uncles: Array.isArray(block.uncles) ? block.uncles.slice(0, rules.family.maxUncles + 1).map(remember) : [],
   }
   return {
-    value: { transactions, transactionHashes, withdrawals, claims },
+    value: { transactions, transactionHashes, withdrawals, claims: new Claimed(claims) },
     misstated: misstatedHeader(block, header, rules) ?? misstatedTransaction(claimed, header, transactionHashes),
   }
 }
@@ -74,7 +77,7 @@ export function matchUncles(header: BlockHeader, uncles: Uncles): Uncles | undef
 }
 
 export function misstatesUncles({ claims }: BlockBody, uncles: Uncles): boolean {
-  return claims.uncles.some((claim, index) => deniesHex(claim, uncles[index]?.hash ?? null))
+  return claims.unchecked.uncles.some((claim, index) => deniesHex(claim, uncles[index]?.hash ?? null))
 }
 
 export function rawHeader({ encoded }: BlockHeader): Uint8Array {

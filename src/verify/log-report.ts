@@ -1,4 +1,5 @@
 // One upstream's reply to `eth_getLogs`. It only says which blocks to prove, and is compared with their proven logs.
+import type { Range } from './block-header.ts'
 import { asCount, asRecord, Claimed, type Claims, isAbsent } from './claims.ts'
 import type { LogMatcher } from './log-filter.ts'
 import type { BlockLog } from './read-receipts.ts'
@@ -13,11 +14,6 @@ import {
   quantity,
   struct,
 } from './rlp/codecs.ts'
-
-export interface Range {
-  readonly from: number
-  readonly to: number
-}
 
 export type ClaimedLog = Claimed<BlockLog>
 

@@ -1,12 +1,13 @@
 // The fields of a receipt that no root covers. verirpc serves the values that it derives, so these checks of an
 // upstream's own values only serve to name a liar.
+
 import type { RpcTransactionReceipt } from 'viem'
 import { type Hex, ZERO_ADDRESS } from '../runtime/bytes.ts'
 import { type BlockHeader, deniesPosition } from './block-header.ts'
-import { type Claims, deniesHex, deniesNumber, isAbsent, remember } from './claims.ts'
+import { Claimed, type Claims, deniesHex, deniesNumber, isAbsent, remember } from './claims.ts'
 import type { Check } from './errors.ts'
 
-export type ReceiptClaims = Readonly<Record<'transactionHash' | 'from' | 'to' | 'contractAddress', string | undefined>>
+export type ReceiptClaims = Claimed<Record<'transactionHash' | 'from' | 'to' | 'contractAddress', string | undefined>>
 
 export type Parties = Readonly<Pick<RpcTransactionReceipt, 'from' | 'to'> & { contractAddress: Hex | null }>
 
@@ -16,13 +17,13 @@ function logsOf(receipt: Claims): readonly Claims[] {
 }
 
 export function rememberReceipt(receipt: Claims): ReceiptClaims {
-  return {
+  return new Claimed({
     transactionHash: remember(receipt.transactionHash),
     from: remember(receipt.from),
     to: remember(receipt.to),
     // Nodes that pass receipts through Go's types write the zero address for "none".
     contractAddress: receipt.contractAddress === ZERO_ADDRESS ? undefined : remember(receipt.contractAddress),
-  }
+  })
 }
 
 export function misstatedLogIndex(receipts: readonly Claims[]): Check | undefined {
@@ -48,11 +49,12 @@ export function misstatedReceipt(receipts: readonly Claims[], header: BlockHeade
 }
 
 export function misstatesHashes(claims: readonly ReceiptClaims[], hashes: readonly Hex[]): boolean {
-  return claims.some(({ transactionHash }, index) => deniesHex(transactionHash, hashes[index] ?? null))
+  return claims.some(({ unchecked }, index) => deniesHex(unchecked.transactionHash, hashes[index] ?? null))
 }
 
 /** Receipts from a store come without claims. */
-export function misstatedParties(claims: ReceiptClaims | undefined, parties: Parties): Check | undefined {
+export function misstatedParties(claimed: ReceiptClaims | undefined, parties: Parties): Check | undefined {
+  const claims = claimed?.unchecked
   if (!claims) return undefined
   if (deniesHex(claims.from, parties.from)) return 'sender'
   if (claims.to !== ZERO_ADDRESS && deniesHex(claims.to, parties.to)) return 'recipient'

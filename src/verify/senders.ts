@@ -29,7 +29,7 @@ export function* recoverSendersInSteps(body: BlockBody, family: Family): Generat
     if (envelopes.length > SENDERS_AT_ONCE && senders.length % SENDERS_AT_ONCE === 0) yield
     senders.push(senderOf(envelope, family))
   }
-  const misstated = senders.some((sender, index) => deniesHex(body.claims.senders[index], sender))
+  const misstated = senders.some((sender, index) => deniesHex(body.claims.unchecked.senders[index], sender))
   return { value: senders, misstated: misstated ? 'sender' : undefined }
 }
 

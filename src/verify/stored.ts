@@ -2,7 +2,7 @@
 
 import { keccakHex } from '../runtime/bytes.ts'
 import type { BlockHeader } from './block-header.ts'
-import { type BlockBody, matchUncles, type Uncles, withdrawalListRoot } from './body.ts'
+import { type BlockBody, matchUncles, NO_BODY_CLAIMS, type Uncles, withdrawalListRoot } from './body.ts'
 import { Mismatch } from './errors.ts'
 import type { Family } from './families/family.ts'
 import { decodeHeader } from './header.ts'
@@ -43,8 +43,12 @@ function storedBody(header: BlockHeader, { items, withdrawals = [] }: StoredPart
   const listRoot = withdrawalListRoot(header, family)
   const list = joinItems(withdrawals)
   if (orderedRoot(list) !== (listRoot ?? EMPTY_ROOT)) throw new Mismatch('withdrawalsRoot')
-  const claims = { senders: [], uncles: [] }
-  return { transactions, transactionHashes: items.map(keccakHex), withdrawals: listRoot && list, claims }
+  return {
+    transactions,
+    transactionHashes: items.map(keccakHex),
+    withdrawals: listRoot && list,
+    claims: NO_BODY_CLAIMS,
+  }
 }
 
 function storedReceipts(header: BlockHeader, { items }: StoredPart<Part>, family: Family): BlockReceipts {

@@ -32,7 +32,7 @@ test('prints a table of three real nodes and exits with 0', async () => {
   const { code, stdout, stderr } = await check(...urls.flatMap((url) => ['--upstream', url]))
   expect({ code, stderr }).toEqual({ code: 0, stderr: '' })
   expect(stdout.match(/yes +31337 +0 +\d+ ms +per block +yes +all +all .* proven$/gm)).toHaveLength(3)
-  expect(stdout).toMatch(/1 of them may fail.*1 may lie.*Nothing to change/s)
+  expect(stdout).toMatch(/1 of them may fail.*1 may lie without a false block being served.*Nothing to change/s)
 })
 
 test('exits with 1, and reports as JSON, when an upstream of the chosen chain never answers', async () => {

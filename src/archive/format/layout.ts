@@ -2,7 +2,7 @@
 
 import type { SchemaElement } from 'hyparquet'
 import type { Hex } from '../../runtime/bytes.ts'
-import type { Range } from '../../verify/log-report.ts'
+import type { Range } from '../../verify/block-header.ts'
 
 export const ARCHIVE_VERSION = 1
 export const CHUNK_SIZE = 1000

@@ -14,7 +14,7 @@ export interface CheckReport {
   readonly soundOperators: number
   /** How many sound operators may fail before requests are refused. Negative if too few are sound now. */
   readonly mayFail: number
-  /** How many operators may lie together before a false block is requireBlock. */
+  /** How many operators may lie together before a false block is served. */
   readonly mayLie: number
   readonly upstreams: readonly UpstreamReport[]
   /** What to change. Any of these makes the exit code 1. */
@@ -38,7 +38,7 @@ export interface UpstreamReport {
   readonly logRange: number | null
   readonly proofs: boolean | null
   readonly receipts: 'perBlock' | 'oneByOne' | null
-  /** The recent block that was tried, and how its transactions and receipts were requireBlock. */
+  /** The recent block that was tried, and how its transactions and receipts were served. */
   readonly block: {
     readonly number: number
     readonly transactions: number
@@ -86,7 +86,7 @@ function describeTolerance({ quorum, operators, soundOperators, mayFail, mayLie 
     mayFail < 0
       ? 'Requests would be refused now.'
       : `${mayFail || 'None'} of them may fail before requests are refused.`,
-    `${mayLie || 'None'} may lie without a false block being requireBlock.`,
+    `${mayLie || 'None'} may lie without a false block being served.`,
   ]
 }
 

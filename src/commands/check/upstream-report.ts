@@ -49,8 +49,8 @@ async function verifyRecentBlock(probe: UpstreamProbe, height: number): Promise<
   probe.chain.start()
   // Proofs go first, since some nodes prove state only at their very tip.
   const proofs = !((await probe.call('eth_getProof', EMPTY_ADDRESS, [], 'latest')) instanceof Error)
-  const body = requireBlock(await probe.call('eth_getBlockByNumber', id, true))
-  const receipts = body instanceof Error ? body : requireBlock(await probe.call('eth_getBlockReceipts', id))
+  const body = nullAsError(await probe.call('eth_getBlockByNumber', id, true))
+  const receipts = body instanceof Error ? body : nullAsError(await probe.call('eth_getBlockReceipts', id))
   if (probe.chain.config.checkpoint && probe.chain.consensus.canonical.haltReason)
     return { proofs: null, receipts: null, block: null, problem: CONTRADICTS_CHECKPOINT }
   const lie = probe.upstream.status(undefined).lastFailedCheck
@@ -64,7 +64,7 @@ async function verifyRecentBlock(probe: UpstreamProbe, height: number): Promise<
   return { proofs, receipts: perBlock ? 'perBlock' : 'oneByOne', block, problem: failedCheck }
 }
 
-function requireBlock(reply: Answer | Error): Answer | Error {
+function nullAsError(reply: Answer | Error): Answer | Error {
   return reply instanceof Error || reply.text !== 'null' ? reply : new Error('its tip has fallen below that block')
 }
 

@@ -58,7 +58,7 @@ export function checkBody(input: CheckInput, call: Exchange): Promise<Contradict
     if (coverage !== 'all') return []
     const { value, misstated } = verifyBody(header, block, rules)
     const misstatesSender = truth.body
-      ? sendersIn(truth.body, family).some((sender, index) => deniesHex(value.claims.senders[index], sender))
+      ? sendersIn(truth.body, family).some((sender, index) => deniesHex(value.claims.unchecked.senders[index], sender))
       : recoverSenders(value, family).misstated
     const uncles = truth.uncles ?? matchUncles(header, [])
     return [

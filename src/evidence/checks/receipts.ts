@@ -1,9 +1,10 @@
 import type { Hex } from '../../runtime/bytes.ts'
 import type { Exchange } from '../../upstream/send.ts'
-import { asCount, asList, asRecord, type Claims, deniesHex, isAbsent } from '../../verify/claims.ts'
+import type { Range } from '../../verify/block-header.ts'
+import { asCount, asList, asRecord, Claimed, type Claims, deniesHex, isAbsent } from '../../verify/claims.ts'
 import { type Check, Malformed, Missing } from '../../verify/errors.ts'
 import { type LogMatcher, logMatcher } from '../../verify/log-filter.ts'
-import { compareLogs, type LogReport, type Range, readLogReport } from '../../verify/log-report.ts'
+import { compareLogs, type LogReport, readLogReport } from '../../verify/log-report.ts'
 import { type BlockLog, placeLogs, readLogs, readReceipts } from '../../verify/read-receipts.ts'
 import { misstatedParties, misstatesHashes, type Parties, type ReceiptClaims } from '../../verify/receipt-claims.ts'
 import { emptyReceiptsOf, verifyReceipts } from '../../verify/receipts.ts'
@@ -55,7 +56,8 @@ function failedReceiptChecks(input: CheckInput): FailedChecks {
   const ofParties = Array.from(readReceipts(value, family), (receipt) => {
     const parties = expectedParties(body, receipt, family)
     const claims = value.claims[receipt.index] as ReceiptClaims
-    const provable = 'contractAddress' in parties ? claims : { ...claims, contractAddress: undefined }
+    const provable =
+      'contractAddress' in parties ? claims : new Claimed({ ...claims.unchecked, contractAddress: undefined })
     return misstatedParties(provable, parties as Parties)
   })
   const ofHashes = misstatesHashes(value.claims, body.transactionHashes) ? 'transactionHash' : undefined

@@ -3,10 +3,10 @@ import { toQuantity } from '../../runtime/bytes.ts'
 import { CallFailure, isFailure } from '../../upstream/failure.ts'
 import type { Send } from '../../upstream/send.ts'
 import type { Upstream } from '../../upstream/upstream.ts'
+import type { Range } from '../../verify/block-header.ts'
 import { asList, asPresent } from '../../verify/claims.ts'
 import { Missing } from '../../verify/errors.ts'
 import type { LogFilter } from '../../verify/log-filter.ts'
-import type { Range } from '../../verify/log-report.ts'
 
 const PARTS_AT_ONCE = 4
 /** A range that takes more calls than this at one provider is better split by the client, which can pace itself. */

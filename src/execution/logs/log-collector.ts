@@ -1,6 +1,5 @@
 import { type Assured, combine, derive } from '../../quorum/assured.ts'
-import type { TrustedHeader } from '../../verify/block-header.ts'
-import type { Range } from '../../verify/log-report.ts'
+import type { Range, TrustedHeader } from '../../verify/block-header.ts'
 import { proveHeader } from '../../verify/proven.ts'
 import type { BlockLog } from '../../verify/read-receipts.ts'
 
