@@ -69,7 +69,7 @@ function verify(block: BlockJson, receipts: ReceiptJson[], withSenders: boolean)
   const header = verifyHeader(block, rules.family)
   const body = verifyBody(header, block, rules)
   assert.equal(body.misstated, undefined)
-  assert.equal(verifyReceipts(header, receipts, rules.family).misstated, undefined)
+  assert.equal(verifyReceipts(header, receipts, rules).misstated, undefined)
   if (withSenders) assert.equal(recoverSenders(body.value, rules.family).misstated, undefined)
 }
 
@@ -80,7 +80,7 @@ function mustBeHashed(block: BlockJson, receipts: ReceiptJson[]): Uint8Array[] {
   const indexed = new Set<Hex>(
     receipts.flatMap(({ logs }) => logs.flatMap(({ address, topics }) => [address, ...topics])),
   )
-  const encoded = itemsOf(verifyReceipts(header, receipts, rules.family).value.encoded)
+  const encoded = itemsOf(verifyReceipts(header, receipts, rules).value.encoded)
   return [...transactions, ...transactions, ...encoded, ...[...indexed].map(fromHex)]
 }
 

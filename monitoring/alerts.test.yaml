@@ -76,7 +76,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: critical, chain: mainnet }
             exp_annotations:
-              summary: No quorum confirms the head of mainnet, so calls are refused
+              summary: No quorum confirms the newest blocks of mainnet, so calls are refused
               runbook: docs/monitoring.md#verirpcquorumlost
 
   - name: a halt alerts at once, and not as a lost quorum
@@ -214,3 +214,35 @@ tests:
             exp_annotations:
               summary: verirpc at one cannot be scraped, so its other alerts are silent
               runbook: docs/monitoring.md#verirpcdown
+
+  - name: an unknown form alerts for an hour, and an unknown fork until it has come
+    interval: 1m
+    input_series:
+      - series: 'verirpc_unknown_forms_total{chain="base", outcome="voted"}'
+        values: 0x89 1x90
+      - series: 'verirpc_unknown_fork_timestamp_seconds{chain="mainnet"}'
+        values: 0x89 1800000000x30 0x60
+    alert_rule_test:
+      - eval_time: 89m
+        alertname: VerirpcUnknownForm
+        exp_alerts: []
+      - eval_time: 90m
+        alertname: VerirpcUnknownForm
+        exp_alerts:
+          - exp_labels: { severity: warning, chain: base, outcome: voted }
+            exp_annotations:
+              summary: base has a form that verirpc does not know (voted). Upgrade, or set family
+              runbook: docs/monitoring.md#verirpcunknownform
+      - eval_time: 155m
+        alertname: VerirpcUnknownForm
+        exp_alerts: []
+      - eval_time: 90m
+        alertname: VerirpcUnknownForkAhead
+        exp_alerts:
+          - exp_labels: { severity: warning, chain: mainnet }
+            exp_annotations:
+              summary: mainnet forks at 2027-01-15 08:00:00 +0000 UTC, and this release does not list that. Upgrade
+              runbook: docs/monitoring.md#verirpcunknownforkahead
+      - eval_time: 125m
+        alertname: VerirpcUnknownForkAhead
+        exp_alerts: []

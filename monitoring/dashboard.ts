@@ -130,6 +130,9 @@ const ROWS: Record<string, Panel[]> = {
     }),
     // Every instance sees the same reorg, so these are not summed.
     graph('Reorgs', 'short', { '{{chain}}': `max by (chain) (increase(${of('reorgs_total')}[$__rate_interval]))` }),
+    graph('Forms that verirpc does not know', 'short', {
+      '{{chain}} {{outcome}}': `sum by (chain, outcome) (increase(${of('unknown_forms_total')}[$__rate_interval]))`,
+    }),
     graph('Mean depth of reorgs, in blocks', 'short', {
       '{{chain}}': `${rate('chain', of('reorg_depth_blocks_sum'))} / (${rate('chain', of('reorg_depth_blocks_count'))} > 0)`,
     }).noValue('None'),

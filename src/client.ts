@@ -7,11 +7,13 @@ import { Blocks } from './execution/blocks.ts'
 import { Calls, MethodNotOffered } from './execution/calls.ts'
 import type { LoadShedder } from './execution/load-shedder.ts'
 import { Logs } from './execution/logs/log-search.ts'
+import { NewestBlocks } from './execution/newest-blocks.ts'
 import { ProvenBlocks } from './execution/proven-blocks.ts'
 import { State } from './execution/state.ts'
 import { TransactionLocator } from './execution/transactions/locate.ts'
 import { TransactionSender } from './execution/transactions/send.ts'
 import { VotedBlocks } from './execution/voted-blocks.ts'
+import type { Refusal } from './quorum/refusal.ts'
 import { UpstreamSet } from './quorum/upstream-set.ts'
 import type { Answer } from './rpc/answer.ts'
 import { AnswerCache } from './rpc/answer-cache.ts'
@@ -25,6 +27,7 @@ import type { Metrics, Telemetry } from './runtime/telemetry.ts'
 import { LIES_KEPT } from './upstream/health.ts'
 import type { Transport } from './upstream/transport.ts'
 import { type FaultObserver, Upstream } from './upstream/upstream.ts'
+import type { TrustedHeader } from './verify/block-header.ts'
 
 /** What a client needs from the program around it. `node/host.ts` has that of the server and the commands. */
 export interface Host<M extends Metrics = Metrics> extends Telemetry<M> {
@@ -61,10 +64,13 @@ export function createClient<M extends Metrics>(config: ChainConfig, host: Host<
     new Upstream(each, config.name, host.openTransport(each, config), host)
   let observer: FaultObserver | undefined
 
-  const upstreams = new UpstreamSet(config, config.upstreams.map(open))
-  const consensus = new Consensus({ config, upstreams, log, metrics, closing }, cache)
+  const upstreams = new UpstreamSet(config, config.upstreams.map(open), { version, log, metrics })
+  const consensus = new Consensus({ config, upstreams, log, metrics, closing, version }, cache)
   const proven = new ProvenBlocks({ config, upstreams, canonical: consensus.canonical, loadShedder }, cache)
-  const blocks = new Blocks(upstreams, proven, new VotedBlocks(upstreams, proven, cache))
+  const voted = new VotedBlocks(upstreams, consensus.headers.reader, proven, cache)
+  const blocks = new Blocks(upstreams, consensus.forks, proven, voted)
+  const newestBlocks = new NewestBlocks({ upstreams, consensus, blocks, log, closing })
+  proven.onRefusal = (header: TrustedHeader, refusal: Refusal): void => newestBlocks.noteRefusal(header, refusal)
   const state = new State(upstreams, cache)
   const locator = new TransactionLocator({ upstreams, consensus, blocks }, cache)
   const sender = new TransactionSender({ upstreams, consensus, state, locator })
@@ -92,7 +98,10 @@ export function createClient<M extends Metrics>(config: ChainConfig, host: Host<
     metrics,
     closing,
     methods,
-    start: (): void => consensus.head.start(),
+    start(): void {
+      consensus.head.start()
+      void consensus.forks.start()
+    },
     async call(name: string, params: unknown, request: RequestContext, session?: Session): Promise<Answer> {
       const method = methods.get(name)
       if (!method) throw new MethodNotOffered()
@@ -110,7 +119,7 @@ export function createClient<M extends Metrics>(config: ChainConfig, host: Host<
         consensus.head.onUpstreamsReplaced()
       }
     },
-    status: (): ChainStatus => statusOf(services, observer),
+    status: (): ChainStatus => statusOf(services, newestBlocks, observer),
     async close(): Promise<void> {
       closer.abort('closing')
       await Promise.all(upstreams.all.map(({ transport }) => transport.close()))
@@ -120,19 +129,23 @@ export function createClient<M extends Metrics>(config: ChainConfig, host: Host<
 
 function statusOf(
   { config, upstreams, consensus, events }: Services,
+  newestBlocks: NewestBlocks,
   observer: FaultObserver | undefined,
 ): ChainStatus {
   const { head, finalized, haltReason } = consensus.canonical
-  const ready = consensus.head.isReady
+  const reason = consensus.head.isReady ? newestBlocks.problem : consensus.head.explainUnreadiness()
+  const ready = reason === undefined
   const ageSeconds = Math.max(0, Math.round(Date.now() / 1000 - (head?.timestamp ?? 0)))
   const lies = upstreams.all.flatMap(({ health }) => health.recentLies)
   return {
     name: config.name,
     chainId: upstreams.chainId ?? null,
     family: upstreams.chainId === undefined ? null : upstreams.rules.family.name,
+    unknownForms: [...upstreams.unknownForms.seen.values()],
+    unknownFork: consensus.forks.unknownFork,
     ready,
     halted: haltReason !== undefined,
-    reason: ready ? null : consensus.head.explainUnreadiness(),
+    reason: reason ?? null,
     quorum: upstreams.quorum,
     operators: upstreams.operators.length,
     spareOperators: ready ? consensus.head.spareOperators : 0,

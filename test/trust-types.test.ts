@@ -17,7 +17,7 @@ import { type Method, method } from ${src('rpc/method.ts')}
 import { logJson } from ${src('rpc/serialize.ts')}
 import { TrustedHeader } from ${src('verify/block-header.ts')}
 import type { Claimed } from ${src('verify/claims.ts')}
-import type { Family } from ${src('verify/families/family.ts')}
+import type { ChainRules } from ${src('verify/families/family.ts')}
 import type { Header, UnhashedHeader } from ${src('verify/header.ts')}
 import type { ClaimedLog } from ${src('verify/log-report.ts')}
 import { Proven, proveReceipts } from ${src('verify/proven.ts')}
@@ -26,7 +26,7 @@ import type { BlockReceipts } from ${src('verify/receipts.ts')}
 declare const claim: Claimed<string>, claimedLog: ClaimedLog, claimedReceipts: Claimed<BlockReceipts>, anything: unknown
 declare const proven: Proven<string>, provenLog: Proven<BlockLog>, receipts: Proven<BlockReceipts>, agreed: Agreed<string>
 declare const trusted: TrustedHeader, header: Header, unhashed: UnhashedHeader, voted: Agreed<Header>
-declare const family: Family, blocks: ProvenBlocks
+declare const rules: ChainRules, blocks: ProvenBlocks
 declare function is<T>(value: T): void
 `
 
@@ -57,8 +57,8 @@ const CASES: [what: string, program: string, accepted: string, rejected: string]
   ['constructing an answer', 'is<Answer>(_)', 'answer(proven)', "new Answer('1', proven)"],
   ['taking a vote for a proof', 'is<Proven<string>>(_)', 'proven', 'agreed'],
   ['taking a derived value for a proof', 'is<Proven<string>>(_)', 'proven', "derive(proven, () => '0x1')"],
-  ['proving against a header that merely hashes to itself', 'proveReceipts(_, claim, family)', 'trusted', 'header'],
-  ['proving against a header that nothing has checked', 'proveReceipts(_, claim, family)', 'trusted', 'unhashed'],
+  ['proving against a header that merely hashes to itself', 'proveReceipts(_, claim, rules)', 'trusted', 'header'],
+  ['proving against a header that nothing has checked', 'proveReceipts(_, claim, rules)', 'trusted', 'unhashed'],
   ['constructing a trusted header', 'is<TrustedHeader>(_)', 'trustVoted(voted)', "new TrustedHeader(header, 'quorum')"],
   [
     'trusting a header without a vote',

@@ -1,6 +1,5 @@
 import { pMapIterable } from 'p-map'
 import type { Consensus } from '../consensus/consensus.ts'
-import type { ProvenBlocks } from '../execution/proven-blocks.ts'
 import type { NodeClient } from '../node/host.ts'
 import { withRetries } from '../node/retry.ts'
 import { Refusal } from '../quorum/refusal.ts'
@@ -159,13 +158,20 @@ export class Syncer {
 /** The proven blocks of a final range, in order: from the archive where it has them, and otherwise from upstreams. */
 export function fetchBlocks(chain: NodeClient, range: Range, signal: AbortSignal): AsyncIterable<ArchivedBlock> {
   const fetch = (header: TrustedHeader): Promise<ArchivedBlock> =>
-    withRetries(chain, signal, (request) => blockOf(chain.execution.blocks.proven, header, request), TRIES)
+    withRetries(chain, signal, (request) => blockOf(chain, header, request), TRIES)
   const limits = { concurrency: BLOCKS_AT_ONCE, backpressure: 2 * BLOCKS_AT_ONCE }
   return pMapIterable(headersIn(chain, range, signal), fetch, limits)
 }
 
-async function blockOf(proven: ProvenBlocks, header: TrustedHeader, request: RequestContext): Promise<ArchivedBlock> {
-  if (!proven.isProvable(header)) return { header, content: undefined }
+/** A block of an unknown form is refused, not stored without its contents: a later release will be able to prove them. */
+async function blockOf(
+  { upstreams, execution }: NodeClient,
+  header: TrustedHeader,
+  request: RequestContext,
+): Promise<ArchivedBlock> {
+  const { proven } = execution.blocks
+  if (!header.encoded) proven.requireProvable(header)
+  if (upstreams.rules.family.coverageOf(header.number) !== 'all') return { header, content: undefined }
   const [[receipts, body], uncles] = await Promise.all([
     proven.receiptsWithBody(header, request),
     proven.uncles(header, request),

@@ -4,6 +4,7 @@ import { timeoutsOf } from '../config/timeouts.ts'
 import { warningsAboutMethods } from '../rpc/configured-methods.ts'
 import { withDeadline } from '../runtime/request.ts'
 import { compareTips, plurality, type TipComparison } from './check/compare-tips.ts'
+import { reportRules } from './check/labels.ts'
 import type { CheckReport, UpstreamReport } from './check/report.ts'
 import { UpstreamProbe } from './check/upstream-probe.ts'
 import { CONTRADICTS_CHECKPOINT, reportOn } from './check/upstream-report.ts'
@@ -15,7 +16,7 @@ export function check(config: Config, chain: ChainConfig): Promise<CheckReport> 
     try {
       const tips = await compareTips(chain, probes)
       const reports = await Promise.all(tips.statuses.map((status) => reportOn(status, tips.commonHeight)))
-      return summarize(chain, tips, reports)
+      return await summarize(chain, tips, reports)
     } finally {
       await Promise.all(probes.map((probe) => probe.chain.close()))
     }
@@ -23,11 +24,18 @@ export function check(config: Config, chain: ChainConfig): Promise<CheckReport> 
 }
 
 /** Adds what the upstreams' reports mean together, and what to change. */
-function summarize(config: ChainConfig, tips: TipComparison, reports: readonly UpstreamReport[]): CheckReport {
+async function summarize(
+  config: ChainConfig,
+  tips: TipComparison,
+  reports: readonly UpstreamReport[],
+): Promise<CheckReport> {
   const { name, quorum } = config
   const { chainId, commonHeight } = tips
   const hash = plurality(reports.map((each) => [each.operator, each.hash]))
-  const upstreams = reports.map((each) => ({ ...each, problem: each.problem ?? dissentOf(each, hash, commonHeight) }))
+  const upstreams = reports.map((each) => ({
+    ...each,
+    problem: each.problem ?? dissentOf(each, hash, commonHeight) ?? oddFormOf(each, reports),
+  }))
   const sound = upstreams.filter(({ problem }) => !problem)
   const soundOperators = operatorsOf(sound).length
   const findings = [
@@ -45,6 +53,10 @@ function summarize(config: ChainConfig, tips: TipComparison, reports: readonly U
     mayFail: soundOperators - quorum,
     mayLie: quorum - 1,
     upstreams,
+    rules: await reportRules(
+      tips.statuses.filter((_, index) => !upstreams[index]?.problem).map(({ probe }) => probe),
+      sound,
+    ),
     findings,
     notes: [...warningsAbout(config), ...warningsAboutMethods(config.methods), ...notesOn(config, sound)],
   }
@@ -55,6 +67,14 @@ function dissentOf({ hash }: UpstreamReport, commonHash: string | null, height: 
   if (hash === commonHash) return null
   const others = commonHash ? 'most operators' : 'as many other operators'
   return `has another block ${height} than ${others}: it is on a fork, or lies. Check again, then replace it`
+}
+
+/** Tried alone, an upstream is its own quorum, so a form that it alone shows would pass for the chain's. */
+function oddFormOf({ block }: UpstreamReport, all: readonly UpstreamReport[]): string | null {
+  const isProven = all.some((other) => other.block?.number === block?.number && other.block?.assurance === 'proven')
+  return isProven && block?.assurance === 'agreed'
+    ? `sent block ${block.number} in a form that others do not. Replace it`
+    : null
 }
 
 function chainFindings({ quorum, minAssurance }: ChainConfig, upstreams: readonly UpstreamReport[]): string[] {

@@ -1,4 +1,5 @@
 import { Refusal } from '../quorum/refusal.ts'
+import type { BlockTime } from '../runtime/block-time.ts'
 import type { Hex } from '../runtime/bytes.ts'
 import { type CachePartition, HEX_SIZE, type MemoryCache } from '../runtime/cache.ts'
 import type { Logger } from '../runtime/telemetry.ts'
@@ -6,7 +7,7 @@ import type { BlockHeader, BlockRef, TrustedHeader } from '../verify/block-heade
 import { Header, type ReportedHeader } from '../verify/header.ts'
 import { parentOf, refOf, type TrustedRef } from './trust.ts'
 
-/** The most parents that are walked to link one block to another. */
+/** The most parents that are walked to link one block to another. Both of these grow on fast chains: see `BlockTime`. */
 export const MAX_WALK = 128
 const WINDOW = 512
 
@@ -20,6 +21,8 @@ export type Generation = number | 'final'
 export class CanonicalChain {
   generation = 0
   finalized: TrustedHeader | undefined
+  /** Whether some head has hashed to its hash, which shows that the chain hashes headers as its family does. */
+  hasHashedHead = false
   /** Set once a quorum has contradicted a final block. Only a person can tell which side is right, so it stays. */
   haltReason: string | undefined
   readonly checkpoint: TrustedRef | undefined
@@ -29,13 +32,15 @@ export class CanonicalChain {
   readonly trusted: CachePartition<TrustedRef>
   readonly #heights: CachePartition<{ readonly block: TrustedRef; readonly generation: Generation }>
   readonly #log: Logger
+  readonly #blockTime: BlockTime
   /** Oldest first. */
   #window: TrustedHeader[] = []
   readonly #byHash = new Map<Hex, TrustedHeader>()
   /** The latest to leave the window. Upstreams forget orphans, and subscriptions need them to undo a reorg. */
   readonly #former = new Map<Hex, TrustedHeader>()
 
-  constructor(checkpoint: TrustedRef | undefined, cache: MemoryCache, log: Logger) {
+  constructor(checkpoint: TrustedRef | undefined, cache: MemoryCache, log: Logger, blockTime: BlockTime) {
+    this.#blockTime = blockTime
     this.checkpoint = checkpoint
     this.headers = cache.partition<Header | TrustedHeader>('header', sizeOfHeader)
     this.trusted = cache.partition('agreedHash', () => 0)
@@ -45,6 +50,10 @@ export class CanonicalChain {
 
   get head(): TrustedHeader | undefined {
     return this.#window.at(-1)
+  }
+
+  get maxWalk(): number {
+    return this.#blockTime.scale(MAX_WALK)
   }
 
   /** The oldest block of the window. */
@@ -142,8 +151,12 @@ export class CanonicalChain {
       this.trusted.set(orphan.hash, refOf(orphan))
     }
     this.#window.push(...branch)
-    for (const header of branch) this.#byHash.set(header.hash, header)
-    this.#retire(this.#window.length - WINDOW)
+    for (const header of branch) {
+      this.#byHash.set(header.hash, header)
+      this.#blockTime.note(header)
+      this.hasHashedHead ||= !!header.encoded
+    }
+    this.#retire(this.#window.length - this.#blockTime.scale(WINDOW))
   }
 
   /** Starts a new window with a branch that does not link to the old one. */
@@ -156,7 +169,7 @@ export class CanonicalChain {
   /** Lengthens the window with ancestors (newest first), as far as they link to it. */
   extendBack(ancestors: readonly TrustedHeader[]): void {
     for (const header of ancestors) {
-      if (header.hash !== this.base?.parentHash || this.#window.length >= WINDOW) continue
+      if (header.hash !== this.base?.parentHash || this.#window.length >= this.#blockTime.scale(WINDOW)) continue
       this.#window.unshift(header)
       this.#byHash.set(header.hash, header)
     }
@@ -173,7 +186,7 @@ export class CanonicalChain {
     this.#byHash.delete(header.hash)
     this.#former.delete(header.hash)
     this.#former.set(header.hash, header)
-    if (this.#former.size > MAX_WALK) this.#former.delete(this.#former.keys().next().value as Hex)
+    while (this.#former.size > this.maxWalk) this.#former.delete(this.#former.keys().next().value as Hex)
   }
 
   #retire(count: number): void {

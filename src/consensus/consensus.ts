@@ -10,6 +10,7 @@ import { type BlockRef, TrustedHeader } from '../verify/block-header.ts'
 import { Missing } from '../verify/errors.ts'
 import { CanonicalChain } from './canonical-chain.ts'
 import { Finality, type FinalityTag } from './finality.ts'
+import { ForkSchedule } from './fork-schedule.ts'
 import type { HeadDeps } from './head/deps.ts'
 import { Head } from './head/head.ts'
 import { HeaderFetcher } from './header-fetcher.ts'
@@ -25,6 +26,7 @@ export class Consensus {
   readonly headers: HeaderFetcher
   readonly heights: Heights
   readonly head: Head
+  readonly forks: ForkSchedule
   history: HistoryStore | undefined
   readonly #confirmations: ChainConfig['confirmations']
   readonly #upstreams: UpstreamSet
@@ -33,16 +35,17 @@ export class Consensus {
   /** The highest block that clients have been given as `latest`, while `confirmations` is set. */
   #shown: TrustedHeader | undefined
 
-  constructor(deps: Omit<HeadDeps, 'canonical' | 'headers'>, cache: MemoryCache) {
+  constructor(deps: Omit<HeadDeps, 'canonical' | 'headers'> & { readonly version: string }, cache: MemoryCache) {
     const { config, upstreams, log } = deps
-    const canonical = new CanonicalChain(trustCheckpoint(config), cache, log)
+    const canonical = new CanonicalChain(trustCheckpoint(config), cache, log, upstreams.blockTime)
     this.canonical = canonical
     this.headers = new HeaderFetcher(upstreams, canonical)
     this.heights = new Heights(canonical, this.headers)
     this.head = new Head({ ...deps, canonical, headers: this.headers }, (head) => void this.#finality.refresh(head))
+    this.forks = new ForkSchedule({ ...deps, canonical, head: this.head })
     this.#confirmations = config.confirmations
     this.#upstreams = upstreams
-    this.#finality = new Finality({ ...deps, canonical, head: this.head, heights: this.heights })
+    this.#finality = new Finality({ ...deps, canonical, headers: this.headers, head: this.head, heights: this.heights })
   }
 
   /** Null for a height above `latest`, and for a tag that the chain does not have. */

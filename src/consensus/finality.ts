@@ -8,7 +8,7 @@ import type { Send } from '../upstream/send.ts'
 import type { TrustedHeader } from '../verify/block-header.ts'
 import { isAbsent } from '../verify/claims.ts'
 import { Missing } from '../verify/errors.ts'
-import { type ReportedHeader, verifyHeader } from '../verify/header.ts'
+import type { ReportedHeader } from '../verify/header.ts'
 import type { HeadDeps } from './head/deps.ts'
 import type { Head } from './head/head.ts'
 import type { Heights } from './heights.ts'
@@ -20,7 +20,10 @@ const REFRESH_MS = 60_000
 /** The height claimed by an upstream that has no such block. */
 const NONE = -1
 
-type Deps = Pick<HeadDeps, 'config' | 'upstreams' | 'canonical' | 'closing'> & { head: Head; heights: Heights }
+type Deps = Pick<HeadDeps, 'config' | 'upstreams' | 'canonical' | 'headers' | 'closing'> & {
+  head: Head
+  heights: Heights
+}
 
 /** Resolves `safe` and `finalized`: to null where a quorum says that the chain has no such block. */
 export class Finality {
@@ -64,7 +67,7 @@ export class Finality {
   }
 
   async #find(tag: FinalityTag, head: TrustedHeader, request: RequestContext): Promise<TrustedHeader | null> {
-    const { upstreams, canonical, config, heights } = this.#deps
+    const { upstreams, canonical, config, headers, heights } = this.#deps
     if (config.finalityConfirmations !== undefined)
       return heights.at(Math.max(0, head.number - config.finalityConfirmations), request)
     const run = async (send: Send): Promise<ReportedHeader | null> => {
@@ -72,7 +75,7 @@ export class Finality {
         if (!isFailure(error, 'behind', 'unsupported', 'rejected')) throw error
       })
       if (!reply || isAbsent(reply.unchecked)) return null
-      const header = verifyHeader(reply.unchecked, upstreams.rules.family)
+      const header = headers.reader.read(reply.unchecked)
       canonical.cacheReported(header)
       return header
     }

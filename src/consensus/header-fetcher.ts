@@ -1,6 +1,6 @@
 import { type Agreed, type Assured, derive } from '../quorum/assured.ts'
 import { firstVerified } from '../quorum/first-verified.ts'
-import { seek } from '../quorum/gather.ts'
+import { gather, seek } from '../quorum/gather.ts'
 import { askUpstreams, type HedgedRequest } from '../quorum/hedged-request.ts'
 import { ignoreRefusal } from '../quorum/refusal.ts'
 import { SingleFlight } from '../quorum/single-flight.ts'
@@ -13,10 +13,10 @@ import type { Upstream, UpstreamQuery } from '../upstream/upstream.ts'
 import type { TrustedHeader } from '../verify/block-header.ts'
 import { isAbsent } from '../verify/claims.ts'
 import { Mismatch } from '../verify/errors.ts'
-import type { Family } from '../verify/families/family.ts'
-import { type ReportedHeader, verifyHeaderByHash, verifyHeaderByNumber } from '../verify/header.ts'
+import { contradicts, formOf, isForgery, type ReportedHeader, withHash, withNumber } from '../verify/header.ts'
 import { Agreements } from './agreements.ts'
 import type { CanonicalChain } from './canonical-chain.ts'
+import { HeaderReader } from './header-reader.ts'
 import { parentOf, refOf, type TrustedRef, trustHeader, trustVoted } from './trust.ts'
 
 /** How many headers a walk asks for ahead of itself. */
@@ -28,6 +28,7 @@ type Fetched = { readonly value: ReportedHeader | TrustedHeader; readonly upstre
 /** Fetches headers: from anyone where the hash is already trusted, and otherwise by a vote. */
 export class HeaderFetcher {
   readonly agreements: Agreements = new Agreements()
+  readonly reader: HeaderReader
   readonly #upstreams: UpstreamSet
   readonly #canonical: CanonicalChain
   readonly #flights = new SingleFlight<Fetched>()
@@ -35,14 +36,15 @@ export class HeaderFetcher {
   constructor(upstreams: UpstreamSet, canonical: CanonicalChain) {
     this.#upstreams = upstreams
     this.#canonical = canonical
+    this.reader = new HeaderReader(upstreams, canonical)
   }
 
   async fetch(block: TrustedRef, request: RequestContext): Promise<TrustedHeader> {
     const { number, hash } = block
     const cached = this.#canonical.cached(hash)
     if (cached) return trustHeader(block, cached)
-    const query = this.#query(number, async (send, family) =>
-      verifyHeaderByHash((await send('eth_getBlockByHash', hash, false)).unchecked, hash, family),
+    const query = this.#query(number, async (send) =>
+      withHash(this.reader.read((await send('eth_getBlockByHash', hash, false)).unchecked), hash),
     )
     const { value } = await this.#flights.run(`${request.lane} ${hash}`, request, () =>
       this.#ask(query, number, request),
@@ -86,12 +88,14 @@ export class HeaderFetcher {
     const isFinal = this.#canonical.isFinal(number)
     const query = this.queryAt(number)
     const { winner, operators, dissent } = await askUpstreams(this.#upstreams, query, request, voteOnHeader)
-    const header = trustVoted(winner)
+    const header = this.#trustVoted(winner)
     this.agreements.note(header, operators)
     // The fields that an evidence file may compare: the hash, and where that cannot be recomputed, the others too.
     const isEssential = (key: string): boolean => key === 'hash' || (!header.encoded && key in header.fields)
-    for (const { upstream } of isFinal ? dissent : []) {
-      upstream.lied('outvoted', number, query, { method: 'eth_getBlockByNumber', isEssential })
+    for (const { upstream, value } of dissent) {
+      if (isForgery(value, header)) upstream.lied('blockHash', number, query)
+      else if (isFinal && contradicts(value, header))
+        upstream.lied('outvoted', number, query, { method: 'eth_getBlockByNumber', isEssential })
     }
     return header
   }
@@ -108,7 +112,7 @@ export class HeaderFetcher {
       const hasHead = upstream.hasReached(headNumber)
       const reply = (await send('eth_getBlockByHash', hash, false)).unchecked
       // Only an upstream that has reached the head can say that there is no such block.
-      return isAbsent(reply) && hasHead ? null : verifyHeaderByHash(reply, hash, this.#upstreams.rules.family)
+      return isAbsent(reply) && hasHead ? null : withHash(this.reader.read(reply), hash)
     }
     const query = { topic: 'header', description: `block ${hash}`, block: hash, run } as const
     const cached = headers.get(hash)
@@ -119,7 +123,7 @@ export class HeaderFetcher {
     if (canonical) return canonical
     const { winner, operators } = await askUpstreams(this.#upstreams, query, request, voteOnHeader)
     if (!winner.value) return derive(winner, () => null)
-    const header = trustVoted(winner as Agreed<ReportedHeader>)
+    const header = this.#trustVoted(winner as Agreed<ReportedHeader>)
     this.agreements.note(header, operators)
     headers.set(hash, header)
     trusted.set(hash, refOf(header))
@@ -127,8 +131,8 @@ export class HeaderFetcher {
   }
 
   queryAt(number: number): UpstreamQuery<ReportedHeader> {
-    return this.#query(number, async (send, family) =>
-      verifyHeaderByNumber((await send('eth_getBlockByNumber', toQuantity(number), false)).unchecked, number, family),
+    return this.#query(number, async (send) =>
+      withNumber(this.reader.read((await send('eth_getBlockByNumber', toQuantity(number), false)).unchecked), number),
     )
   }
 
@@ -140,18 +144,27 @@ export class HeaderFetcher {
   }
 
   /** From one upstream where the hash proves the header, and otherwise from a quorum. */
-  async #ask(query: UpstreamQuery<ReportedHeader>, number: number, request: RequestContext): Promise<Fetched> {
-    const upstreams = this.#upstreams
-    if (upstreams.rules.family.coverageOf(number) !== 'nothing')
-      return askUpstreams(upstreams, query, request, firstVerified)
-    const value = trustVoted((await askUpstreams(upstreams, query, request, voteOnHeader)).winner)
-    this.#canonical.headers.set(value.hash, value)
-    return { value }
+  #ask(query: UpstreamQuery<ReportedHeader>, number: number, request: RequestContext): Promise<Fetched> {
+    const { head } = this.#canonical
+    const mayHash = this.#upstreams.rules.family.coverageOf(number) !== 'nothing' && (!head || !!head.encoded)
+    return askUpstreams(this.#upstreams, query, request, async (hedged) => {
+      const hashed = mayHash && (await firstHashed(hedged))
+      if (hashed) return hashed
+      const value = this.#trustVoted((await voteOnHeader(hedged)).winner)
+      this.#canonical.headers.set(value.hash, value)
+      return { value }
+    })
   }
 
-  #query(number: number, read: (send: Send, family: Family) => Promise<ReportedHeader>): UpstreamQuery<ReportedHeader> {
+  #trustVoted(winner: Agreed<ReportedHeader>): TrustedHeader {
+    const form = formOf(winner.value)
+    if (form) this.#upstreams.unknownForms.note(form, winner.value.number)
+    return trustVoted(winner)
+  }
+
+  #query(number: number, read: (send: Send) => Promise<ReportedHeader>): UpstreamQuery<ReportedHeader> {
     const run = async (send: Send): Promise<ReportedHeader> => {
-      const header = await read(send, this.#upstreams.rules.family)
+      const header = await read(send)
       // Where hashes cannot be recomputed, the right hash says nothing about the number.
       if (!header.encoded && header.number !== number) throw new Mismatch('blockNumber')
       this.#canonical.cacheReported(header)
@@ -159,6 +172,18 @@ export class HeaderFetcher {
     }
     return { topic: 'header', description: `block ${number}`, block: number, run }
   }
+}
+
+/** Nothing, if a quorum has replied and no reply hashes. */
+async function firstHashed(hedged: HedgedRequest<ReportedHeader>): Promise<Fetched | undefined> {
+  const first = await firstVerified(hedged)
+  if (first.value.encoded) return first
+  const results = await gather(hedged, ({ encoded }) => !!encoded)
+  const hashed = results.find(({ value }) => value.encoded)
+  for (const { upstream, value } of results) {
+    if (hashed && isForgery(value, hashed.value)) hedged.withdraw(upstream, new Mismatch('blockHash'), value.number)
+  }
+  return hashed
 }
 
 function voteOnHeader<T extends ReportedHeader | null>(hedged: HedgedRequest<T>): Promise<VoteResult<T>> {

@@ -16,7 +16,10 @@ export class Heights {
     this.#headers = headers
   }
 
-  /** True near the head, where a vote could name another branch than the head's, so a block must link to the head. */
+  /**
+   * True near the head, where a vote could name another branch than the head's, so a block must link to the head.
+   * It does not grow on fast chains, since one read would then cost thousands of calls.
+   */
   mustLink(number: number): boolean {
     return !this.#canonical.isFinal(number) && (this.#canonical.head?.number ?? 0) - number <= MAX_WALK
   }

@@ -2,6 +2,7 @@ import { pMapIterable } from 'p-map'
 import type { Consensus } from '../consensus/consensus.ts'
 import { parentOf, type TrustedRef } from '../consensus/trust.ts'
 import { ignoreRefusal, Refusal } from '../quorum/refusal.ts'
+import { UnknownFormRefusal } from '../quorum/unknown-forms.ts'
 import type { UpstreamSet } from '../quorum/upstream-set.ts'
 import { Notifier } from '../runtime/async.ts'
 import { type RequestContext, withDeadline } from '../runtime/request.ts'
@@ -9,7 +10,7 @@ import type { Logger } from '../runtime/telemetry.ts'
 import type { BlockRef, TrustedHeader } from '../verify/block-header.ts'
 import { Unverifiable } from '../verify/errors.ts'
 
-/** A gap longer than this is not filled. */
+/** A gap longer than this is not filled. This and the next grow on fast chains: see `BlockTime`. */
 const MAX_GAP = 10_000
 /** How many unfinalized blocks keep what is needed to undo them, whatever upstreams and the cache forget. */
 const MAX_JOURNAL = 256
@@ -99,6 +100,10 @@ export class Feed<Data> {
     }
   }
 
+  get #maxJournal(): number {
+    return this.#deps.upstreams.blockTime.scale(MAX_JOURNAL)
+  }
+
   async #run(): Promise<void> {
     const { upstreams, closing, log } = this.#deps
     const { signal: stopped } = this.#stopper
@@ -119,9 +124,10 @@ export class Feed<Data> {
   }
 
   /** Asking again cannot help once the chain has halted, or a quorum sends what the family cannot read. */
-  #isPermanent({ reason, faults }: Refusal): boolean {
+  #isPermanent(refusal: Refusal): boolean {
+    const { reason, faults } = refusal
     const unreadable = [...faults].flatMap(([upstream, fault]) => (fault instanceof Unverifiable ? upstream : []))
-    return reason === 'halted' || this.#deps.upstreams.isQuorum(unreadable)
+    return reason === 'halted' || refusal instanceof UnknownFormRefusal || this.#deps.upstreams.isQuorum(unreadable)
   }
 
   #end(error: unknown): void {
@@ -147,7 +153,8 @@ export class Feed<Data> {
     await this.#removeOrphans(request)
     const gap = target.number - this.tip.number
     if (gap <= 0) return withDeadline(LONGEST_WAIT_MS, (step) => head.movedFrom(agreed, step), request)
-    if (gap > MAX_GAP) throw new UnfillableGap(`a gap of more than ${MAX_GAP} blocks cannot be filled`)
+    const maxGap = this.#deps.upstreams.blockTime.scale(MAX_GAP)
+    if (gap > maxGap) throw new UnfillableGap(`a gap of more than ${maxGap} blocks cannot be filled`)
 
     const last = gap > BLOCKS_PER_STEP ? await heights.at(this.tip.number + BLOCKS_PER_STEP, request) : target
     // Upstreams forget orphans, so waiting for one's receipts could take the whole timeout.
@@ -166,7 +173,7 @@ export class Feed<Data> {
 
   #add(entry: JournalEntry<Data>): void {
     const { canonical } = this.#deps.consensus
-    const kept = this.#journal.slice(1 - MAX_JOURNAL).filter(({ header }) => !canonical.isFinal(header.number))
+    const kept = this.#journal.slice(1 - this.#maxJournal).filter(({ header }) => !canonical.isFinal(header.number))
     this.tip = entry.header
     this.#journal = [...kept, entry]
     this.#handler.add(entry.header, entry.data)
@@ -201,7 +208,7 @@ export class Feed<Data> {
 
   /** For an orphan older than the journal. Only its header can lead further back. */
   async #fetchOrphan(orphan: TrustedRef, request: RequestContext): Promise<JournalEntry<Data>> {
-    const mayFetch = orphan.number <= this.#untoldUpTo && this.tip.number - orphan.number < MAX_JOURNAL
+    const mayFetch = orphan.number <= this.#untoldUpTo && this.tip.number - orphan.number < this.#maxJournal
     const header =
       mayFetch && (await this.#tryBriefly((step) => this.#deps.consensus.headers.fetch(orphan, step), request))
     if (header) return { header, data: undefined }

@@ -1,11 +1,10 @@
 import type { Blocks } from '../execution/blocks.ts'
 import { type Assured, combine, derive } from '../quorum/assured.ts'
-import type { Hex } from '../runtime/bytes.ts'
 import type { RequestContext } from '../runtime/request.ts'
 import type { Range, TrustedHeader } from '../verify/block-header.ts'
 import type { LogMatcher } from '../verify/log-filter.ts'
-import { type Proven, proveNoLogs } from '../verify/proven.ts'
-import { type BlockLog, placeLogs, readLogs } from '../verify/read-receipts.ts'
+import type { Proven } from '../verify/proven.ts'
+import { type BlockLog, type LogPlaces, placeLogs, readLogs } from '../verify/read-receipts.ts'
 import type { BlockReceipts } from '../verify/receipts.ts'
 import { Channel } from './channel.ts'
 import type { FeedDeps } from './feed.ts'
@@ -34,20 +33,22 @@ export class LogChannel extends Channel<LazyLogs, LogEvent, LiveLogFilter> {
       this.#mayMatch(filter, header) ? filter.matcher : [],
     )
     if (matchers.length === 0) return undefined
-    if (!proven.isProvable(header)) {
-      const logs = await voted.logs(header, request)
-      return () => logs
+    const prove = async (): Promise<LazyLogs | 'none'> => {
+      const receipts = await proven.receipts(header, request)
+      const wanted = readLogs(receipts.value, (address, topics) =>
+        matchers.some(({ matches }) => matches(address, topics)),
+      )
+      if (wanted.length === 0) return 'none'
+      const [, body] = await proven.receiptsWithBody(header, request)
+      return decoderOf(
+        receipts,
+        derive(body, ({ transactionHashes, timestampMs }) => ({ transactionHashes, timestampMs })),
+      )
     }
-    const receipts = await proven.receipts(header, request)
-    const wanted = readLogs(receipts.value, (address, topics) =>
-      matchers.some(({ matches }) => matches(address, topics)),
-    )
-    if (wanted.length === 0) return undefined
-    const [, body] = await proven.receiptsWithBody(header, request)
-    return decoderOf(
-      receipts,
-      derive(body, ({ transactionHashes }) => transactionHashes),
-    )
+    const decode = await proven.ifProvable(header, prove)
+    if (decode) return decode === 'none' ? undefined : decode
+    const logs = await voted.logs(header, request)
+    return () => logs
   }
 
   protected override eventsIn(
@@ -64,16 +65,14 @@ export class LogChannel extends Channel<LazyLogs, LogEvent, LiveLogFilter> {
   }
 
   #mayMatch({ from, to, matcher }: LiveLogFilter, header: TrustedHeader): boolean {
-    return (
-      header.number >= from && header.number <= to && !proveNoLogs(header, matcher, this.deps.upstreams.rules.family)
-    )
+    return header.number >= from && header.number <= to && !this.#blocks.proven.noLogs(header, matcher)
   }
 }
 
 /** Apart from `load`, so that the closure holds the hashes and not the whole body. */
-function decoderOf(receipts: Proven<BlockReceipts>, hashes: Assured<readonly Hex[]>): LazyLogs {
+function decoderOf(receipts: Proven<BlockReceipts>, places: Assured<LogPlaces>): LazyLogs {
   return () =>
-    derive(combine([receipts, hashes]), ([all, known]) =>
+    derive(combine([receipts, places]), ([all, known]) =>
       placeLogs(
         readLogs(all, () => true),
         receipts.block,

@@ -1,6 +1,7 @@
 import { asFault, type Fault } from '../upstream/failure.ts'
 import type { Exchange } from '../upstream/send.ts'
 import {
+  checkAccessList,
   checkBody,
   checkHeader,
   checkInclusion,
@@ -31,6 +32,7 @@ export async function checkReplies(input: CheckInput): Promise<CheckResult> {
     [to('eth_getUncleByBlockHashAndIndex').slice(0, 1), checkUncles],
     [to('eth_getBlockReceipts', 'eth_getTransactionReceipt').slice(0, 1), checkReceipts],
     [to('eth_getLogs').slice(0, 1), checkLogs],
+    [to('eth_getBlockAccessList'), checkAccessList],
     [to('eth_getProof'), checkProof],
     [to('eth_getCode'), checkCode],
     [to('eth_feeHistory'), checkFeeHistory],

@@ -1,4 +1,5 @@
 import { isFault } from '../upstream/failure.ts'
+import type { ChainRules } from '../verify/families/family.ts'
 import { FAMILY_NAMES, rulesFor } from '../verify/families/index.ts'
 import { verifyHeader } from '../verify/header.ts'
 import { checkReplies } from './check-replies.ts'
@@ -54,7 +55,8 @@ export function caveatsOn({ kind, check, chain, header, truth, redacted, block, 
 
 function inputOf({ chain, block, header: fields, calls }: Evidence): Omit<CheckInput, 'truth'> {
   if (!FAMILY_NAMES.includes(chain.family)) throw new NotShown('chain.family is not one that verirpc knows')
-  const rules = rulesFor(chain.id, chain)
+  // A file names the family that it was checked by, and is held to that: there is no quorum here to show a fork.
+  const rules: ChainRules = { ...rulesFor(chain.id, chain), certainty: 'strict' }
   const header = verifyHeader(fields, rules.family)
   if (header.hash !== block.hash || header.number !== block.number)
     throw new NotShown('the header is not that of the block named')

@@ -10,6 +10,7 @@ import type { Exchange, Send } from '../upstream/send.ts'
 import type { FaultObserver, FaultReport, QuerySubject, Upstream, UpstreamQuery } from '../upstream/upstream.ts'
 import type { TrustedHeader } from '../verify/block-header.ts'
 import type { Check } from '../verify/errors.ts'
+import { opaque } from '../verify/families/opaque.ts'
 import { type CheckInput, callsTo, type Truth } from './checks/input.ts'
 import { findDissent, namesBlock, voterOf } from './dissent.ts'
 import { type EvidenceFolder, fileNameOf } from './folder.ts'
@@ -202,6 +203,8 @@ export class Recorder implements FaultObserver {
   #summarize({ upstream, check, vote, header, isFinal, time, count }: FalseReply): EvidenceSummary {
     const { config, upstreams, consensus } = this.#chain
     const { rules } = upstreams
+    // A header that was voted on for its form cannot be held to its hash, as on an opaque chain.
+    const family = header.encoded || rules.family.coverageOf(header.number) === 'nothing' ? rules.family : opaque
     return {
       ...FORMAT_KEYS,
       kind: vote ? 'dissent' : 'contradiction',
@@ -209,7 +212,7 @@ export class Recorder implements FaultObserver {
       difference: null,
       upstream: upstream.name,
       operator: upstream.operator,
-      chain: { name: config.name, id: rules.chainId, family: rules.family.name },
+      chain: { name: config.name, id: rules.chainId, family: family.name },
       block: { number: header.number, hash: header.hash, finalized: isFinal },
       time,
       lastTime: time,

@@ -1,3 +1,4 @@
+import type { ForkSchedule } from '../consensus/fork-schedule.ts'
 import { type Assured, combine, derive } from '../quorum/assured.ts'
 import type { UpstreamSet } from '../quorum/upstream-set.ts'
 import type { Hex } from '../runtime/bytes.ts'
@@ -8,7 +9,7 @@ import type { TrustedHeader } from '../verify/block-header.ts'
 import type { BlockBody, Uncles } from '../verify/body.ts'
 import { BLOB_TYPE, partiesOf, scheduledBlobGasPrice } from '../verify/derived.ts'
 import type { LogMatcher } from '../verify/log-filter.ts'
-import { type Proven, proveNoLogs } from '../verify/proven.ts'
+import type { Proven } from '../verify/proven.ts'
 import { type BlockLog, placeLogs, type Receipt, readLogs, readReceipts } from '../verify/read-receipts.ts'
 import { misstatedParties, type Parties } from '../verify/receipt-claims.ts'
 import type { OutcomeField } from '../verify/receipts.ts'
@@ -26,16 +27,16 @@ export interface BlockDetails {
   readonly header: TrustedHeader
   readonly body: BlockBody
   readonly uncles: Uncles
+  /** The chain's own fields, which no root covers. A quorum gave them, and they do not lower the label. */
+  readonly votedFields: JsonObject | undefined
 }
 
-export interface TransactionDetails {
-  readonly header: TrustedHeader
+export interface TransactionDetails extends Pick<BlockDetails, 'header' | 'votedFields'> {
+  readonly timestampMs: Hex | undefined
   readonly index: number
   readonly hash: Hex
   readonly transaction: Transaction
   readonly from: Hex
-  /** A rollup's own fields, which no root covers. A quorum gave them, and they do not lower the label. */
-  readonly votedFields: JsonObject | undefined
 }
 
 export interface ReceiptDetails extends Omit<TransactionDetails, 'from'> {
@@ -51,9 +52,11 @@ export class Blocks {
   readonly proven: ProvenBlocks
   readonly voted: VotedBlocks
   readonly #upstreams: Pick<UpstreamSet, 'rules'>
+  readonly #forks: ForkSchedule
 
-  constructor(upstreams: Pick<UpstreamSet, 'rules'>, proven: ProvenBlocks, voted: VotedBlocks) {
+  constructor(upstreams: Pick<UpstreamSet, 'rules'>, forks: ForkSchedule, proven: ProvenBlocks, voted: VotedBlocks) {
     this.#upstreams = upstreams
+    this.#forks = forks
     this.proven = proven
     this.voted = voted
   }
@@ -63,35 +66,26 @@ export class Blocks {
    * one. The receipts are proven, or where the header cannot prove them, voted on.
    */
   async logs(header: TrustedHeader, matcher: LogMatcher, request: RequestContext): Promise<Assured<BlockLog[]>> {
-    const none = proveNoLogs(header, matcher, this.#upstreams.rules.family)
-    if (none) return none
-    if (!this.proven.isProvable(header))
-      return derive(await this.voted.logs(header, request), (all) =>
-        all.filter((log) => matcher.matches(log.address, log.topics)),
-      )
-    const receipts = await this.proven.receipts(header, request)
-    await scheduleFor(receipts.value.encoded.ends.length)
-    const logs = derive(receipts, (all) => readLogs(all, matcher.matches, matcher.mayMatchBloom))
-    // Blooms often say "maybe" wrongly, so the body is fetched only once a log needs its transaction's hash.
-    if (logs.value.length === 0) return derive(logs, () => [])
-    const [, body] = await this.proven.receiptsWithBody(header, request)
-    return derive(combine([logs, body]), ([found, { transactionHashes }]) =>
-      placeLogs(found, header, transactionHashes),
+    const { proven, voted } = this
+    return (
+      proven.noLogs(header, matcher) ??
+      (await proven.ifProvable(header, () => this.#provenLogs(header, matcher, request))) ??
+      derive(await voted.logs(header, request), (all) => all.filter((log) => matcher.matches(log.address, log.topics)))
     )
   }
 
   async block(header: TrustedHeader, request: RequestContext): Promise<Assured<BlockDetails | Voted<VotedBlock>>> {
-    if (!this.proven.isProvable(header)) return derive(await this.voted.block(header, request), (voted) => ({ voted }))
-    return derive(combine(await this.proven.bodyWithUncles(header, request)), ([body, uncles]) => ({
-      header,
-      body,
-      uncles,
-    }))
+    const parts = await this.proven.ifProvable(header, () => this.proven.bodyWithUncles(header, request))
+    if (!parts) return derive(await this.voted.block(header, request), (voted) => ({ voted }))
+    const votedFields = (await this.voted.unknownExtras('block', parts[0], request))?.value[0]
+    return derive(combine(parts), ([body, uncles]) => ({ header, body, uncles, votedFields }))
   }
 
   async transactionHashes(header: TrustedHeader, request: RequestContext): Promise<Assured<readonly Hex[]>> {
-    if (!this.proven.isProvable(header)) return derive(await this.voted.block(header, request), hashesIn)
-    return derive(await this.proven.body(header, request), (body) => body.transactionHashes)
+    const body = await this.proven.ifProvable(header, () => this.proven.body(header, request))
+    return body
+      ? derive(body, (each) => each.transactionHashes)
+      : derive(await this.voted.block(header, request), hashesIn)
   }
 
   /** All of them, or the one at index `only` if there is one. Each is decoded only when it is taken. */
@@ -100,23 +94,12 @@ export class Blocks {
     request: RequestContext,
     only?: number,
   ): Promise<Assured<Iterable<TransactionDetails | Voted>>> {
-    const pick = <T>(items: readonly T[]): readonly T[] => (only === undefined ? items : items.slice(only, only + 1))
-    if (!this.proven.isProvable(header))
-      return derive(await this.voted.block(header, request), (block) =>
-        pick(block.transactions).map((voted) => ({ voted })),
+    return (
+      (await this.proven.ifProvable(header, () => this.#provenTransactions(header, request, only))) ??
+      derive(await this.voted.block(header, request), (block) =>
+        pick(block.transactions, only).map((voted) => ({ voted })),
       )
-    const { family } = this.#upstreams.rules
-    const extras = await this.voted.extras('transactions', header, request)
-    const body = await this.proven.body(header, request)
-    return derive(combine([body, await this.proven.senders(body, request)]), function* ([block, senders]) {
-      for (const [index, from] of pick([...senders.entries()])) {
-        const [hash, transaction] = [
-          block.transactionHashes[index] as Hex,
-          readTransaction(itemAt(block.transactions, index), family),
-        ]
-        yield { header, index, hash, transaction, from, votedFields: extras?.value[index] }
-      }
-    })
+    )
   }
 
   /** Each is decoded only when it is taken. Voted receipts ignore `only`: nothing ties their order to the body's. */
@@ -125,38 +108,72 @@ export class Blocks {
     request: RequestContext,
     only?: number,
   ): Promise<Assured<Iterable<ReceiptDetails | Voted>>> {
-    const { proven } = this
-    if (!proven.isProvable(header))
-      return derive(await this.voted.receipts(header, request), (all) => all.map((voted) => ({ voted })))
+    return (
+      (await this.proven.ifProvable(header, () => this.#provenReceipts(header, request, only))) ??
+      derive(await this.voted.receipts(header, request), (all) => all.map((voted) => ({ voted })))
+    )
+  }
+
+  async #provenLogs(header: TrustedHeader, matcher: LogMatcher, request: RequestContext): Promise<Assured<BlockLog[]>> {
+    const receipts = await this.proven.receipts(header, request)
+    await scheduleFor(receipts.value.encoded.ends.length)
+    const logs = derive(receipts, (all) => readLogs(all, matcher.matches, matcher.mayMatchBloom))
+    // Blooms often say "maybe" wrongly, so the body is fetched only once a log needs its transaction's hash.
+    if (logs.value.length === 0) return derive(logs, () => [])
+    const [, body] = await this.proven.receiptsWithBody(header, request)
+    return derive(combine([logs, body]), ([found, places]) => placeLogs(found, header, places))
+  }
+
+  async #provenTransactions(
+    header: TrustedHeader,
+    request: RequestContext,
+    only?: number,
+  ): Promise<Assured<Iterable<TransactionDetails>>> {
+    const { proven, voted } = this
     const { family } = this.#upstreams.rules
-    const extras = await this.voted.extras('receipts', header, request)
+    const known = await voted.extras('transactions', header, request)
+    const body = await proven.body(header, request)
+    const parts = combine([body, await proven.senders(body, request)])
+    const extras = known ?? (await voted.unknownExtras('transactions', body, request))
+    return derive(parts, function* ([{ transactions, transactionHashes, timestampMs }, senders]) {
+      for (const [index, from] of pick([...senders.entries()], only)) {
+        const [hash, transaction] = [
+          transactionHashes[index] as Hex,
+          readTransaction(itemAt(transactions, index), family),
+        ]
+        yield { header, timestampMs, index, hash, transaction, from, votedFields: extras?.value[index] }
+      }
+    })
+  }
+
+  async #provenReceipts(
+    header: TrustedHeader,
+    request: RequestContext,
+    only?: number,
+  ): Promise<Assured<Iterable<ReceiptDetails>>> {
+    const { proven, voted } = this
+    const { family } = this.#upstreams.rules
+    const known = await voted.extras('receipts', header, request)
     const [receipts, body] = await proven.receiptsWithBody(header, request)
     const parts = combine([receipts, body, await proven.senders(body, request)])
+    const extras = known ?? (await voted.unknownExtras('receipts', receipts, request))
     const blobGasPrice = await this.#blobGasPrice(body, request, only)
-    return derive(parts, function* ([all, { transactions, transactionHashes }, senders]) {
+    return derive(parts, function* ([all, { transactions, transactionHashes, timestampMs }, senders]) {
+      const { outcome } = all
       for (const receipt of readReceipts(all, family, only)) {
         const { index } = receipt
         const [hash, transaction] = [
           transactionHashes[index] as Hex,
           readTransaction(itemAt(transactions, index), family),
         ]
-        const { contractAddress, ...votedFields } = extras?.value[index] ?? {}
+        const { contractAddress, ...fields } = extras?.value[index] ?? {}
         const derived = partiesOf(transaction, senders[index] as Hex, receipt.trailer.depositNonce)
         // An unsigned transaction does not hold the nonce that its creation used, so that address is a voted field.
         const parties =
           derived.to || contractAddress === undefined ? derived : ({ ...derived, contractAddress } as Parties)
         proven.blame(receipts, misstatedParties(all.claims[index], parties), { topic: 'receipts', header })
-        yield {
-          header,
-          index,
-          hash,
-          transaction,
-          receipt,
-          parties,
-          outcome: all.outcome,
-          blobGasPrice,
-          votedFields: extras && votedFields,
-        }
+        const votedFields = extras && fields
+        yield { header, timestampMs, index, hash, transaction, receipt, parties, outcome, blobGasPrice, votedFields }
       }
     })
   }
@@ -172,7 +189,11 @@ export class Blocks {
     )
     const hash = body.transactionHashes[index]
     if (!hash) return undefined
-    const scheduled = scheduledBlobGasPrice(block, this.#upstreams.rules.blobSchedule)
+    const scheduled = scheduledBlobGasPrice(block, await this.#forks.blobScheduleFor(block, request))
     return scheduled ?? (await this.voted.blobGasPrice(block, hash, index, request)).value
   }
+}
+
+function pick<T>(items: readonly T[], only: number | undefined): readonly T[] {
+  return only === undefined ? items : items.slice(only, only + 1)
 }

@@ -11,13 +11,15 @@ import { vote } from '../quorum/vote.ts'
 import { toQuantity } from '../runtime/bytes.ts'
 import type { CachePartition, MemoryCache } from '../runtime/cache.ts'
 import type { RequestContext } from '../runtime/request.ts'
+import { INVALID_PARAMS } from '../upstream/execution-error.ts'
 import { isFailure } from '../upstream/failure.ts'
 import type { Topic } from '../upstream/health.ts'
 import type { Send } from '../upstream/send.ts'
 import type { Call } from '../upstream/transport.ts'
 import type { Upstream, UpstreamQuery } from '../upstream/upstream.ts'
 import type { TrustedHeader } from '../verify/block-header.ts'
-import { Claimed } from '../verify/claims.ts'
+import { asPresent, asRecord, Claimed, deniesHex } from '../verify/claims.ts'
+import { Missing } from '../verify/errors.ts'
 import { normalize, quantity } from '../verify/rlp/codecs.ts'
 
 /** A call whose result nothing proves. */
@@ -27,6 +29,8 @@ export interface VotedCall extends Call {
   readonly block: TrustedHeader
   /** Whether the call names that block by its hash, so that the result holds for ever. */
   readonly isPinned?: boolean
+  /** The parameters with the block's number in place of its hash, for a method in which Besu takes no hash. */
+  readonly byNumber?: readonly unknown[]
   /** Brings a reply into one form. Throws a `Fault` if it will not do. */
   read?(reply: unknown): unknown
   /** The part of that form which the upstreams must agree on, if not all of it. */
@@ -86,8 +90,8 @@ export class Calls {
   }
 
   async #vote(call: VotedCall, request: RequestContext): Promise<Assured<Outcome<string>>> {
-    const { topic, method, params, block, read = same, essential = same, merge = commonJson } = call
-    const run = catchingErrors(async (send) => read((await send(method, ...params)).unchecked), block.number)
+    const { topic, method, block, read = same, essential = same, merge = commonJson } = call
+    const run = catchingErrors(async (send) => read((await sendCall(send, call)).unchecked), block.number)
     const query: UpstreamQuery<Outcome<unknown> & { meaning: string }> = {
       topic,
       method,
@@ -126,6 +130,20 @@ export class Calls {
       throw upstreams.isQuorum(upstreams.all.filter((upstream) => !lacksIt(upstream))) ? error : new MethodNotOffered()
     })
   }
+}
+
+/** A result by number, or an error, counts only if the upstream then has this very block at that height. */
+async function sendCall(send: Send, { method, params, byNumber, block }: VotedCall): Promise<Claimed> {
+  try {
+    return await send(method, ...params)
+  } catch (failure) {
+    if (!byNumber || !isFailure(failure, 'behind', 'rejected') || failure.details.nodeError?.code !== INVALID_PARAMS)
+      throw failure
+  }
+  return send(method, ...byNumber).finally(async () => {
+    const { hash } = asRecord(asPresent((await send('eth_getBlockByNumber', block.fields.number, false)).unchecked))
+    if (deniesHex(hash ?? '', block.hash)) throw new Missing()
+  })
 }
 
 function same(value: unknown): unknown {

@@ -4,6 +4,7 @@ import { firstVerified } from '../quorum/first-verified.ts'
 import { askUpstreams } from '../quorum/hedged-request.ts'
 import { Refusal } from '../quorum/refusal.ts'
 import { LoadingCache, SingleFlight } from '../quorum/single-flight.ts'
+import { UnknownFormRefusal } from '../quorum/unknown-forms.ts'
 import type { UpstreamSet } from '../quorum/upstream-set.ts'
 import { type Hex, toQuantity } from '../runtime/bytes.ts'
 import { type CachePartition, HEX_SIZE, type MemoryCache } from '../runtime/cache.ts'
@@ -11,11 +12,22 @@ import { runInSteps } from '../runtime/platform.ts'
 import type { RequestContext } from '../runtime/request.ts'
 import type { Send } from '../upstream/send.ts'
 import { type QuerySubject, RECENT_BLOCKS, type Upstream, type UpstreamQuery } from '../upstream/upstream.ts'
-import type { BlockRef, TrustedHeader } from '../verify/block-header.ts'
+import type { TrustedHeader } from '../verify/block-header.ts'
 import { type BlockBody, misstatesUncles, type Uncles } from '../verify/body.ts'
-import { type Check, type Checked, Mismatch, Unverifiable } from '../verify/errors.ts'
+import { coverageOf, hasWholeBloom } from '../verify/coverage.ts'
+import { type Check, type Checked, Mismatch, type ReplyPart, UnknownForm } from '../verify/errors.ts'
 import { type ReportedHeader, verifyHeader } from '../verify/header.ts'
-import { type Proven, proveBody, proveEmpty, proveReceipts, proveSenders, proveUncles } from '../verify/proven.ts'
+import type { LogMatcher } from '../verify/log-filter.ts'
+import {
+  type Proven,
+  proveAccessList,
+  proveBody,
+  proveEmpty,
+  proveNoLogs,
+  proveReceipts,
+  proveSenders,
+  proveUncles,
+} from '../verify/proven.ts'
 import { misstatesHashes } from '../verify/receipt-claims.ts'
 import type { BlockReceipts } from '../verify/receipts.ts'
 import type { BlockParts, Part } from '../verify/stored.ts'
@@ -51,10 +63,17 @@ type PartQuery<P extends Part> = Pick<UpstreamQuery<Checked<ProvenPart<P>>>, 'ru
 export class ProvenBlocks {
   /** Asked in this order, before any upstream. */
   readonly sources: BlockSource[] = []
+  /** For the parts whose replies had keys that the family does not know: where those were. */
+  readonly unknownKeys: WeakMap<Proven<unknown>, readonly ReplyPart[]> = new WeakMap()
+  /** Hears of each part that no upstream could prove. */
+  onRefusal: ((header: TrustedHeader, refusal: Refusal) => void) | undefined
   readonly #deps: Deps
   readonly #cached: { readonly [P in Part]: CachePartition<ProvenPart<P>> }
   readonly #flights = new SingleFlight<unknown>()
   readonly #senders: LoadingCache<Proven<readonly Hex[]>>
+  readonly #accessLists: LoadingCache<Proven<Uint8Array>>
+  /** The blocks that have turned out to have an unknown form, and are voted on. */
+  readonly #votedOn: CachePartition<true>
   /** Who sent each part, until they are blamed for it: one reply counts as one lie. */
   readonly #suppliers = new WeakMap<Proven<unknown>, Upstream>()
 
@@ -73,16 +92,45 @@ export class ProvenBlocks {
       uncles: cache.partition('uncles', ({ value }) => value.reduce((sum, uncle) => sum + sizeOfHeader(uncle), 0)),
     }
     this.#senders = new LoadingCache(cache, 'senders', ({ value }) => HEX_SIZE * value.length)
+    this.#accessLists = new LoadingCache(cache, 'accessList', ({ value }) => value.length)
+    this.#votedOn = cache.partition('votedContent', () => 0)
   }
 
-  /** Whether the header's roots cover all that nodes show of the block. */
-  isProvable({ number }: Pick<BlockRef, 'number'>): boolean {
-    return this.#deps.upstreams.rules.family.coverageOf(number) === 'all'
+  /** Whether the header's roots cover all that nodes show of the block, as far as is known before it is fetched. */
+  isProvable(header: TrustedHeader): boolean {
+    const { rules, unknownForms } = this.#deps.upstreams
+    if (coverageOf(header, rules) !== 'all') return false
+    return !unknownForms.hasVotedBlocks || !(unknownForms.areRootsPartial || this.#votedOn.peek(header.hash))
   }
 
-  requireProvable(header: TrustedHeader): void {
-    if (!this.isProvable(header))
-      throw new Refusal('unverifiable', `the header of block ${header.number} cannot prove that`)
+  /** What `prove` gives. Nothing if the block must be voted on, which may only show once its form has been seen. */
+  async ifProvable<T>(header: TrustedHeader, prove: () => Promise<T>): Promise<T | undefined> {
+    if (!this.isProvable(header)) return undefined
+    try {
+      return await prove()
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error
+      if (error instanceof UnknownFormRefusal && error.mayVote) return void this.#votedOn.set(header.hash, true)
+      this.onRefusal?.(header, error)
+      throw error
+    }
+  }
+
+  /** Whether the bloom of the block at `number` can rule logs out, on the chain that has this header. */
+  hasWholeBloom(header: TrustedHeader, number: number = header.number): boolean {
+    const { rules, unknownForms } = this.#deps.upstreams
+    return !unknownForms.areRootsPartial && hasWholeBloom(header, rules, number)
+  }
+
+  /** Nothing, unless the header's bloom rules out every log that could match. */
+  noLogs(header: TrustedHeader, matcher: LogMatcher): Proven<never[]> | undefined {
+    return this.hasWholeBloom(header) ? proveNoLogs(header, matcher, this.#deps.upstreams.rules) : undefined
+  }
+
+  /** For the bytes under the roots, which are the same whatever else nodes show. */
+  requireProvable({ number, encoded }: TrustedHeader): void {
+    if (!encoded || this.#deps.upstreams.rules.family.coverageOf(number) !== 'all')
+      throw new Refusal('unverifiable', `the header of block ${number} cannot prove that`)
   }
 
   async body(header: TrustedHeader, request: RequestContext): Promise<Proven<BlockBody>> {
@@ -98,13 +146,37 @@ export class ProvenBlocks {
 
   async receipts(header: TrustedHeader, request: RequestContext): Promise<Proven<BlockReceipts>> {
     this.requireProvable(header)
-    const { family } = this.#deps.upstreams.rules
+    const { rules } = this.#deps.upstreams
     const hashes = async (): Promise<readonly Hex[]> => (await this.body(header, request)).value.transactionHashes
+    const fetch = receiptFetcher(header, hashes, (reply) => proveReceipts(header, reply, rules))
     return this.#obtain('receipts', header, request, {
       method: BLOCK_RECEIPTS,
-      run: receiptFetcher(header, hashes, (reply) => proveReceipts(header, reply, family)),
+      run: (send: Send, upstream: Upstream) =>
+        fetch(send, upstream).catch((error: unknown) => this.rethrowUnlessRefuted(error, header, request)),
       // Once these are proven, another's unverifiable receipts were a lie. Not before Byzantium, where nodes differ.
       provesFormat: ({ value: receipts }: Checked<Proven<BlockReceipts>>) => receipts.value.outcome === 'status',
+    })
+  }
+
+  /** A receipt has its transaction's type, so an unknown type is a lie if the block's transactions can be proven. */
+  async rethrowUnlessRefuted(error: unknown, header: TrustedHeader, request: RequestContext): Promise<never> {
+    const isOfUnknownType = error instanceof UnknownForm && error.details.type !== undefined
+    if (!isOfUnknownType || this.#deps.upstreams.rules.certainty === 'strict') throw error
+    await this.body(header, request)
+    throw new Mismatch(error.check)
+  }
+
+  /** For a header that has a `blockAccessListHash`. The list is as it is hashed. */
+  async accessList(header: TrustedHeader, request: RequestContext): Promise<Proven<Uint8Array>> {
+    const method = 'eth_getBlockAccessList'
+    const run = (send: Send): Promise<Proven<Uint8Array>> =>
+      send.large((reply) => proveAccessList(header, reply), method, header.hash)
+    const description = `the access list of block ${header.number}`
+    const query = { topic: 'accessList', method, description, block: header.number, header, run } as const
+    return this.#accessLists.get(header.hash, request, async () => {
+      this.#admit(header.number, request)
+      return (await this.#deps.loadShedder.count(askUpstreams(this.#deps.upstreams, query, request, firstVerified)))
+        .value
     })
   }
 
@@ -130,8 +202,14 @@ export class ProvenBlocks {
   ): Promise<[Proven<BlockReceipts>, Proven<BlockBody>]> {
     const [receipts, body] = await Promise.all([this.receipts(header, request), this.body(header, request)])
     const { transactionHashes } = body.value
-    if (receipts.value.encoded.ends.length !== transactionHashes.length)
-      throw new Refusal('unverifiable', `block ${header.number} does not have one receipt for each transaction`)
+    if (receipts.value.encoded.ends.length !== transactionHashes.length) {
+      const { rules, unknownForms } = this.#deps.upstreams
+      const form = 'more or fewer receipts than transactions'
+      throw unknownForms.refusal(
+        new UnknownForm('receiptsRoot', form, rules.family, { isOutsideRoots: true }),
+        header.number,
+      )
+    }
     if (this.#suppliers.has(receipts) && misstatesHashes(receipts.value.claims, transactionHashes))
       this.blame(receipts, 'transactionHash', { topic: 'receipts', header })
     return [receipts, body]
@@ -152,19 +230,19 @@ export class ProvenBlocks {
         return value
       })
     } catch (error) {
-      throw error instanceof Unverifiable
-        ? new Refusal('unverifiable', `block ${header.number} ${error.message}`)
-        : error
+      // The transactions are proven, so it takes no quorum to show that the block has this form.
+      throw error instanceof UnknownForm ? this.#deps.upstreams.unknownForms.refusal(error, header.number) : error
     }
   }
 
   /** Caches a part, wherever it came from. */
   keep<P extends Part>(
-    { value, misstated }: Checked<ProvenPart<P>>,
+    { value, misstated, unknownKeysIn }: Checked<ProvenPart<P>>,
     subject: QuerySubject & { topic: P },
     from?: Upstream,
   ): void {
     this.#cached[subject.topic as P].set(value.block.hash, value)
+    if (unknownKeysIn?.length) this.unknownKeys.set(value, unknownKeysIn)
     if (from) this.#suppliers.set(value, from)
     this.blame(value, misstated, subject)
   }
@@ -215,6 +293,7 @@ export class ProvenBlocks {
   }
 
   #isOld(number: number): boolean {
-    return number < (this.#deps.canonical.head?.number ?? 0) - RECENT_BLOCKS
+    const { canonical, upstreams } = this.#deps
+    return number < (canonical.head?.number ?? 0) - upstreams.blockTime.scale(RECENT_BLOCKS)
   }
 }

@@ -2,8 +2,9 @@ import pMap from 'p-map'
 import { type Agreed, type Assured, combine, derive } from '../quorum/assured.ts'
 import { firstIfOffered, firstVerified } from '../quorum/first-verified.ts'
 import { askUpstreams } from '../quorum/hedged-request.ts'
-import { outOfTime, Refusal } from '../quorum/refusal.ts'
+import { ignoreRefusal, outOfTime, Refusal } from '../quorum/refusal.ts'
 import { LoadingCache, SingleFlight } from '../quorum/single-flight.ts'
+import { ignoreIfVotable } from '../quorum/unknown-forms.ts'
 import type { UpstreamSet } from '../quorum/upstream-set.ts'
 import { vote } from '../quorum/vote.ts'
 import type { Hex } from '../runtime/bytes.ts'
@@ -12,14 +13,22 @@ import { platform } from '../runtime/platform.ts'
 import type { RequestContext } from '../runtime/request.ts'
 import type { Send } from '../upstream/send.ts'
 import type { UpstreamQuery } from '../upstream/upstream.ts'
-import { type Account, commitsToState, hasCode } from '../verify/account.ts'
+import { type Account, hasCode } from '../verify/account.ts'
 import type { TrustedHeader } from '../verify/block-header.ts'
-import { asPresent } from '../verify/claims.ts'
-import type { Checked } from '../verify/errors.ts'
+import { asPresent, asRecord } from '../verify/claims.ts'
+import { stateCoverageOf } from '../verify/coverage.ts'
+import { type Checked, UnknownForm } from '../verify/errors.ts'
 import { type Proven, proveAccount, proveCode } from '../verify/proven.ts'
 import { type Codec, data, normalize, quantity } from '../verify/rlp/codecs.ts'
+import type { RlpWriter } from '../verify/rlp/writer.ts'
 
 const VOTES_AT_ONCE = 16
+
+/** Takes the balance from a reply to `eth_getProof`, without reading the proof. */
+const statedBalance: Codec<Hex> = {
+  write: (writer: RlpWriter, json: unknown): void => quantity.write(writer, asRecord(json).balance),
+  read: quantity.read,
+}
 
 export interface StateQuery {
   readonly header: TrustedHeader
@@ -46,8 +55,30 @@ export class State {
   }
 
   async balance(query: StateQuery): Promise<Assured<Hex>> {
-    const account = await this.account(query, [])
-    return account ? derive(account, ({ balance }) => balance) : this.#vote(query, 'eth_getBalance', quantity)
+    const { rules } = this.#upstreams
+    const voteOnBalance = (): Promise<Agreed<Hex>> => this.#vote(query, 'eth_getBalance', quantity)
+    // Begun at once on an unknown chain, since `holdsBalance` will need it.
+    if (rules.certainty === 'unknown') voteOnBalance().catch(() => {})
+    const account = stateCoverageOf(query.header, rules) !== 'noBalance' && (await this.account(query, []))
+    const isProven = account && (await this.holdsBalance(query, account))
+    return isProven ? derive(account, ({ balance }) => balance) : voteOnBalance()
+  }
+
+  /**
+   * Whether the balance in the account's leaf is the one that the chain goes by. Some keep ether in a contract, so on an
+   * unknown chain a quorum must bear that out, in `eth_getBalance` or in what it states beside its proofs.
+   */
+  async holdsBalance(query: StateQuery, { value: { balance } }: Proven<Account>): Promise<boolean> {
+    const { rules, unknownForms } = this.#upstreams
+    if (rules.certainty !== 'unknown') return stateCoverageOf(query.header, rules) === 'all'
+    if ((await this.#vote(query, 'eth_getBalance', quantity).catch(ignoreRefusal))?.value === balance) return true
+    const stated = await this.#vote(query, 'eth_getProof', statedBalance, []).catch(ignoreRefusal)
+    if (stated && stated.value !== balance)
+      unknownForms.note(
+        new UnknownForm('stateRoot', 'balances outside their accounts', rules.family),
+        query.header.number,
+      )
+    return stated?.value === balance
   }
 
   async nonce(query: StateQuery): Promise<Assured<Hex>> {
@@ -78,13 +109,14 @@ export class State {
     return combine(await pMap(keys, voteOn, { concurrency: VOTES_AT_ONCE }))
   }
 
-  /** Nothing, if no upstream offers a proof and the query does not need one. */
+  /** Nothing, if there is no proof and the query does not need one. Ask `holdsBalance` before using its balance. */
   async account(
     { header, address, request, needsProof }: StateQuery,
     keys: readonly Hex[],
   ): Promise<Proven<Account> | undefined> {
-    if (!commitsToState(header)) {
-      if (needsProof) throw new Refusal('unverifiable', `the header of block ${header.number} has no state root`)
+    const { rules } = this.#upstreams
+    if (stateCoverageOf(header, rules) === 'nothing') {
+      if (needsProof) throw new Refusal('unverifiable', `the header of block ${header.number} cannot prove state`)
       return undefined
     }
     const key = `${header.hash} ${address} ${keys}`
@@ -97,10 +129,17 @@ export class State {
       topic: 'proof',
       method: 'eth_getProof',
       run: async (send: Send) =>
-        proveAccount(header, address, keys, await send('eth_getProof', address, keys, pinTo(header)), pause),
+        proveAccount(header, address, keys, await send('eth_getProof', address, keys, pinTo(header)), rules, pause),
+      // Once one proof verifies, another of an unknown kind was a lie.
+      provesFormat: () => true,
     }
     const fetch = async (): Promise<Proven<Account> | undefined> => {
-      const result = await askUpstreams(this.#upstreams, query, request, needsProof ? firstVerified : firstIfOffered)
+      const result = await askUpstreams(
+        this.#upstreams,
+        query,
+        request,
+        needsProof ? firstVerified : firstIfOffered,
+      ).catch(ignoreIfVotable)
       if (!result) return undefined
       const { value: account, misstated } = result.value
       if (misstated) result.upstream.lied(misstated, header.number, query)
@@ -114,7 +153,7 @@ export class State {
     { header, address, request }: StateQuery,
     method: string,
     codec: Codec<Hex>,
-    ...rest: Hex[]
+    ...rest: unknown[]
   ): Promise<Agreed<Hex>> {
     const run = async (send: Send): Promise<Hex> =>
       normalize(codec, asPresent((await send(method, address, ...rest, pinTo(header))).unchecked), 'the result')

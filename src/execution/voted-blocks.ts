@@ -1,13 +1,15 @@
+import type { HeaderReader } from '../consensus/header-reader.ts'
 import { type Agreed, type Assured, derive } from '../quorum/assured.ts'
 import { voteOnFields } from '../quorum/field-vote.ts'
 import { askUpstreams } from '../quorum/hedged-request.ts'
+import { ignoreRefusal } from '../quorum/refusal.ts'
 import { LoadingCache } from '../quorum/single-flight.ts'
 import type { UpstreamSet } from '../quorum/upstream-set.ts'
 import { vote } from '../quorum/vote.ts'
 import type { Hex } from '../runtime/bytes.ts'
 import { HEX_SIZE, type MemoryCache } from '../runtime/cache.ts'
 import type { JsonObject } from '../runtime/json.ts'
-import type { RequestContext } from '../runtime/request.ts'
+import { type RequestContext, withDeadline } from '../runtime/request.ts'
 import { isFailure } from '../upstream/failure.ts'
 import type { Send } from '../upstream/send.ts'
 import type { IsEssential, UpstreamQuery } from '../upstream/upstream.ts'
@@ -23,13 +25,14 @@ import {
   isAbsent,
   isRecord,
 } from '../verify/claims.ts'
-import { Missing } from '../verify/errors.ts'
+import { coverageOf } from '../verify/coverage.ts'
+import { Missing, type ReplyPart } from '../verify/errors.ts'
 import { extrasIn } from '../verify/extras.ts'
 import type { Extras, PartialVerifier } from '../verify/families/family.ts'
-import { verifyHeaderByHash } from '../verify/header.ts'
+import { unknownHeaderKeys, withHash } from '../verify/header.ts'
 import { readLog } from '../verify/log-report.ts'
 import { EMPTY_ROOT } from '../verify/ordered-root.ts'
-import { proveBody, proveReceipts } from '../verify/proven.ts'
+import { type Proven, proveBody, proveReceipts } from '../verify/proven.ts'
 import type { BlockLog } from '../verify/read-receipts.ts'
 import { hash, normalize, quantity } from '../verify/rlp/codecs.ts'
 import type { Part } from '../verify/stored.ts'
@@ -51,11 +54,13 @@ const ESSENTIAL: ReadonlySet<string> = new Set(
 /** What no root covers, as a quorum reports it: a rollup's extra fields, or the whole content of a block. */
 export class VotedBlocks {
   readonly #upstreams: UpstreamSet
+  readonly #headers: HeaderReader
   readonly #proven: ProvenBlocks
   readonly #contents: LoadingCache<Agreed<unknown>>
   readonly #blobGasPrices: LoadingCache<Agreed<Hex | undefined>>
 
-  constructor(upstreams: UpstreamSet, proven: ProvenBlocks, cache: MemoryCache) {
+  constructor(upstreams: UpstreamSet, headers: HeaderReader, proven: ProvenBlocks, cache: MemoryCache) {
+    this.#headers = headers
     this.#upstreams = upstreams
     this.#proven = proven
     this.#contents = new LoadingCache(cache, 'votedContent', ({ value }) => 2 * JSON.stringify(value).length)
@@ -68,24 +73,59 @@ export class VotedBlocks {
     header: TrustedHeader,
     request: RequestContext,
   ): Promise<Agreed<JsonObject[]> | undefined> {
+    const { extras } = this.#upstreams.rules.family
+    if (!extras?.replies.includes(items) || header.fields.transactionsRoot === EMPTY_ROOT) return undefined
+    return this.#voteOnExtras(items, header, extras.isEssential, request)
+  }
+
+  /**
+   * The same, for a chain that is not known to have such fields, if the reply that was proven had some. A block's own
+   * are a list of one. One upstream may have made them up, so the answer does without them if no quorum replies.
+   */
+  async unknownExtras(
+    kind: ReplyPart,
+    part: Proven<unknown>,
+    request: RequestContext,
+  ): Promise<Agreed<JsonObject[]> | undefined> {
+    if (!this.#proven.unknownKeys.get(part)?.includes(kind)) return undefined
+    const header = part.block
+    const { rules, timeouts } = this.#upstreams
+    const run = async (send: Send): Promise<Claims[]> => {
+      const block = asRecord(asPresent((await send(FULL_BLOCK, header.hash, false)).unchecked), 'the block')
+      return [Object.fromEntries(unknownHeaderKeys(block, rules.family).map((key) => [key, block[key]]))]
+    }
+    const ask = (step: RequestContext): Promise<Agreed<JsonObject[]>> =>
+      kind === 'block'
+        ? this.#vote(header, { ...queryOn('transactions', header, run), topic: 'header' }, () => false, step)
+        : this.#voteOnExtras(kind, header, () => false, step)
+    return withDeadline(timeouts.attempt, ask, request).catch(ignoreRefusal)
+  }
+
+  #voteOnExtras(
+    items: Items,
+    header: TrustedHeader,
+    isEssential: IsEssential,
+    request: RequestContext,
+  ): Promise<Agreed<JsonObject[]>> {
     const { rules } = this.#upstreams
-    const { family } = rules
-    if (!family.extras?.replies.includes(items) || header.fields.transactionsRoot === EMPTY_ROOT) return undefined
     const hashes = async (): Promise<readonly Hex[]> =>
       (await this.#proven.body(header, request)).value.transactionHashes
     const fetchReceipts = receiptFetcher(header, hashes, (reply) => reply)
     const query = queryOn(items, header, async (send, upstream) => {
       const isReceipts = items === 'receipts'
       const reply = await (isReceipts ? fetchReceipts(send, upstream) : send(FULL_BLOCK, header.hash, true))
-      this.#proven.keep(
-        isReceipts ? proveReceipts(header, reply, family) : proveBody(header, reply, rules),
-        query,
-        upstream,
-      )
+      try {
+        this.#proven.keep((isReceipts ? proveReceipts : proveBody)(header, reply, rules), query, upstream)
+      } catch (error) {
+        if (!isReceipts) throw error
+        await this.#proven.rethrowUnlessRefuted(error, header, request)
+      }
       const claims = isReceipts ? reply.unchecked : (reply.unchecked as Claims).transactions
-      return extrasIn(items, claims as Claims[], header, family)
+      return extrasIn(items, claims as Claims[], header, rules.family)
     })
-    return this.#vote(header, query, family.extras.isEssential, request)
+    // Once one reply is proven, another's unknown form was a lie. Not for receipts from before Byzantium, where nodes differ.
+    query.provesFormat = (): boolean => items === 'transactions' || !!header.fields.baseFeePerGas
+    return this.#vote(header, query, isEssential, request, 'extras')
   }
 
   /** No root covers the price, and it follows from the header only where the chain's blob schedule is known. */
@@ -110,7 +150,7 @@ export class VotedBlocks {
     const { rules } = this.#upstreams
     const fetchBlock = async (send: Send): Promise<VotedBlock> => {
       const reply = (await send(FULL_BLOCK, header.hash, true)).unchecked
-      verifyHeaderByHash(reply, header.hash, rules.family)
+      withHash(this.#headers.read(reply), header.hash)
       for (const item of asList((reply as Claims).transactions, 'transactions'))
         normalize(hash, asRecord(item, 'transactions').hash, 'hash')
       return reply as VotedBlock
@@ -149,9 +189,9 @@ export class VotedBlocks {
     return derive(await this.receipts(header, request), (receipts) => logsIn(receipts, header))
   }
 
-  #partialVerifierFor({ number }: TrustedHeader): PartialVerifier | undefined {
-    const { family } = this.#upstreams.rules
-    return family.coverageOf(number) === 'most' ? family.partialVerifier : undefined
+  #partialVerifierFor(header: TrustedHeader): PartialVerifier | undefined {
+    const { rules } = this.#upstreams
+    return coverageOf(header, rules) === 'most' ? rules.family.partialVerifier : undefined
   }
 
   async #vote<T>(
@@ -159,8 +199,9 @@ export class VotedBlocks {
     query: UpstreamQuery<unknown>,
     isEssential: IsEssential,
     request: RequestContext,
+    scope: 'whole' | 'extras' = 'whole',
   ): Promise<Agreed<T>> {
-    return this.#contents.get(`${query.topic} ${header.hash}`, request, () =>
+    return this.#contents.get(`${scope} ${query.topic} ${header.hash}`, request, () =>
       askUpstreams(this.#upstreams, query, request, (hedged) => voteOnFields(hedged, isEssential)),
     ) as Promise<Agreed<T>>
   }

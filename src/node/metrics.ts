@@ -51,6 +51,11 @@ export class PrometheusMetrics implements Metrics {
     'New evidence. The result is "written" or "failed"',
     ['chain', 'result'],
   )
+  readonly unknownForms: Counter = this.#counter(
+    'unknown_forms_total',
+    'Times that a quorum showed a form that verirpc does not know. The outcome is "voted" or "refused"',
+    ['chain', 'outcome'],
+  )
   readonly reorgs: Counter = this.#counter('reorgs_total', 'Reorgs of the agreed chain', ['chain'])
   readonly reorgDepth: Histogram = this.#histogram(
     'reorg_depth_blocks',
@@ -82,6 +87,7 @@ export class PrometheusMetrics implements Metrics {
   /** Starts a chain's series at 0: Prometheus sees no increase in a series whose first sample is 1. */
   addChain(chain: string, outcomes: readonly string[]): void {
     for (const outcome of outcomes) this.requests.inc({ chain, method: 'unknown', outcome }, 0)
+    for (const outcome of ['voted', 'refused']) this.unknownForms.inc({ chain, outcome }, 0)
     this.reorgs.inc({ chain }, 0)
     this.reorgDepth.zero({ chain })
     for (const gauge of [this.connections, this.subscriptions, this.filters]) gauge.inc({ chain }, 0)
@@ -98,11 +104,16 @@ export class PrometheusMetrics implements Metrics {
       this.#gauge(name, help, ['chain', 'upstream'], () =>
         statuses().flatMap((chain) => chain.upstreams.map((upstream) => [[chain.name, upstream.name], read(upstream)])),
       )
-    ofChain('chain_ready', '1 while a quorum confirms the head', ({ ready }) => ready)
+    ofChain('chain_ready', '1 while a quorum confirms the head, and the newest blocks are served', ({ ready }) => ready)
     ofChain('chain_halted', '1 once a finalized block or the checkpoint was contradicted', ({ halted }) => halted)
     ofChain('chain_operators', 'Operators in the configuration', ({ operators }) => operators)
     ofChain('chain_quorum', 'Operators that must agree', ({ quorum }) => quorum)
     ofChain('chain_spare_operators', 'How many more operators the chain can lose', (chain) => chain.spareOperators)
+    ofChain(
+      'unknown_fork_timestamp_seconds',
+      'When an announced fork that this release does not list begins, or 0',
+      ({ unknownFork }) => (unknownFork ? Date.parse(unknownFork.time) / 1000 : 0),
+    )
     ofChain('head_height', 'Number of the agreed head', ({ head }) => head?.number)
     ofChain('head_age_seconds', "Time since the agreed head's timestamp", ({ head }) => head?.ageSeconds)
     ofChain('finalized_height', 'Number of the finalized block', ({ finalized }) => finalized?.number)

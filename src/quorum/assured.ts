@@ -5,7 +5,7 @@ import type { Claimed } from '../verify/claims.ts'
 import type { Proven } from '../verify/proven.ts'
 import type { HedgedRequest } from './hedged-request.ts'
 import { Refusal } from './refusal.ts'
-import type { FromUpstream } from './upstream-set.ts'
+import type { FromUpstream } from './voters.ts'
 
 /** Strongest first. */
 export const ASSURANCES = ['proven', 'agreed', 'estimated', 'unverified'] as const

@@ -6,8 +6,9 @@ import type { Claims } from '../verify/claims.ts'
 import { type Agreed, backedBy } from './assured.ts'
 import type { HedgedRequest, UpstreamResult } from './hedged-request.ts'
 import { ABSENT, canonicalValue, fieldOf, shapeOf } from './json-equivalence.ts'
-import { countOperators, type UpstreamSet, withoutAbstentions } from './upstream-set.ts'
+import type { UpstreamSet } from './upstream-set.ts'
 import { askMoreOperators, completeResults } from './vote.ts'
+import { countOperators, withoutAbstentions } from './voters.ts'
 
 const UNDECIDED: unique symbol = Symbol('undecided')
 /** Deeper than any block or receipt. */

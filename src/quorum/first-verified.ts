@@ -1,6 +1,6 @@
 import { mayPass } from '../upstream/failure.ts'
 import type { Upstream } from '../upstream/upstream.ts'
-import { Mismatch } from '../verify/errors.ts'
+import { Mismatch, UnknownForm } from '../verify/errors.ts'
 import type { HedgedRequest, UpstreamResult } from './hedged-request.ts'
 
 /** For what a header can prove: asks one upstream, and the next when that one fails, lies or is late. */
@@ -26,6 +26,7 @@ export async function firstIfOffered<T>(hedged: HedgedRequest<T>): Promise<Upstr
   const hasDeclined = (upstream: Upstream): boolean => {
     const failures = hedged.failuresOf(upstream)
     if (failures?.fault instanceof Mismatch) return false
+    if (failures?.fault instanceof UnknownForm && upstreams.rules.certainty === 'strict') return false
     if (!upstreams.isMember(upstream) || Math.max(upstream.client.pausedUntil, performance.now()) >= givesUpAt)
       return true
     if (query.method && upstream.learned.lacks(query.method)) return true
@@ -34,7 +35,11 @@ export async function firstIfOffered<T>(hedged: HedgedRequest<T>): Promise<Upstr
   }
   for (;;) {
     const [result] = hedged.results
-    if (result || upstreams.all.every(hasDeclined)) return result
+    if (result) return result
+    if (upstreams.all.every(hasDeclined)) {
+      if (hedged.unknownForm) throw hedged.refusal()
+      return undefined
+    }
     hedged.askNext()
     await hedged.progress(hedged.pending.length > 0 && performance.now() < givesUpAt ? givesUpAt : undefined)
   }

@@ -2,8 +2,8 @@ import { type Agreed, backedBy, type Estimated } from './assured.ts'
 import { firstVerified } from './first-verified.ts'
 import type { HedgedRequest, UpstreamResult } from './hedged-request.ts'
 import { commonError, errorsIn, meaningOfError, type Outcome } from './outcome.ts'
-import { countOperators } from './upstream-set.ts'
 import { largestGroup } from './vote.ts'
+import { countOperators } from './voters.ts'
 
 const LEAST_GRACE_MS = 500
 

@@ -3,9 +3,10 @@ import { platform, type Timer } from '../runtime/platform.ts'
 import type { RequestContext } from '../runtime/request.ts'
 import { CallFailure, type Fault, mayPass } from '../upstream/failure.ts'
 import { UNWANTED, type Upstream, type UpstreamQuery } from '../upstream/upstream.ts'
-import { Unverifiable } from '../verify/errors.ts'
+import { UnknownForm, Unverifiable } from '../verify/errors.ts'
 import { explainRefusal, type Refusal } from './refusal.ts'
-import { countOperators, type FromUpstream, type UpstreamSet } from './upstream-set.ts'
+import type { UpstreamSet } from './upstream-set.ts'
+import { countOperators, type FromUpstream } from './voters.ts'
 
 const RETRY_MS: readonly number[] = [50, 100, 200, 500, 1000]
 /** An upstream is late after four times its usual latency, within these bounds. */
@@ -96,6 +97,13 @@ export class HedgedRequest<T> {
       )
   }
 
+  /** The form that a quorum has sent and the rules lack, unless some reply has verified. */
+  get unknownForm(): UnknownForm | undefined {
+    if (this.#results.size > 0 || this.#failures.size < this.upstreams.quorum) return undefined
+    const faults = this.upstreams.all.map((upstream) => [upstream, this.#failures.get(upstream)?.fault] as const)
+    return this.upstreams.unknownForms.shownBy(new Map(faults))
+  }
+
   failuresOf(upstream: Upstream): FailedAttempts | undefined {
     return this.#failures.get(upstream)
   }
@@ -158,6 +166,9 @@ export class HedgedRequest<T> {
     const chances = this.upstreams.all.map((upstream) => this.#nextChance(upstream))
     const wakeAt = Math.min(until, ...chances.filter((time) => time > this.#now))
     if (this.#request.aborted || (this.#attempts.size === 0 && !Number.isFinite(wakeAt))) throw this.refusal()
+    // One reply that verifies beats a quorum with an unknown form, so everyone has one try first.
+    if (this.unknownForm && [...this.expected, ...this.askable].every((upstream) => this.#failures.has(upstream)))
+      throw this.refusal()
     if (this.expected.length === 0) this.upstreams.onShortfall?.()
     await this.#changed.wait(this.#request.signal, wakeAt)
     this.#now = performance.now()
@@ -176,7 +187,10 @@ export class HedgedRequest<T> {
         fault: answered ? undefined : (this.#failures.get(upstream)?.fault ?? late ?? paused),
       }
     })
-    return explainRefusal(this.query.description, this.upstreams.quorum, outcomes)
+    const refusal = explainRefusal(this.query.description, this.upstreams.quorum, outcomes)
+    const form = this.unknownForm
+    if (!form) return refusal
+    return this.upstreams.unknownForms.refusal(form, this.query.block, refusal.faults)
   }
 
   /** Calls still under way may finish until they are late, since aborting one costs its connection. */
@@ -190,7 +204,8 @@ export class HedgedRequest<T> {
     }
     if (!provesFormat || !this.results.some(({ value }) => provesFormat(value))) return
     for (const [upstream, { fault }] of this.#failures) {
-      if (fault instanceof Unverifiable) upstream.lied(fault.check, block, this.query)
+      const mayBeDialect = fault instanceof UnknownForm && fault.details.mayBeDialect
+      if (fault instanceof Unverifiable && !mayBeDialect) upstream.lied(fault.check, block, this.query)
     }
   }
 

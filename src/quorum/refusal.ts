@@ -1,7 +1,7 @@
 import { type Fault, isFailure } from '../upstream/failure.ts'
 import type { Upstream } from '../upstream/upstream.ts'
 import { Mismatch, Unverifiable } from '../verify/errors.ts'
-import { countOperators, type FromUpstream } from './upstream-set.ts'
+import { countOperators, type FromUpstream } from './voters.ts'
 
 /** Sent to clients as `data.reason`. */
 export type RefusalReason =

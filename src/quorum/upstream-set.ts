@@ -1,28 +1,13 @@
 import type { ChainConfig } from '../config/config.ts'
 import { majorityOf, operatorsOf } from '../config/operators.ts'
 import { type Timeouts, timeoutsOf } from '../config/timeouts.ts'
+import { BlockTime } from '../runtime/block-time.ts'
 import { platform } from '../runtime/platform.ts'
 import type { Upstream } from '../upstream/upstream.ts'
 import type { ChainRules } from '../verify/families/family.ts'
 import { type RuleOverrides, rulesFor } from '../verify/families/index.ts'
-
-/** Anything that one upstream said. */
-export interface FromUpstream {
-  readonly upstream: Upstream
-}
-
-export function countOperators(voters: readonly (Upstream | FromUpstream)[]): number {
-  return new Set(voters.map((each) => ('upstream' in each ? each.upstream : each).operator)).size
-}
-
-/** An operator has one vote, and abstains if its upstreams contradict each other. Returns the votes that count. */
-export function withoutAbstentions<V extends FromUpstream>(
-  votes: readonly V[],
-  conflict: (a: V, b: V) => boolean,
-): V[] {
-  const isSibling = (a: V, b: V): boolean => a !== b && a.upstream.operator === b.upstream.operator
-  return votes.filter((vote) => !votes.some((other) => isSibling(vote, other) && conflict(vote, other)))
-}
+import { UnknownForms, type UnknownFormsDeps } from './unknown-forms.ts'
+import { countOperators, type FromUpstream } from './voters.ts'
 
 /** One chain's upstreams, and who among them has a vote. The quorum is fixed: it never shrinks to those that are up. */
 export class UpstreamSet {
@@ -30,6 +15,8 @@ export class UpstreamSet {
   all: readonly Upstream[]
   quorum: number
   readonly timeouts: Timeouts
+  readonly blockTime: BlockTime = new BlockTime()
+  readonly unknownForms: UnknownForms
   /** The configured one, or else the one that a quorum has reported. */
   chainId: number | undefined
   /** Called when a query has nobody left to wait for, which may be because an upstream's known tip is stale. */
@@ -37,8 +24,10 @@ export class UpstreamSet {
   readonly #overrides: RuleOverrides
   #rules: ChainRules | undefined
 
-  constructor(config: ChainConfig, upstreams: readonly Upstream[]) {
+  constructor(config: ChainConfig, upstreams: readonly Upstream[], deps: UnknownFormsDeps) {
     this.all = upstreams
+    this.unknownForms = new UnknownForms(config, this, deps)
+    for (const upstream of upstreams) upstream.blockTime = this.blockTime
     this.quorum = config.quorum
     this.timeouts = timeoutsOf(config)
     this.chainId = config.chainId
@@ -65,6 +54,7 @@ export class UpstreamSet {
       // Its calls under way may finish, since one of them may be sending a transaction.
       platform.unref(setTimeout(() => void transport.close(), this.timeouts.request))
     }
+    for (const upstream of upstreams) upstream.blockTime = this.blockTime
     this.all = upstreams
     this.quorum = quorum
   }

@@ -2,7 +2,7 @@ import { operatorsOf } from '../config/operators.ts'
 import type { Upstream } from '../upstream/upstream.ts'
 import { type Agreed, backedBy } from './assured.ts'
 import type { HedgedRequest, UpstreamResult } from './hedged-request.ts'
-import { countOperators, withoutAbstentions } from './upstream-set.ts'
+import { countOperators, withoutAbstentions } from './voters.ts'
 
 export interface VoteResult<T> {
   readonly winner: Agreed<T>

@@ -23,16 +23,18 @@ export function headerJson(header: TrustedHeader, { forkFields }: Family): JsonO
 /** With the hashes of its transactions. */
 export function blockJson(block: BlockDetails | Voted<VotedBlock>, family: Family): JsonObject {
   if ('voted' in block) return { ...block.voted, transactions: hashesIn(block.voted) }
-  const { header, body, uncles } = block
-  return {
+  const { header, body, uncles, votedFields } = block
+  const json = {
     ...header.fields,
     ...family.impliedBy?.(header.fields).block,
+    timestampMs: body.timestampMs,
     hash: header.hash,
     size: toQuantity(encodeBlock(header, body, uncles).length),
     uncles: uncles.map(({ hash }) => hash),
     withdrawals: body.withdrawals && readWithdrawals(body.withdrawals),
     transactions: body.transactionHashes,
   }
+  return withVotedFields(json, votedFields, family)
 }
 
 /** Geth shows an uncle as a block with no body. */
@@ -43,14 +45,16 @@ export function uncleJson(uncle: BlockHeader): JsonObject {
 
 export function transactionJson(details: TransactionDetails | Voted, family: Family): JsonObject {
   if ('voted' in details) return details.voted
-  const { header, index, transaction, votedFields } = details
+  const { header, timestampMs, index, transaction, votedFields } = details
+  const { gasPrice, maxFeePerGas } = transaction.fields
   const json = {
     blockHash: header.hash,
     blockNumber: header.fields.number,
     blockTimestamp: header.fields.timestamp,
+    blockTimestampMs: timestampMs,
     transactionIndex: toQuantity(index),
     ...signedJson(details),
-    gasPrice: effectiveGasPrice(transaction, header),
+    gasPrice: (gasPrice ?? maxFeePerGas) && effectiveGasPrice(transaction, header),
   }
   return withVotedFields(json, votedFields, family)
 }
@@ -75,7 +79,7 @@ function signedJson({ transaction, hash, from }: Omit<SignedTransaction, 'envelo
 
 export function receiptJson(details: ReceiptDetails | Voted, family: Family): JsonObject {
   if ('voted' in details) return details.voted
-  const { header, hash, transaction, parties, receipt, outcome, blobGasPrice, votedFields } = details
+  const { header, timestampMs, hash, transaction, parties, receipt, outcome, blobGasPrice, votedFields } = details
   const blobGas = blobGasUsed(transaction)
   const json = {
     blockHash: header.hash,
@@ -87,7 +91,7 @@ export function receiptJson(details: ReceiptDetails | Voted, family: Family): Js
     gasUsed: toQuantity(receipt.gasUsed),
     cumulativeGasUsed: receipt.cumulativeGasUsed,
     effectiveGasPrice: effectiveGasPrice(transaction, header),
-    logs: receipt.logs.map((log) => logJson(placeLog(log, header, hash))),
+    logs: receipt.logs.map((log) => logJson(placeLog(log, header, hash, timestampMs))),
     logsBloom: receipt.logsBloom,
     [outcome]: receipt.outcome,
     ...(blobGas && { blobGasUsed: blobGas, blobGasPrice }),
@@ -97,7 +101,7 @@ export function receiptJson(details: ReceiptDetails | Voted, family: Family): Js
   return withVotedFields(json, votedFields, family)
 }
 
-export function logJson(log: BlockLog, removed = false): RpcLog {
+export function logJson(log: BlockLog, removed = false): RpcLog & Pick<BlockLog, 'blockTimestampMs'> {
   return {
     address: log.address,
     topics: log.topics as RpcLog['topics'],
@@ -107,6 +111,7 @@ export function logJson(log: BlockLog, removed = false): RpcLog {
     transactionIndex: toQuantity(log.transactionIndex),
     blockHash: log.blockHash,
     blockTimestamp: log.blockTimestamp,
+    blockTimestampMs: log.blockTimestampMs,
     logIndex: toQuantity(log.logIndex),
     removed,
   }

@@ -27,6 +27,7 @@ const PROVEN: Record<string, Method> = {
   eth_blockNumber: local.headNumber,
   eth_chainId: local.ethChainId,
   eth_getBalance: state.getBalance,
+  eth_getBlockAccessList: blocks.getBlockAccessList,
   eth_getBlockByHash: blocks.getBlock(blockHash),
   eth_getBlockByNumber: blocks.getBlock(blockNumber),
   eth_getBlockReceipts: blocks.getBlockReceipts,

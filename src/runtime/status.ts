@@ -9,6 +9,10 @@ export interface ChainStatus {
   readonly name: string
   readonly chainId: number | null
   readonly family: string | null
+  /** What a quorum has shown, and the family's rules lack. The first 20. */
+  readonly unknownForms: readonly UnknownFormStatus[]
+  /** A fork that a quorum announces, and that this release was not made for. */
+  readonly unknownFork: { readonly time: string; readonly advice: string } | null
   readonly ready: boolean
   /** The chain contradicted a finalized block or the checkpoint, and stays down until a restart. */
   readonly halted: boolean
@@ -28,6 +32,16 @@ export interface ChainStatus {
   readonly archive: ArchiveStatus | null
   /** The last 20 evidence files that this process wrote, newest first. */
   readonly recentFindings: readonly Finding[]
+}
+
+export interface UnknownFormStatus {
+  /** As in "transaction type 0x5b". */
+  readonly form: string
+  /** Where and when it was first seen. */
+  readonly block: number | string
+  readonly time: string
+  readonly outcome: 'voted' | 'refused'
+  readonly advice: string
 }
 
 export interface ArchiveStatus {

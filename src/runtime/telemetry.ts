@@ -7,7 +7,7 @@ export interface Logger extends Readonly<Record<'debug' | 'info' | 'warn' | 'err
 }
 
 type Labels = Readonly<Record<string, string>>
-type Counters = 'upstreamCalls' | 'upstreamBytes' | 'failedChecks' | 'dissents' | 'reorgs'
+type Counters = 'upstreamCalls' | 'upstreamBytes' | 'failedChecks' | 'dissents' | 'reorgs' | 'unknownForms'
 
 export interface Metrics extends Readonly<Record<Counters, { inc(labels: Labels, amount?: number): void }>> {
   readonly upstreamDuration: { observe(labels: Labels, seconds: number): void }

@@ -20,8 +20,7 @@ export function addOpsRoutes(server: FastifyInstance, guard: RequestGuard, { reg
 /** Ready while any of `chains` is: one chain's outage must not take the others out of service. */
 function sendReadiness(reply: FastifyReply, chains: readonly NodeClient[], access: AccessControl): FastifyReply {
   if (access.isClosing) return reply.code(503).send('shutting down\n')
-  const lines = chains.map(
-    ({ config, consensus: { head } }) => `${config.name}: ${head.isReady ? 'ready' : head.explainUnreadiness()}\n`,
-  )
-  return reply.code(chains.some(({ consensus }) => consensus.head.isReady) ? 200 : 503).send(lines.join(''))
+  const statuses = chains.map((chain) => chain.status())
+  const lines = statuses.map(({ name, reason }) => `${name}: ${reason ?? 'ready'}\n`)
+  return reply.code(statuses.some(({ ready }) => ready) ? 200 : 503).send(lines.join(''))
 }

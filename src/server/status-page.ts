@@ -54,6 +54,7 @@ function chainSection(chain: ChainStatus, rpcUrl: string): Html {
   return html`<section>
 <h2>${name} <small>${chainId && `chain ${chainId}, ${family}`}</small> ${readinessBadge(chain)}</h2>
 ${reason && html`<p class="bad">${reason}</p>`}
+${formWarnings(chain)}
 <p>RPC URL for your wallet: <code>${rpcUrl}/${name}</code></p>
 <p>${heads}${quorum} of ${operators} operators must agree.</p>
 ${table(['Upstream', 'Operator', 'Standing', 'Lag', 'Latency', 'Failed calls', 'Lies'], upstreams.map(upstreamRow))}
@@ -61,6 +62,17 @@ ${table(['Upstream', 'Operator', 'Standing', 'Lag', 'Latency', 'Failed calls', '
 ${lieRows.length > 0 ? table(['Time (UTC)', 'Upstream', 'Block', 'Failed check'], lieRows) : html`<p class="dim">None caught.</p>`}
 ${chain.recentFindings.length > 0 ? findingsSection(chain.recentFindings) : ''}
 </section>`
+}
+
+function formWarnings({ unknownForms, unknownFork }: ChainStatus): Html {
+  const forms = unknownForms.map(({ form, block, outcome, advice }) => {
+    const [style, fate] = outcome === 'voted' ? ['warn', 'voted on'] : ['bad', 'refused']
+    return html`<p class="${style}">Block ${block} has ${form}, which verirpc does not know, so it is ${fate}. ${advice}.</p>`
+  })
+  const fork =
+    unknownFork &&
+    html`<p class="warn">A fork that this release does not list begins at ${timeOf(unknownFork.time)} UTC. ${unknownFork.advice}.</p>`
+  return html`${forms}${fork}`
 }
 
 function findingsSection(findings: readonly Finding[]): Html {

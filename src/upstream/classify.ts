@@ -8,6 +8,7 @@ import { CallFailure, type FailureKind } from './failure.ts'
 const BY_WORDS: readonly [FailureKind, RegExp][] = [
   ['behind', /beyond (the )?(current )?head|invalid block range params/],
   ['tooBig', /block range|ranges? over|range \d+ exceeds|max(imum)? (rpc )?range|limited to a [\d,]+ range/],
+  ['tooBig', /limited to [\d, -]+ blocks|range is over (the )?limit/],
   [
     'tooBig',
     /returned more than|too many (logs|blocks)|max results|logs matched by|requested blocks|at most \d+ blocks/,
@@ -30,7 +31,7 @@ const BY_WORDS: readonly [FailureKind, RegExp][] = [
   ],
   ['behind', /could not find block|greater than latest|last accepted block|blockoutofrange|invalid block tag/],
   ['behind', /resource not found|height must be less than or equal/],
-  ['unsupported', /method.{0,80}(not (found|enabled|supported|available)|does not exist)|unsupported method/],
+  ['unsupported', /method.{0,80}(not (found|enabled|supported|available)|does not exist|disabled)|unsupported method/],
 ]
 
 const RATE_LIMIT_CODES: ReadonlySet<unknown> = new Set([429, -32005, -32007, -32009, -32012, -32090])
@@ -86,7 +87,7 @@ export function classify({ status, retryAfter, error }: FailedReply): CallFailur
     (status === 200 && !isRecord(error) ? 'malformed' : 'error')
   // A node echoes a client's input in its errors, so words alone must not pause it for every client.
   const asksForPause =
-    status === 429 ||
+    (status === 429 && kind !== 'tooBig') ||
     (kind === 'rateLimited' && (isRecord(error) ? RATE_LIMIT_CODES.has(code) : RATE_LIMIT_TEXT.test(text)))
   return new CallFailure(kind === 'rateLimited' && code === INVALID_PARAMS ? 'rejected' : kind, {
     code: status !== 200 ? `HTTP ${status}` : Number.isSafeInteger(code) ? `code ${code}` : undefined,
@@ -104,7 +105,7 @@ export function classify({ status, retryAfter, error }: FailedReply): CallFailur
 function rangeIn(text: string): number | undefined {
   const [, from, to] = /range(?: should work)?:? \[?(0x[\da-f]+|\d+)(?:, |-)(0x[\da-f]+|\d+)/.exec(text) ?? []
   const [, stated] =
-    /(?:limit of|limited to a|up to a|range:?|ranges over|at most|set to|blocks is|filter:) (\d[\d,]*)(?! exceeds|[\d,])/.exec(
+    /(?:limit of|limited to(?: a| 0 -)?|up to a|range:?|ranges over|at most|set to|blocks is|filter:) (\d[\d,]*)(?! exceeds|[\d,])/.exec(
       text,
     ) ?? []
   const range = from

@@ -43,6 +43,8 @@ const DIALECTS: readonly (readonly [string, RegExp])[] = [
     'intrinsic gas too low',
     /intrinsic gas (too low|exceeds)|callgascostmorethan|gasfloormorethan|insufficient gas for floor|gas limit below intrinsic/,
   ],
+  // EIP-7825's cap on one transaction.
+  ['transaction gas limit too high', /transaction gas limit (too high|cap)|exceeds max(imum)? transaction gas limit/],
   ['exceeds block gas limit', /exceeds (the )?block gas limit|intrinsic gas too high|gas limit too high/],
   ['tx fee exceeds the configured cap', /exceeds the configured cap|fee cap exceeded/],
   ['invalid chain id for signer', /(invalid|wrong) ?(tx ?)?chain ?id/],
@@ -81,7 +83,9 @@ export function readExecutionError({ code, message, data }: Claims): ExecutionEr
     typeof text === 'string' ? gethWordsFor(text) : undefined,
   )
   const bytes = typeof detail === 'string' ? revertBytesIn(detail) : undefined
-  const isRevert = inMessage === REVERT || inDetail === REVERT || (bytes && (code === REVERTED || code === -32015))
+  // ZKsync gives a pool's rejections a revert's code, and no bytes.
+  const hasRevertCode = (code === REVERTED || code === -32015) && !(bytes === '0x' && inMessage)
+  const isRevert = inMessage === REVERT || inDetail === REVERT || (bytes && hasRevertCode)
   if (isRevert) return { code: REVERTED, message: REVERT, data: bytes ?? '0x' }
   const words = inMessage ?? inDetail
   return words ? { code: SERVER_ERROR, message: words } : undefined

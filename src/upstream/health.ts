@@ -5,7 +5,19 @@ import { type Fault, isFailure } from './failure.ts'
 
 /** What a query is about. An upstream can be quick with headers and have no receipts, so each has its own record. */
 export type Topic =
-  Part | 'tip' | 'header' | 'logs' | 'transaction' | 'proof' | 'state' | 'call' | 'trace' | 'estimate' | 'send'
+  | Part
+  | 'accessList'
+  | 'config'
+  | 'tip'
+  | 'header'
+  | 'logs'
+  | 'transaction'
+  | 'proof'
+  | 'state'
+  | 'call'
+  | 'trace'
+  | 'estimate'
+  | 'send'
 
 export const LIES_KEPT = 20
 const LATENCY_WEIGHT = 0.2

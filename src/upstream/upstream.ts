@@ -1,4 +1,5 @@
 import type { UpstreamConfig } from '../config/config.ts'
+import { BlockTime } from '../runtime/block-time.ts'
 import type { Hex } from '../runtime/bytes.ts'
 import type { Lane } from '../runtime/request.ts'
 import type { Finding, UpstreamStatus } from '../runtime/status.ts'
@@ -87,6 +88,8 @@ export class Upstream {
   /** Why its last poll failed, if it did. */
   problem: string | undefined
   observer: FaultObserver | undefined
+  /** That of its chain, once it has joined one. */
+  blockTime: BlockTime = new BlockTime()
   readonly learned: LearnedLimits = new LearnedLimits()
   readonly health: UpstreamHealth = new UpstreamHealth()
   readonly client: RateLimitedClient
@@ -130,7 +133,7 @@ export class Upstream {
     { signal, lane }: { signal: AbortSignal; lane: Lane },
   ): Promise<ValueOrFault<T>> {
     const { topic, block } = query
-    const isOld = typeof block === 'number' && block < (this.tip?.number ?? 0) - RECENT_BLOCKS
+    const isOld = typeof block === 'number' && block < (this.tip?.number ?? 0) - this.blockTime.scale(RECENT_BLOCKS)
     const isBulk = topic === 'logs' || topic === 'trace' || (isOld && HISTORY_TOPICS.includes(topic))
     const start = performance.now()
     if (lane !== 'head') this.#usedAt = start

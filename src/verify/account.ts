@@ -2,7 +2,9 @@ import type { RpcProof } from 'viem'
 import { fromHex, type Hex, keccak, keccakHex, toHex } from '../runtime/bytes.ts'
 import type { BlockHeader } from './block-header.ts'
 import { asList, asRecord, type Claims, isAbsent } from './claims.ts'
-import { type Checked, Malformed, Mismatch, Missing } from './errors.ts'
+import { stateCoverageOf, ZERO_HASH } from './coverage.ts'
+import { type Checked, Malformed, Mismatch, Missing, UnknownForm } from './errors.ts'
+import type { ChainRules } from './families/family.ts'
 import { EMPTY_ROOT } from './ordered-root.ts'
 import { type Codec, type DecodedFields, data, hash, listOf, normalize, quantity, struct } from './rlp/codecs.ts'
 import { RlpReader } from './rlp/reader.ts'
@@ -13,7 +15,6 @@ type Slot = Readonly<Pick<RpcProof['storageProof'][number], 'value' | 'proof'>>
 /** An account and some of its slots, as `stateRoot` commits to them. */
 export type Account = AccountFields & { readonly accountProof: Hex[]; readonly slots: readonly Slot[] }
 
-const ZERO_HASH: Hex = `0x${'00'.repeat(32)}`
 const EMPTY_CODE_HASH: Hex = '0xc5d2460186f7233c927e7db2dcc703c0e500b653ca82273b7bfad8045d85a470'
 /** An account that does not exist, as Geth shows it. */
 const ABSENT: AccountFields = { nonce: '0x0', balance: '0x0', storageHash: ZERO_HASH, codeHash: ZERO_HASH }
@@ -25,22 +26,25 @@ const account: Codec<DecodedFields> = struct([
   ['codeHash', hash],
 ])
 
-/** Some development nodes leave the root blank, although they hold accounts. */
-export function commitsToState({ fields, encoded }: BlockHeader): boolean {
-  return !!encoded && fields.stateRoot !== EMPTY_ROOT && fields.stateRoot !== ZERO_HASH
-}
-
 /** Checks the reply to `eth_getProof` for these 32-byte keys. It can take long, so it awaits `pause` between keys. */
 export async function verifyAccount(
   header: BlockHeader,
   address: Hex,
   keys: readonly Hex[],
   reply: unknown,
+  rules: ChainRules,
   pause: () => Promise<void>,
 ): Promise<Checked<Account>> {
   if (isAbsent(reply)) throw new Missing()
   const claims = asRecord(reply, 'the proof')
-  const leaf = await proveLeaf(header.fields.stateRoot, address, claims.accountProof, 'stateRoot')
+  const { stateRoot } = header.fields
+  const leaf = await proveLeaf(stateRoot, address, claims.accountProof, 'stateRoot').catch((error: unknown) => {
+    if (rules.certainty === 'strict' || !(error instanceof Mismatch) || startsAt(stateRoot, claims.accountProof))
+      throw error
+    throw new UnknownForm('stateRoot', 'a state proof of another kind of tree', rules.family)
+  })
+  if (leaf.value && new RlpReader(leaf.value).countItems() !== account.names?.length)
+    throw new UnknownForm('stateRoot', 'an account layout', rules.family)
   const fields = leaf.value ? (account.read(new RlpReader(leaf.value)) as AccountFields) : ABSENT
   const storageRoot = leaf.value ? fields.storageHash : EMPTY_ROOT
 
@@ -56,7 +60,9 @@ export async function verifyAccount(
     misstatesSlot ||= denies(claimed?.value, value)
     slots.push({ value, proof })
   }
-  const misstatesAccount = denies(claims.balance, fields.balance) || denies(claims.nonce, fields.nonce)
+  const holdsBalance = rules.certainty !== 'unknown' && stateCoverageOf(header, rules) === 'all'
+  const misstatesAccount =
+    (holdsBalance && denies(claims.balance, fields.balance)) || denies(claims.nonce, fields.nonce)
   return {
     value: { ...fields, accountProof: leaf.proof, slots },
     misstated: misstatesAccount ? 'stateRoot' : misstatesSlot ? 'storageRoot' : undefined,
@@ -73,6 +79,11 @@ export function verifyCode({ codeHash }: Account, reply: unknown): Hex {
   const code = normalize(data, reply, 'the code')
   if (keccakHex(fromHex(code)) !== codeHash) throw new Mismatch('codeHash')
   return code
+}
+
+/** Whether one of these nodes, which are well-formed, is the root's. A proof that starts there and breaks off is a lie. */
+function startsAt(root: Hex, nodes: unknown): boolean {
+  return (nodes as Hex[]).some((node) => keccakHex(fromHex(node)) === root)
 }
 
 function slotsByKey(claimed: unknown): Map<bigint, Claims> {

@@ -2,14 +2,16 @@ import { type Hex, keccakHex } from '../runtime/bytes.ts'
 import { type BlockHeader, deniesPosition } from './block-header.ts'
 import { asFilledList, asList, asPresent, asRecord, Claimed, type Claims, deniesHex, remember } from './claims.ts'
 import { type Check, type Checked, Mismatch, Unverifiable } from './errors.ts'
+import { withUnknownKeys } from './extras.ts'
 import type { ChainRules, Family } from './families/family.ts'
-import { verifyHeaderByHash } from './header.ts'
+import { unknownHeaderKeys, verifyHeader, withHash } from './header.ts'
 import { EMPTY_ROOT, orderedRoot } from './ordered-root.ts'
 import { address, type Codec, type DecodedFields, quantity, struct } from './rlp/codecs.ts'
 import { EMPTY_LIST, type EncodedList, encodeList, itemsOf } from './rlp/encoded-list.ts'
 import { RlpReader } from './rlp/reader.ts'
 import { RlpWriter } from './rlp/writer.ts'
 import { envelopeType, writeTransaction } from './transaction.ts'
+import { explainTransactions } from './unknown-forms.ts'
 
 /** A block's transactions and withdrawals, as the header's roots commit to them. */
 export interface BlockBody {
@@ -17,6 +19,8 @@ export interface BlockBody {
   readonly transactionHashes: readonly Hex[]
   /** Absent before Shanghai. */
   readonly withdrawals: EncodedList | undefined
+  /** Only where the transactions give it, as on Base. */
+  readonly timestampMs?: Hex | undefined
   /** The senders and uncle hashes that the reply gave. Never served: compared later, to name a liar. */
   readonly claims: Claimed<Readonly<Record<'senders' | 'uncles', readonly (string | undefined)[]>>>
 }
@@ -43,11 +47,8 @@ export function emptyBodyOf({ fields }: BlockHeader): BlockBody | undefined {
 /** Checks the reply to `eth_getBlockByHash(hash, true)`. */
 export function verifyBody(header: BlockHeader, reply: unknown, rules: ChainRules): Checked<BlockBody> {
   const block = asRecord(asPresent(reply), 'the block')
-  const { transactionsRoot } = header.fields
-
-  const claimed = itemsUnder(transactionsRoot, block, 'transactions')
-  const transactions = encodeList(claimed, (writer, claims) => writeTransaction(writer, claims, rules))
-  if (orderedRoot(transactions) !== transactionsRoot) throw new Mismatch('transactionsRoot')
+  const claimed = itemsUnder(header.fields.transactionsRoot, block, 'transactions')
+  const transactions = encodeTransactions(header, claimed, rules)
 
   const listRoot = withdrawalListRoot(header, rules.family)
   const withdrawals = listRoot && encodeList(itemsUnder(listRoot, block, 'withdrawals'), withdrawal.write)
@@ -58,8 +59,12 @@ export function verifyBody(header: BlockHeader, reply: unknown, rules: ChainRule
     senders: claimed.map(({ from }) => remember(from)),
     uncles: Array.isArray(block.uncles) ? block.uncles.slice(0, rules.family.maxUncles + 1).map(remember) : [],
   }
+  const timestampMs = rules.family.timestampMsOf?.(header, transactions)
+  const unknownKeysIn = withUnknownKeys('transactions', claimed, rules)
+  if (rules.certainty !== 'strict' && unknownHeaderKeys(block, rules.family).length > 0) unknownKeysIn.push('block')
   return {
-    value: { transactions, transactionHashes, withdrawals, claims: new Claimed(claims) },
+    value: { transactions, transactionHashes, withdrawals, timestampMs, claims: new Claimed(claims) },
+    unknownKeysIn,
     misstated: misstatedHeader(block, header, rules) ?? misstatedTransaction(claimed, header, transactionHashes),
   }
 }
@@ -105,6 +110,20 @@ export function readWithdrawals(withdrawals: EncodedList): DecodedFields[] {
   return itemsOf(withdrawals).map((encoded) => withdrawal.read(new RlpReader(encoded)))
 }
 
+/** Throws unless they give `transactionsRoot`. */
+function encodeTransactions({ fields }: BlockHeader, claimed: readonly Claims[], rules: ChainRules): EncodedList {
+  const encode = (items: readonly Claims[]): EncodedList => {
+    const encoded = encodeList(items, (writer, claims) => writeTransaction(writer, claims, rules))
+    if (orderedRoot(encoded) !== fields.transactionsRoot) throw new Mismatch('transactionsRoot')
+    return encoded
+  }
+  try {
+    return encode(claimed)
+  } catch (error) {
+    throw explainTransactions(error, claimed, rules, encode)
+  }
+}
+
 function itemsUnder(root: Hex, block: Claims, field: string): Claims[] {
   const items = root === EMPTY_ROOT ? asList(block[field] ?? [], field) : asFilledList(block[field], field)
   return items.map((item) => asRecord(item, field))
@@ -112,7 +131,7 @@ function itemsUnder(root: Hex, block: Claims, field: string): Claims[] {
 
 function misstatedHeader(block: Claims, header: BlockHeader, { family }: ChainRules): Check | undefined {
   try {
-    verifyHeaderByHash(block, header.hash, family)
+    withHash(verifyHeader(block, family), header.hash)
     return undefined
   } catch (error) {
     // The reply's copy of the header is never served, so one that merely lacks a field does no harm.

@@ -16,7 +16,7 @@ export function effectiveGasPrice({ fields }: Transaction, header: BlockHeader):
 
 /** A creation has its `contractAddress` even if it failed. */
 export function partiesOf({ fields }: Transaction, from: Hex, nonce: unknown = fields.nonce): Parties {
-  if (fields.to) return { from, to: fields.to, contractAddress: null }
+  if (fields.to !== null) return { from, to: fields.to ?? null, contractAddress: null }
   const writer = new RlpWriter(64)
   const mark = writer.openList()
   writer.string(fromHex(from))
@@ -40,7 +40,7 @@ export function scheduledBlobGasPrice(header: BlockHeader, schedule: BlobSchedul
   const { excessBlobGas } = header.fields
   if (!excessBlobGas || !schedule || header.timestamp > schedule.knownUntil) return undefined
   const fork = schedule.forks.findLast(({ timestamp }) => timestamp <= header.timestamp)
-  if (!fork) return undefined
+  if (!fork?.updateFraction) return undefined
   const excess = BigInt(excessBlobGas)
   const fraction = BigInt(fork.updateFraction)
   if (excess / fraction >= MAX_EXPONENT) return undefined

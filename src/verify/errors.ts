@@ -8,6 +8,7 @@ export const CHECKS = [
   'receiptsRoot',
   'withdrawalsRoot',
   'sha3Uncles',
+  'blockAccessListHash',
   'stateRoot',
   'storageRoot',
   'codeHash',
@@ -47,6 +48,27 @@ export class Unverifiable extends Error {
   }
 }
 
+export interface FormDetails {
+  /** The transaction type that is not known, if that is the form. */
+  readonly type?: number
+  /** Nodes show logs that the header's roots or bloom leave out, so on this chain those cannot prove absence. */
+  readonly isOutsideRoots?: boolean
+  /** Honest nodes of one chain may differ in this, so another reply that verifies does not make it a lie. */
+  readonly mayBeDialect?: boolean
+}
+
+/** The reply has a form that the chain's rules lack, as after a fork. `form` names it: "transaction type 0x5b". */
+export class UnknownForm extends Unverifiable {
+  readonly form: string
+  readonly details: FormDetails
+
+  constructor(check: Check, form: string, family: { readonly name: string }, details: FormDetails = {}) {
+    super(check, `sent ${form}, which the ${family.name} family does not know`)
+    this.form = form
+    this.details = details
+  }
+}
+
 /** `null` or `[]` in place of something that exists: lag or pruning, and no lie. */
 export class Missing extends Error {
   constructor() {
@@ -66,8 +88,12 @@ export class Malformed extends Error {
   }
 }
 
+export type ReplyPart = 'block' | 'transactions' | 'receipts'
+
 /** A value that passed its checks. `misstated` names a field beside it, such as a sender, that the reply gave falsely. */
 export interface Checked<T> {
   readonly value: T
   readonly misstated?: Check | undefined
+  /** Where the reply had keys that the family does not know. They may be fields of the chain's own. */
+  readonly unknownKeysIn?: readonly ReplyPart[] | undefined
 }

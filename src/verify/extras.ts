@@ -4,7 +4,8 @@ import { ZERO_ADDRESS } from '../runtime/bytes.ts'
 import type { Json, JsonObject } from '../runtime/json.ts'
 import type { BlockHeader } from './block-header.ts'
 import { type Claims, isAbsent } from './claims.ts'
-import type { Extras, Family } from './families/family.ts'
+import type { ReplyPart } from './errors.ts'
+import type { ChainRules, Extras, Family } from './families/family.ts'
 import type { Field } from './rlp/codecs.ts'
 
 const PLACE = 'blockHash blockNumber blockTimestamp transactionIndex type from to'
@@ -19,6 +20,26 @@ const DERIVED: Record<Extras['replies'][number], ReadonlySet<string>> = {
       ' ',
     ),
   ),
+}
+
+/** Keys that some of Ethereum's clients add to transactions or receipts. None is hashed. */
+const DIALECT: readonly string[] = 'creates raw publicKey standardV condition revertReason'.split(' ')
+
+/** Whether a transaction or receipt has a value under a key that neither its family nor a known client uses. */
+export function hasUnknownKeys(kind: Extras['replies'][number], item: Claims, family: Family): boolean {
+  const hashed = family.transactionTypes.get(Number(item.type ?? 0))?.names ?? []
+  const isKnown = (key: string): boolean =>
+    DERIVED[kind].has(key) || [hashed, family.unhashedKeys, DIALECT].some((keys) => keys.includes(key))
+  return Object.keys(item).some((key) => !isKnown(key) && !isAbsent(item[key]))
+}
+
+/** Which parts of a verified reply have keys that a quorum should be asked about. Ethereum has none worth that. */
+export function withUnknownKeys(
+  kind: Extras['replies'][number],
+  items: readonly Claims[],
+  { family, certainty }: ChainRules,
+): ReplyPart[] {
+  return certainty !== 'strict' && items.some((item) => hasUnknownKeys(kind, item, family)) ? [kind] : []
 }
 
 /** Each item's uncovered fields, and its type, which says which of them are essential. Check the items' root first. */

@@ -20,9 +20,10 @@ export function readFees(claims: Claims, headers: readonly BlockHeader[], family
   const isWhole = asCount(claims.oldestBlock, 'oldestBlock') === headers[0]?.number && ratios.length === headers.length
   if (!isWhole || baseFeePerGas.length !== headers.length + 1) throw new Missing()
 
-  const gasUsedRatio = !family.hasPlainGasRatio
-    ? ratios
-    : headers.map(({ fields }) => Number(fields.gasUsed) / Number(fields.gasLimit) || 0)
+  const gasUsedRatio =
+    !family.hasPlainGasRatio || !headers[0]?.encoded
+      ? ratios
+      : headers.map(({ fields }) => Number(fields.gasUsed) / Number(fields.gasLimit) || 0)
   const holds = ({ fields, encoded }: BlockHeader, index: number): boolean =>
     (!encoded || baseFeePerGas[index] === (fields.baseFeePerGas ?? '0x0')) &&
     Math.abs((ratios[index] as number) - (gasUsedRatio[index] as number)) <= RATIO_TOLERANCE

@@ -1,7 +1,7 @@
 import { copyBytes, type Hex, keccakHex } from '../runtime/bytes.ts'
 import type { BlockHeader, HeaderFields } from './block-header.ts'
 import { asCount, asRecord, type Claims, deniesHex, isAbsent } from './claims.ts'
-import { Malformed, Mismatch, Missing, Unverifiable } from './errors.ts'
+import { Malformed, Mismatch, Missing, UnknownForm } from './errors.ts'
 import type { Family } from './families/family.ts'
 import { type Codec, type DecodedFields, type Field, hash as hashCodec, normalize, struct } from './rlp/codecs.ts'
 import { RlpReader } from './rlp/reader.ts'
@@ -34,15 +34,19 @@ export class Header implements BlockHeader {
   }
 }
 
-/** On a chain whose hashes cannot be recomputed. Nothing ties its fields to its hash, so each one needs a vote. */
-export type UnhashedHeader = BlockHeader & { readonly encoded: undefined }
+/** A header whose hash cannot be recomputed. Nothing ties its fields to its hash, so each one needs a vote. */
+export type UnhashedHeader = BlockHeader & {
+  readonly encoded: undefined
+  /** Set unless the family itself says that such headers cannot be hashed. */
+  readonly form?: UnknownForm
+}
 
 /** A header as one upstream gave it. */
 export type ReportedHeader = Header | UnhashedHeader
 
 /** Keys that honest nodes put beside the header's. Any other may be a header field that the family lacks. */
 const BESIDE_HEADER: ReadonlySet<string> = new Set(
-  'hash size transactions uncles withdrawals totalDifficulty author sealFields'.split(' '),
+  'hash size transactions uncles withdrawals totalDifficulty author sealFields balHash'.split(' '),
 )
 
 const REQUIRED: readonly string[] = ['parentHash', 'number', 'timestamp', 'gasUsed', 'gasLimit']
@@ -58,19 +62,32 @@ export function verifyHeader(reply: unknown, family: Family): ReportedHeader {
   layout.write(writer, claims)
   const header = new Header(writer.copy(), layout)
   if (!deniesHex(claims.hash, header.hash)) return header
-  throw hasUnknownKeys(claims, family) ? unknownLayout(family) : new Mismatch('blockHash')
+  throw unknownHeaderKeys(claims, family).length > 0 ? unknownLayout(family) : new Mismatch('blockHash')
 }
 
-export function verifyHeaderByHash(reply: unknown, hash: Hex, family: Family): ReportedHeader {
-  const header = verifyHeader(reply, family)
+export function withHash(header: ReportedHeader, hash: Hex): ReportedHeader {
   if (header.hash !== hash) throw new Mismatch('blockHash')
   return header
 }
 
-export function verifyHeaderByNumber(reply: unknown, number: number, family: Family): ReportedHeader {
-  const header = verifyHeader(reply, family)
+export function withNumber(header: ReportedHeader, number: number): ReportedHeader {
   if (header.number !== number) throw new Mismatch('blockNumber')
   return header
+}
+
+/** Whether the two differ in their hash, or in a field that both have. */
+export function contradicts(one: BlockHeader, other: BlockHeader): boolean {
+  const differs = ([name, value]: [string, unknown]): boolean => (other.fields[name] ?? value) !== value
+  return one.hash !== other.hash || Object.entries(one.fields).some(differs)
+}
+
+/** Whether `claimed` puts false fields under the hash of `real`, which hashes to it. */
+export function isForgery(claimed: BlockHeader, real: BlockHeader): boolean {
+  return !!real.encoded && claimed.hash === real.hash && contradicts(claimed, real)
+}
+
+export function formOf(header: ReportedHeader | undefined): UnknownForm | undefined {
+  return header instanceof Header ? undefined : header?.form
 }
 
 /** From stored RLP. The bytes are copied, so that a cached header does not keep a whole page of them alive. */
@@ -82,7 +99,7 @@ export function decodeHeader(encoded: Uint8Array, family: Family): Header {
 }
 
 /** Reads the fields that every client of any chain spells alike, as far as the reply has them. */
-function readUnhashed(claims: Claims, { headerFields, forkFields }: Family): UnhashedHeader {
+export function readUnhashed(claims: Claims, { headerFields, forkFields }: Family, form?: UnknownForm): UnhashedHeader {
   const isWanted = ([name]: Field): boolean =>
     REQUIRED.includes(name) || (!SPELT_FREELY.includes(name) && !isAbsent(claims[name]))
   const layout = struct([...headerFields, ...forkFields.slice(0, 1)].filter(isWanted))
@@ -93,7 +110,7 @@ function readUnhashed(claims: Claims, { headerFields, forkFields }: Family): Unh
     Number(fields.timestamp),
     JSON.stringify([hash, fields]),
   ]
-  return { hash, parentHash: fields.parentHash, number, timestamp, fields, encoded: undefined, identity }
+  return { hash, parentHash: fields.parentHash, number, timestamp, fields, encoded: undefined, identity, form }
 }
 
 /** RLP has no names, so a field after a gap would hash as the one left out. Such fields are not read. */
@@ -102,11 +119,11 @@ function layoutOf(claims: Claims, { headerFields, forkFields }: Family): Field[]
   return [...headerFields, ...(gap < 0 ? forkFields : forkFields.slice(0, gap))]
 }
 
-function hasUnknownKeys(claims: Claims, { headerFields, forkFields }: Family): boolean {
-  const known = new Set([...headerFields, ...forkFields].map(([name]) => name))
-  return Object.keys(claims).some((key) => !known.has(key) && !BESIDE_HEADER.has(key))
+export function unknownHeaderKeys(block: Claims, { headerFields, forkFields, unhashedKeys }: Family): string[] {
+  const known = new Set([...[...headerFields, ...forkFields].map(([name]) => name), ...unhashedKeys])
+  return Object.keys(block).filter((key) => !known.has(key) && !BESIDE_HEADER.has(key) && !isAbsent(block[key]))
 }
 
-function unknownLayout({ name }: Family): Unverifiable {
-  return new Unverifiable('blockHash', `sent a header layout that the ${name} family does not know`)
+export function unknownLayout(family: Family): UnknownForm {
+  return new UnknownForm('blockHash', 'a header layout', family)
 }

@@ -1,4 +1,5 @@
 // One upstream's reply to `eth_getLogs`. It only says which blocks to prove, and is compared with their proven logs.
+import type { Hex } from '../runtime/bytes.ts'
 import type { Range } from './block-header.ts'
 import { asCount, asRecord, Claimed, type Claims, isAbsent } from './claims.ts'
 import type { LogMatcher } from './log-filter.ts'
@@ -69,7 +70,9 @@ export function unanimousLogs(reports: readonly LogReport[], numbers: readonly n
   for (const number of numbers) {
     const versions = reports.map((report) => report.get(number)?.map((log) => log.unchecked) ?? [])
     // Older nodes leave the timestamp out.
-    const untimed = versions.map((logs) => logs.map((log) => ({ ...log, blockTimestamp: undefined })))
+    const untimed = versions.map((logs) =>
+      logs.map((log) => ({ ...log, blockTimestamp: undefined, blockTimestampMs: undefined })),
+    )
     const [logs] = [versions, untimed].find(areAlike) ?? []
     if (logs) unanimous.set(number, logs)
   }
@@ -77,12 +80,14 @@ export function unanimousLogs(reports: readonly LogReport[], numbers: readonly n
 }
 
 export function readLog(claims: Claims): BlockLog {
-  const { blockTimestamp } = claims
+  const time = (key: string): Hex | undefined =>
+    isAbsent(claims[key]) ? undefined : normalize(quantity, claims[key], key)
   return {
     ...(normalize(content, claims) as unknown as LogContent),
     blockNumber: asCount(claims.blockNumber, 'blockNumber'),
     transactionIndex: asCount(claims.transactionIndex, 'transactionIndex'),
     logIndex: asCount(claims.logIndex, 'logIndex'),
-    blockTimestamp: isAbsent(blockTimestamp) ? undefined : normalize(quantity, blockTimestamp, 'blockTimestamp'),
+    blockTimestamp: time('blockTimestamp'),
+    blockTimestampMs: time('blockTimestampMs'),
   }
 }

@@ -1,10 +1,12 @@
 // Every way to get a `Proven`. Those that take a claim check it against a trusted header, and throw on a mismatch.
 
 import type { Hex } from '../runtime/bytes.ts'
+import { verifyAccessList } from './access-list.ts'
 import { type Account, verifyAccount, verifyCode } from './account.ts'
 import type { TrustedHeader } from './block-header.ts'
 import { type BlockBody, emptyBodyOf, matchUncles, type Uncles, verifyBody } from './body.ts'
 import type { Claimed } from './claims.ts'
+import { hasWholeBloom } from './coverage.ts'
 import type { Checked } from './errors.ts'
 import type { ChainRules, Family } from './families/family.ts'
 import type { ReportedHeader } from './header.ts'
@@ -40,8 +42,16 @@ export function proveBody(header: TrustedHeader, reply: Claimed, rules: ChainRul
   return provenBy(header, verifyBody(header, reply.unchecked, rules))
 }
 
-export function proveReceipts(header: TrustedHeader, reply: Claimed, family: Family): Checked<Proven<BlockReceipts>> {
-  return provenBy(header, verifyReceipts(header, reply.unchecked, family))
+export function proveReceipts(
+  header: TrustedHeader,
+  reply: Claimed,
+  rules: ChainRules,
+): Checked<Proven<BlockReceipts>> {
+  return provenBy(header, verifyReceipts(header, reply.unchecked, rules))
+}
+
+export function proveAccessList(header: TrustedHeader, reply: Claimed): Proven<Uint8Array> {
+  return new Proven(header, verifyAccessList(header, reply.unchecked))
 }
 
 /** Nothing, unless these are all of the block's uncles. */
@@ -74,8 +84,12 @@ export function* proveSenders(
 }
 
 /** Nothing, unless the header's bloom rules out every log that could match. */
-export function proveNoLogs(header: TrustedHeader, matcher: LogMatcher, family: Family): Proven<never[]> | undefined {
-  const isRuledOut = family.hasWholeBloom(header.number) && !matcher.mayMatchIn(header)
+export function proveNoLogs(
+  header: TrustedHeader,
+  matcher: LogMatcher,
+  rules: ChainRules,
+): Proven<never[]> | undefined {
+  const isRuledOut = hasWholeBloom(header, rules) && !matcher.mayMatchIn(header)
   return isRuledOut ? new Proven(header, []) : undefined
 }
 
@@ -84,17 +98,18 @@ export async function proveAccount(
   address: Hex,
   keys: readonly Hex[],
   reply: Claimed,
+  rules: ChainRules,
   pause: () => Promise<void>,
 ): Promise<Checked<Proven<Account>>> {
-  return provenBy(header, await verifyAccount(header, address, keys, reply.unchecked, pause))
+  return provenBy(header, await verifyAccount(header, address, keys, reply.unchecked, rules, pause))
 }
 
 export function proveCode(account: Proven<Account>, reply: Claimed): Proven<Hex> {
   return new Proven(account.block, verifyCode(account.value, reply.unchecked))
 }
 
-function provenBy<T>(header: TrustedHeader, { value, misstated }: Checked<T>): Checked<Proven<T>> {
-  return { value: new Proven(header, value), misstated }
+function provenBy<T>(header: TrustedHeader, checked: Checked<T>): Checked<Proven<T>> {
+  return { ...checked, value: new Proven(header, checked.value) }
 }
 
 function provenIfAny<T>(header: TrustedHeader, value: T | undefined): Proven<T> | undefined {

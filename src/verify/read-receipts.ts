@@ -1,5 +1,6 @@
 import type { Hex } from '../runtime/bytes.ts'
 import type { BlockHeader } from './block-header.ts'
+import type { BlockBody } from './body.ts'
 import type { Family } from './families/family.ts'
 import type { BlockReceipts } from './receipts.ts'
 import { type Codec, type DecodedFields, hash, listOf } from './rlp/codecs.ts'
@@ -22,6 +23,7 @@ export interface BlockLog extends Log {
   readonly blockNumber: number
   /** Unknown only where a log was voted on, and the upstreams do not report it. */
   readonly blockTimestamp: Hex | undefined
+  readonly blockTimestampMs?: Hex | undefined
 }
 
 export interface Receipt {
@@ -36,6 +38,9 @@ export interface Receipt {
   /** What the family hashes after the logs. */
   readonly trailer: DecodedFields
 }
+
+/** What a log shows of its block's body. */
+export type LogPlaces = Pick<BlockBody, 'transactionHashes' | 'timestampMs'>
 
 export type LogTest = (address: Hex, topics: readonly Hex[]) => boolean
 
@@ -82,15 +87,35 @@ export function readLogs(receipts: BlockReceipts, test: LogTest, bloomTest?: (bl
   return logs
 }
 
-export function placeLog(log: Log, header: BlockHeader, transactionHash: Hex): BlockLog {
+export function placeLog(
+  log: Log,
+  header: BlockHeader,
+  transactionHash: Hex,
+  blockTimestampMs: Hex | undefined,
+): BlockLog {
   const { address, topics, data, logIndex, transactionIndex } = log
   const [blockHash, blockNumber, blockTimestamp] = [header.hash, header.number, header.fields.timestamp]
   // Spelt out, since a spread with further keys takes ten times as long.
-  return { address, topics, data, logIndex, transactionIndex, transactionHash, blockHash, blockNumber, blockTimestamp }
+  return {
+    address,
+    topics,
+    data,
+    logIndex,
+    transactionIndex,
+    transactionHash,
+    blockHash,
+    blockNumber,
+    blockTimestamp,
+    blockTimestampMs,
+  }
 }
 
-export function placeLogs(logs: readonly Log[], header: BlockHeader, transactionHashes: readonly Hex[]): BlockLog[] {
-  return logs.map((log) => placeLog(log, header, transactionHashes[log.transactionIndex] as Hex))
+export function placeLogs(
+  logs: readonly Log[],
+  header: BlockHeader,
+  { transactionHashes, timestampMs }: LogPlaces,
+): BlockLog[] {
+  return logs.map((log) => placeLog(log, header, transactionHashes[log.transactionIndex] as Hex, timestampMs))
 }
 
 /** Returns the index of the next receipt's first log. */

@@ -3,15 +3,16 @@ import { platform } from '../runtime/platform.ts'
 import type { BlockHeader } from './block-header.ts'
 import { addToBloom, BLOOM_SIZE, type BloomBits, bloomBits } from './bloom.ts'
 import { asFilledList, asList, asRecord, type Claims, deniesHex, isAbsent } from './claims.ts'
-import { type Check, type Checked, Malformed, Mismatch, Unverifiable } from './errors.ts'
-import { trailerOf } from './extras.ts'
-import type { Family } from './families/family.ts'
+import { type Check, type Checked, Malformed, Mismatch, UnknownForm, Unverifiable } from './errors.ts'
+import { trailerOf, withUnknownKeys } from './extras.ts'
+import type { ChainRules, Family } from './families/family.ts'
 import { EMPTY_ROOT, orderedRoot } from './ordered-root.ts'
 import { misstatedLogIndex, misstatedReceipt, type ReceiptClaims, rememberReceipt } from './receipt-claims.ts'
 import { address, data, hash, normalize, quantity, writeField } from './rlp/codecs.ts'
 import { EMPTY_LIST, type EncodedList, encodeList } from './rlp/encoded-list.ts'
 import type { RlpWriter } from './rlp/writer.ts'
 import { claimedType } from './transaction.ts'
+import { explainReceipts } from './unknown-forms.ts'
 
 /** What a receipt starts with: a status, or before Byzantium a state root. */
 export type OutcomeField = 'status' | 'root'
@@ -44,8 +45,16 @@ export function emptyReceiptsOf({ fields }: BlockHeader): BlockReceipts | undefi
  * Checks the reply to `eth_getBlockReceipts`, for a block that has receipts: encodes them with all their logs, and
  * rebuilds `receiptsRoot`. A log that was changed, added or dropped gives another root.
  */
-export function verifyReceipts(header: BlockHeader, reply: unknown, family: Family): Checked<BlockReceipts> {
+export function verifyReceipts(header: BlockHeader, reply: unknown, rules: ChainRules): Checked<BlockReceipts> {
   const claimed = asFilledList(reply, 'the receipts').map((receipt) => asRecord(receipt, 'a receipt'))
+  try {
+    return { ...rebuildRoot(header, claimed, rules.family), unknownKeysIn: withUnknownKeys('receipts', claimed, rules) }
+  } catch (error) {
+    throw explainReceipts(error, claimed, rules, (some) => rebuildRoot(header, some, rules.family))
+  }
+}
+
+function rebuildRoot(header: BlockHeader, claimed: readonly Claims[], family: Family): Checked<BlockReceipts> {
   const outcomes = outcomesIn(claimed)
   let misstated: Check | undefined
   for (const outcome of outcomes) {
@@ -55,7 +64,8 @@ export function verifyReceipts(header: BlockHeader, reply: unknown, family: Fami
     const bloomHolds = toHex(blockBloom) === header.fields.logsBloom
     misstated = misstatedLogIndex(claimed) ?? (encoding.misstatedBloom || !bloomHolds ? 'logsBloom' : undefined)
     if (orderedRoot(encoded) !== header.fields.receiptsRoot) continue
-    if (!bloomHolds) throw new Unverifiable('logsBloom', "sent receipts that match the header's root but not its bloom")
+    if (!bloomHolds)
+      throw new UnknownForm('logsBloom', 'a block bloom of another kind', family, { isOutsideRoots: true })
     return {
       value: { encoded, outcome, claims: claimed.map(rememberReceipt) },
       misstated: misstated ?? misstatedReceipt(claimed, header),

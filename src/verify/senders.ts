@@ -2,7 +2,7 @@ import { type Hex, keccak, keccakAddress } from '../runtime/bytes.ts'
 import { platform } from '../runtime/platform.ts'
 import type { BlockBody } from './body.ts'
 import { deniesHex } from './claims.ts'
-import { type Checked, Unverifiable } from './errors.ts'
+import { type Checked, UnknownForm } from './errors.ts'
 import type { Family } from './families/family.ts'
 import { quantity } from './rlp/codecs.ts'
 import { itemsOf } from './rlp/encoded-list.ts'
@@ -35,10 +35,10 @@ export function* recoverSendersInSteps(body: BlockBody, family: Family): Generat
 
 export function senderOf(envelope: Uint8Array, family: Family): Hex {
   const isUnsigned = family.unsignedTypes?.has(envelopeType(envelope))
-  return isUnsigned ? (readTransaction(envelope, family).fields.from as Hex) : recoverSender(envelope)
+  return isUnsigned ? (readTransaction(envelope, family).fields.from as Hex) : recoverSender(envelope, family)
 }
 
-export function recoverSender(envelope: Uint8Array): Hex {
+function recoverSender(envelope: Uint8Array, family: Family): Hex {
   const type = envelopeType(envelope)
   const reader = openEnvelope(envelope)
   const starts: number[] = []
@@ -55,7 +55,7 @@ export function recoverSender(envelope: Uint8Array): Hex {
   try {
     return keccakAddress(platform.recoverPublicKey(signature, parityOf(type, BigInt(v)), digest).subarray(1))
   } catch {
-    throw new Unverifiable('sender', 'holds a transaction whose signature names no sender')
+    throw new UnknownForm('sender', 'a signature that names no sender', family)
   }
 }
 

@@ -10,11 +10,11 @@ import { RlpWriter } from './rlp/writer.ts'
 import { senderOf } from './senders.ts'
 import {
   chainIdOf,
+  encodeTransaction,
   envelopeType,
   openEnvelope,
   readTransaction,
   type Transaction,
-  writeTransaction,
 } from './transaction.ts'
 
 export interface SignedTransaction {
@@ -32,7 +32,7 @@ const SIDECAR_LISTS = 3
 
 /** Checks the reply to `eth_getTransactionByHash`. */
 export function verifyTransaction(hash: Hex, reply: unknown, rules: ChainRules): SignedTransaction {
-  const envelope = encode(asRecord(reply, 'the transaction'), rules)
+  const envelope = encodeTransaction(asRecord(reply, 'the transaction'), rules)
   if (keccakHex(envelope) !== hash) throw new Mismatch('transactionHash')
   const signed = describe(envelope, rules.family)
   if (Number(chainIdOf(signed.transaction) ?? rules.chainId) === rules.chainId) return signed
@@ -41,6 +41,11 @@ export function verifyTransaction(hash: Hex, reply: unknown, rules: ChainRules):
 
 export function transactionIn(body: BlockBody, index: number, family: Family): SignedTransaction {
   return describe(itemAt(body.transactions, index), family)
+}
+
+/** Whether the bytes start like an EIP-2718 envelope of a type that the family lacks. */
+export function hasUnknownType(raw: Uint8Array, { transactionTypes }: Family): boolean {
+  return raw.length > 1 && !transactionTypes.has(envelopeType(raw))
 }
 
 export function decodeRawTransaction(raw: Uint8Array, rules: ChainRules): SignedTransaction {
@@ -63,7 +68,7 @@ function canonicalEnvelope(raw: Uint8Array, rules: ChainRules): Uint8Array | und
   try {
     const envelope = withoutSidecar(raw)
     const { type, fields } = readTransaction(envelope, rules.family)
-    return equalBytes(encode({ ...fields, type }, rules), envelope) ? envelope : undefined
+    return equalBytes(encodeTransaction({ ...fields, type }, rules), envelope) ? envelope : undefined
   } catch {
     return undefined
   }
@@ -93,12 +98,6 @@ function withoutSidecar(raw: Uint8Array): Uint8Array {
   writer.closeList(whole)
   if (!equalBytes(writer.view(), raw)) throw new Malformed('a sidecar')
   return joinItems([raw.subarray(0, 1), transaction]).bytes
-}
-
-function encode(claims: Readonly<Record<string, unknown>>, rules: ChainRules): Uint8Array {
-  const writer = new RlpWriter()
-  writeTransaction(writer, claims, rules)
-  return writer.copy()
 }
 
 function describe(envelope: Uint8Array, family: Family): SignedTransaction {

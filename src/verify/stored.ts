@@ -47,6 +47,7 @@ function storedBody(header: BlockHeader, { items, withdrawals = [] }: StoredPart
     transactions,
     transactionHashes: items.map(keccakHex),
     withdrawals: listRoot && list,
+    timestampMs: family.timestampMsOf?.(header, transactions),
     claims: NO_BODY_CLAIMS,
   }
 }

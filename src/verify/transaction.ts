@@ -2,17 +2,18 @@
 import type { RpcTransaction } from 'viem'
 import { type Hex, toQuantity } from '../runtime/bytes.ts'
 import { asCount, type Claims, isAbsent } from './claims.ts'
-import { type Check, Unverifiable } from './errors.ts'
+import { type Check, UnknownForm } from './errors.ts'
 import type { ChainRules, Family } from './families/family.ts'
 import type { Codec, DecodedFields } from './rlp/codecs.ts'
 import { RlpReader } from './rlp/reader.ts'
-import type { RlpWriter } from './rlp/writer.ts'
+import { RlpWriter } from './rlp/writer.ts'
 
-type Optional = 'from' | 'v' | 'yParity' | 'gasPrice' | 'maxFeePerGas' | 'maxPriorityFeePerGas' | 'blobVersionedHashes'
+type Optional =
+  'from' | 'v' | 'yParity' | 'gasPrice' | 'maxFeePerGas' | 'maxPriorityFeePerGas' | 'blobVersionedHashes' | 'to'
 
-/** `from` is among them only where the transaction is unsigned. */
+/** `from` is among them only where the transaction is unsigned. `to` is null for a creation, and absent if it is no call. */
 export type TransactionFields = DecodedFields &
-  Readonly<Pick<RpcTransaction, 'nonce' | 'to'> & Partial<Pick<RpcTransaction, Optional>>>
+  Readonly<Pick<RpcTransaction, 'nonce'> & Partial<Pick<RpcTransaction, Optional>>>
 
 export interface Transaction {
   readonly type: number
@@ -35,10 +36,7 @@ const UNSIGNED: DecodedFields = {
 export function claimedType(claims: Claims, family: Family, check: Check): number {
   const type = isAbsent(claims.type) ? 0 : asCount(claims.type, 'type')
   if (family.transactionTypes.has(type)) return type
-  throw new Unverifiable(
-    check,
-    `sent transaction type ${toQuantity(type)}, which the ${family.name} family does not know`,
-  )
+  throw new UnknownForm(check, `transaction type ${toQuantity(type)}`, family, { type })
 }
 
 export function writeTransaction(writer: RlpWriter, claims: Claims, { family, chainId }: ChainRules): void {
@@ -46,6 +44,12 @@ export function writeTransaction(writer: RlpWriter, claims: Claims, { family, ch
   if (type !== 0) writer.byte(type)
   // Some clients leave the chain id out. The root shows whether this guess is right.
   codecOf(type, family).write(writer, type !== 0 && isAbsent(claims.chainId) ? { ...claims, chainId } : claims)
+}
+
+export function encodeTransaction(claims: Claims, rules: ChainRules): Uint8Array {
+  const writer = new RlpWriter()
+  writeTransaction(writer, claims, rules)
+  return writer.copy()
 }
 
 /** For receipts too, which share the envelope. */

@@ -214,7 +214,11 @@ describe('readiness', () => {
       providers.map(({ node }) =>
         node.alter('eth_getBlockByNumber', (block) => ({ ...block, gasUsed: '0x1', novelField: '0x1' })),
       )
-    const { proxy } = await startWorld(base, { prepare, settings: { timeout: '300ms' }, waits: false })
+    const { proxy } = await startWorld(base, {
+      prepare,
+      settings: { timeout: '300ms', family: 'ethereum' },
+      waits: false,
+    })
     expect((await proxy.call('eth_blockNumber')).error?.message).toMatch(/header layout.*"family" setting/)
     expect(proxy.lies()).toEqual([])
   })

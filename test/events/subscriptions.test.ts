@@ -47,7 +47,7 @@ describe('newHeads', () => {
   test('ends, with the reason, at a gap too long to fill', async () => {
     const { providers, client } = await start(base, { finalityDepth: 1e6 })
     await client.subscribe('newHeads')
-    const { block } = await makeBlock({ number: 20_000 })
+    const { block } = await makeBlock({ number: 20_000, timestamp: Number(base[0]?.block.timestamp) + 12 * 20_000 })
     for (const { node } of providers)
       node.alter('eth_getBlockByNumber', (_, [tag]) => (tag === 'latest' ? block : undefined))
     expect(await client.closed).toEqual([1011, 'subscriptions ended: a gap of more than 10000 blocks cannot be filled'])
@@ -113,7 +113,7 @@ describe('logs', () => {
   })
 
   test('end at a block that the family cannot read, rather than stall', async () => {
-    const { providers, client } = await start()
+    const { providers, client } = await start(base, { settings: { family: 'ethereum' } })
     await client.subscribe('logs')
     for (const { node } of providers) node.alter('eth_getBlockReceipts', ([receipt]) => [{ ...receipt, type: '0x7e' }])
     move(first, ...providers)

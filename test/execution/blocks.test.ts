@@ -82,8 +82,9 @@ test('when every upstream tells the same lie, the answer is refused and each is 
 describe('an unknown transaction type', () => {
   const [method, change] = inBody((block) => Object.assign(block.transactions[0], { type: '0x7e' }))
 
-  test('from every upstream is refused by name, and nobody is called a liar', async () => {
-    const { proxy } = await startWorld(chain, { prepare: (all) => all.map(({ node }) => node.alter(method, change)) })
+  test('from every upstream is refused by name under Ethereum rules, and nobody is called a liar', async () => {
+    const prepare = (all) => all.map(({ node }) => node.alter(method, change))
+    const { proxy } = await startWorld(chain, { prepare, settings: { family: 'ethereum' } })
     const { error } = await proxy.call('eth_getBlockByNumber', '0xc', false)
     expect(error?.data.reason).toBe('unverifiable')
     expect(error?.message).toMatch(/type 0x7e, which the ethereum family does not know.*"family" setting/)

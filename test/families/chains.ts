@@ -144,13 +144,14 @@ export async function polygonChain(sync: 'before PIP-74' | 'since PIP-74' | 'non
 function appendUnrootedSync({ block, receipts }: MadeBlock): void {
   const height = numberToHex(Number(block.number), { size: 8 })
   const hash = keccak256(concatHex([stringToHex('matic-bor-receipt-'), height, block.hash]))
-  const place = { blockHash: block.hash, blockNumber: block.number, transactionIndex: '0x2' }
+  const index = numberToHex(receipts.length)
+  const place = { blockHash: block.hash, blockNumber: block.number, transactionIndex: index }
   const log = {
     ...SYNC_LOG,
     ...place,
     blockTimestamp: block.timestamp,
     transactionHash: hash,
-    logIndex: '0x2',
+    logIndex: index,
     removed: false,
   }
   block.transactions.push({ ...NOBODY, ...place, type: '0x0', hash } as Json)
@@ -181,4 +182,33 @@ export async function opaqueChain(
   const rename = (text: string, { block }: MadeBlock) =>
     text.replaceAll(block.hash, hashOf(block.number + branch(Number(block.number))))
   return JSON.parse(chain.reduce(rename, JSON.stringify(chain)))
+}
+
+/** An id that viem does not list. */
+export const UNKNOWN_ID = 987_654
+
+/** Each block has a signed transaction, and then one of a type that no family knows. */
+export function novelTypeChain(chainId: number, more: Partial<Recipe> = {}): Promise<MadeBlock[]> {
+  const novel = (number: number) => ({ ...unsigned(0x5b, [number, from, to], { from, to, payer: from }), logs: [LOG] })
+  return forge({
+    chainId,
+    fork: 'london',
+    items: async (number) => [await signed(chainId, number), novel(number)],
+    ...more,
+  })
+}
+
+/** Ordinary transactions, under a header that hashes one more field. */
+export function novelHeaderChain(chainId: number, more: Partial<Recipe> = {}): Promise<MadeBlock[]> {
+  const items = async (number: number) => [await signed(chainId, number)]
+  return forge({ chainId, fork: 'prague', appended: { validatorsRoot: hashOf('validators') }, items, ...more })
+}
+
+/** Block 16 ends with a transaction and a log that no root or bloom covers. */
+export async function unrootedChain(chainId: number, count = 2, more: Partial<Recipe> = {}): Promise<MadeBlock[]> {
+  const items = (number: number) =>
+    Promise.all([0, 1].slice(0, count).map((index) => signed(chainId, 2 * number + index)))
+  const chain = await forge({ chainId, fork: 'london', first: 14, length: 5, items, ...more })
+  appendUnrootedSync(chain[2] as MadeBlock)
+  return chain
 }

@@ -20,6 +20,12 @@ test.each([
   [137, 'polygon'],
   [56, 'ethereum'],
   [43114, 'opaque'],
+  [204, 'op-stack'],
+  [747474, 'op-stack'],
+  [666666666, 'arbitrum'],
+  [2741, 'opaque'],
+  [11142220, 'opaque'],
+  [999, 'ethereum'],
   [chainId, 'ethereum'],
 ])('chain %i picks the family %s', async (id, family) => {
   const { proxy } = await startWorld(await forge({ chainId: id, fork: 'london', items: () => [] }))
@@ -31,12 +37,15 @@ test.each(FAMILIES)('an unknown chain is served once its family is set to %s', a
   await expectServed(proxy, at(unknown[family], 2), family === 'opaque' ? 'agreed' : 'proven')
 })
 
-test.each(FAMILIES)('an unknown %s chain is refused with a message that names the setting', async (family) => {
-  const { proxy } = await startWorld(unknown[family], { waits: false })
-  const { error } = await read(proxy, 'transactions', '0x2')
-  expect(error).toMatchObject({ code: -32002, message: expect.stringMatching(`"family" setting.*${family}`) })
-  expect(proxy.lies()).toEqual([])
-})
+test.each(FAMILIES)(
+  'a %s chain that is set to ethereum is refused with a message that names the setting',
+  async (family) => {
+    const { proxy } = await startWorld(unknown[family], { settings: { family: 'ethereum' }, waits: false })
+    const { error } = await read(proxy, 'transactions', '0x2')
+    expect(error).toMatchObject({ code: -32002, message: expect.stringMatching(`"family" setting.*${family}`) })
+    expect(proxy.lies()).toEqual([])
+  },
+)
 
 test.each([
   ['OP Mainnet', 10, 105_235_063, {}],

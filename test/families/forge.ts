@@ -3,7 +3,7 @@ import { type Input, RLP } from '@ethereumjs/rlp'
 import { concatBytes, type Hex, numberToHex } from 'viem'
 import { expect } from 'vitest'
 import { type Execution, execute, receiptsJson } from '../support/chain/receipt.ts'
-import { referenceBloom, referenceKeccak, referenceRoot, rehash } from '../support/chain/reference.ts'
+import { headerItems, referenceBloom, referenceKeccak, referenceRoot, rehash } from '../support/chain/reference.ts'
 import { GWEI, signTransaction } from '../support/chain/transaction.ts'
 import { type Fork, type MadeBlock, makeBlock, type TransactionSpec } from '../support/chain.ts'
 import type { FakeProvider } from '../support/provider.ts'
@@ -42,6 +42,8 @@ export interface Recipe {
   /** Fields that are hashed, and fields that nodes only show. */
   header?: object
   shown?: object
+  /** Hashed after every field that Ethereum has. */
+  appended?: Record<string, Hex>
 }
 
 export function unsigned(type: number, hashed: Input[], shown: object): Item {
@@ -74,7 +76,7 @@ async function forgeBlock(recipe: Recipe, number: number, parent: MadeBlock | un
     items.map(({ logs = [] }) => ({ logs })),
     fork,
   )
-  const header = rehash({
+  const known = rehash({
     ...empty.block,
     transactionsRoot: await referenceRoot(items.map(({ envelope }) => envelope)),
     receiptsRoot: await referenceRoot(items.map((item, index) => encodeReceipt(item, executions[index] as Execution))),
@@ -82,6 +84,12 @@ async function forgeBlock(recipe: Recipe, number: number, parent: MadeBlock | un
     gasUsed: executions.at(-1)?.cumulativeGasUsed ?? '0x0',
     ...recipe.header,
   })
+  const appended = Object.values(recipe.appended ?? {})
+  const header = {
+    ...known,
+    ...recipe.appended,
+    hash: referenceKeccak(RLP.encode([...headerItems(known), ...appended])),
+  }
   const place = { blockHash: header.hash, blockNumber: header.number, blockTimestamp: header.timestamp }
   const transactions = items.map(({ json }, index) => ({ ...json, ...place, transactionIndex: numberToHex(index) }))
   const receipts = receiptsJson(transactions, executions, fork, 0n).map((each, index) => ({

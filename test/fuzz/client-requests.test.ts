@@ -103,6 +103,7 @@ test('the calls that are changed cover the table, and are sound before the chang
   const batch = VALID_CALLS.map((call) => ({ jsonrpc: '2.0', id: call.method, ...call }))
   const replies = (await (await proxy.post(withFilter(JSON.stringify(batch)))).json()) as Json[]
   expect(replies.filter(({ error }) => error).map(({ id, error }) => `${id}: ${error.message}`)).toEqual([
+    'eth_getBlockAccessList: block access list not available for pre-Amsterdam blocks',
     'eth_unsubscribe: notifications not supported',
     'eth_subscribe: notifications not supported',
     expect.stringMatching(/^eth_sendRawTransactionSync: .* wasn't processed in time/),

@@ -4,6 +4,7 @@ import { bytesToHex, type Hex, hexToBytes, keccak256, pad } from 'viem'
 import { expect } from 'vitest'
 import { proveLeaf, verifyAccount } from '../../src/verify/account.ts'
 import { Malformed, Mismatch, Missing } from '../../src/verify/errors.ts'
+import { rulesFor } from '../../src/verify/families/index.ts'
 import { verifyHeader } from '../../src/verify/header.ts'
 import { addressOf, bytesOf, hashOf, makeBlock } from '../support/chain.ts'
 import { makeState } from '../support/state.ts'
@@ -90,7 +91,7 @@ fuzz('a changed reply to eth_getProof gives the true account and slots, or a rej
     const honest = await methods.eth_getProof(address, keys)
     const { address: _, storageProof, ...fields } = honest
     const truth = { ...fields, slots: storageProof.map(({ value, proof }) => ({ value, proof })) }
-    const check = (reply: unknown) => verifyAccount(header, address, keys, reply, async () => {})
+    const check = (reply: unknown) => verifyAccount(header, address, keys, reply, rulesFor(1), async () => {})
     expect(await check(honest)).toEqual({ value: truth })
     expect([undefined, truth]).toContainEqual((await unlessRejected(check(changedJson(honest, changes))))?.value)
   })

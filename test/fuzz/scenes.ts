@@ -1,6 +1,15 @@
 // Chains whose nodes answer every method, and what a client may ask about each.
 import { type Hex, numberToHex, pad } from 'viem'
-import { arbitrumChain, opChain, polygonChain } from '../families/chains.ts'
+import {
+  arbitrumChain,
+  novelHeaderChain,
+  novelTypeChain,
+  opaqueChain,
+  opChain,
+  polygonChain,
+  UNKNOWN_ID,
+  unrootedChain,
+} from '../families/chains.ts'
 import { at } from '../families/forge.ts'
 import { addressOf, bytesOf, hashOf, type MadeBlock, makeChain, transactionTypesOf } from '../support/chain.ts'
 import type { Method } from '../support/provider.ts'
@@ -131,6 +140,23 @@ const provenFees = ({ oldestBlock, baseFeePerGas, gasUsedRatio }: Json) => [
 const proven = scenesOf('Ethereum', ethereum, whole)
 const agreed = scenesOf('Ethereum', ethereum)
 const polygon = await polygonChain('since PIP-74')
+
+const unknownState = await makeChain({ chainId: UNKNOWN_ID, length: 2, stateRoot: state.stateRoot })
+
+/** Chains that are voted on, by their family or for a form that it lacks. Voted receipts need no body. */
+export const VOTED_SCENES: Scene[] = [
+  ...blockScenes('opaque', await opaqueChain(), 2),
+  ...blockScenes('a new type', await novelTypeChain(8453), 2),
+  ...blockScenes('a new header field', await novelHeaderChain(UNKNOWN_ID), 2),
+  ...blockScenes('an unlisted OP Stack chain', await opChain('Jovian', { chainId: UNKNOWN_ID }), 2),
+  ...blockScenes('HyperEVM', await unrootedChain(999), 16),
+  ...scenesOf('an unknown chain', unknownState)(
+    ['eth_getProof', 'eth_getBalance'],
+    'eth_getBalance',
+    CONTRACT,
+    'latest',
+  ),
+].filter(({ name }) => !name.endsWith('eth_getBlockReceipts from body'))
 
 export const SCENES: Scene[] = [
   ...blockScenes('Ethereum', ethereum, 2, whole),

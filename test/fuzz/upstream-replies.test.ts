@@ -5,7 +5,7 @@ import { verifiedFiles } from '../evidence/scene.ts'
 import { tempFolder } from '../support/folder.ts'
 import type { Json } from '../support/proxy.ts'
 import { fuzz } from './fuzz.ts'
-import { SCENES, type Scene, without } from './scenes.ts'
+import { SCENES, type Scene, VOTED_SCENES, without } from './scenes.ts'
 import { anyLie, startStage } from './stage.ts'
 
 const PATIENT = '8s'
@@ -42,10 +42,10 @@ function lessDisputedLists(truth: Json, result: Json): Json {
   return without(...['baseFeePerBlobGas', 'blobGasUsedRatio'].filter((list) => !result?.[list]))(truth)
 }
 
-fuzz('whatever one provider changes in a reply, the client gets the truth', { runs: 28, lanes: 4 }, () => {
+function oneLiarIn(scenes: Scene[]) {
   const play = startStage()
   const dir = tempFolder()
-  return fc.asyncProperty(anyOf(SCENES), anyLie, async (scene, lie) => {
+  return fc.asyncProperty(anyOf(scenes), anyLie, async (scene, lie) => {
     const truth = await truthOf(scene, play)
     const { result, error, log, sent } = await play({ scene, lie, liars: 1, timeout: PATIENT, dir })
     expect({ result, error }).toEqual({ result: lessDisputedLists(truth, result) })
@@ -56,7 +56,13 @@ fuzz('whatever one provider changes in a reply, the client gets the truth', { ru
     rmSync(dir, { recursive: true })
     fc.pre(sent.changed > 0)
   })
-})
+}
+
+fuzz('whatever one provider changes in a reply, the client gets the truth', { runs: 28, lanes: 4 }, () =>
+  oneLiarIn(SCENES),
+)
+
+fuzz('the same holds where blocks are voted on', { runs: 28, lanes: 4 }, () => oneLiarIn(VOTED_SCENES))
 
 fuzz('whatever all change under honest headers, the client gets the truth or a refusal', { runs: 28, lanes: 4 }, () => {
   const play = startStage()

@@ -21,7 +21,10 @@ export const FILTER_ID = '<filter>'
 const groups: [methods: string, ...params: unknown[]][] = [
   ['eth_accounts eth_blockNumber eth_chainId eth_syncing eth_config eth_newBlockFilter web3_clientVersion'],
   ['net_listening net_peerCount net_version eth_baseFee eth_blobBaseFee eth_gasPrice eth_maxPriorityFeePerGas'],
-  ['debug_getRawBlock debug_getRawHeader debug_getRawReceipts eth_getBlockReceipts trace_block', pinned],
+  [
+    'debug_getRawBlock debug_getRawHeader debug_getRawReceipts eth_getBlockReceipts eth_getBlockAccessList trace_block',
+    pinned,
+  ],
   ['debug_getRawTransaction eth_getRawTransactionByHash eth_getTransactionByHash eth_getTransactionReceipt', mined],
   ['eth_getBalance eth_getCode eth_getTransactionCount', CONTRACT, { blockNumber: number }],
   ['eth_getBlockByHash', hash, true],

@@ -3,7 +3,7 @@ import fc from 'fast-check'
 import { describe, expect } from 'vitest'
 import { verifyBody } from '../../src/verify/body.ts'
 import { rulesFor } from '../../src/verify/families/index.ts'
-import { verifyHeader, verifyHeaderByHash } from '../../src/verify/header.ts'
+import { verifyHeader, withHash } from '../../src/verify/header.ts'
 import { verifyReceipts } from '../../src/verify/receipts.ts'
 import { verifyTransaction } from '../../src/verify/signed-transaction.ts'
 import { arbitrumChain, opChain } from '../families/chains.ts'
@@ -31,9 +31,12 @@ describe.each(BLOCKS)('on %s', (_, { block, receipts, chainId }) => {
   fuzz('a changed header, body, list of receipts or transaction gives the truth or a verdict', { runs: 200 }, () => {
     const last = block.transactions.at(-1) as Json
     const subjects = [
-      subject({ ...block, transactions: [] }, (reply) => verifyHeaderByHash(reply, block.hash, rules.family).fields),
+      subject(
+        { ...block, transactions: [] },
+        (reply) => withHash(verifyHeader(reply, rules.family), block.hash).fields,
+      ),
       subject(block, (reply) => lessClaims(verifyBody(header, reply, rules))),
-      subject(receipts, (reply) => lessClaims(verifyReceipts(header, reply, rules.family))),
+      subject(receipts, (reply) => lessClaims(verifyReceipts(header, reply, rules))),
       subject(last, (reply) => verifyTransaction(last.hash, reply, rules)),
     ]
     return fc.property(anyIndex, jsonChanges, (index, changes) => {

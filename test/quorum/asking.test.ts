@@ -52,7 +52,10 @@ function setOf(scripts: Scripts) {
     const config = { name, operator: name.charAt(0), url: '', maxConcurrency: 32, priority: 0 }
     return Object.assign(new Upstream(config, 'test', { send, close: async () => {} }, telemetry), { chainId: 1 })
   })
-  const set = new UpstreamSet({ quorum: 2, timeout: TIMEOUT, chainId: 1 } as ChainConfig, upstreams)
+  const set = new UpstreamSet({ quorum: 2, timeout: TIMEOUT, chainId: 1 } as ChainConfig, upstreams, {
+    ...telemetry,
+    version: '0',
+  })
   const query: UpstreamQuery<Value> = {
     topic: 'receipts',
     description: 'the receipts',

@@ -249,7 +249,7 @@ describe('sending', async () => {
 
   test.each([
     ['0x', 'typed transaction too short'],
-    ['0x7ec0', 'transaction type not supported'],
+    ['0x00c0', 'transaction type not supported'],
     [`${raw}00`, 'rlp: not a well-formed signed transaction'],
   ])('of bad bytes %# is refused here', async (bytes, message) => {
     const { proxy } = await given([])

@@ -90,6 +90,7 @@ export async function startProxy(settings: {
     call,
     result,
     get,
+    page: async () => (await fetch(opsUrl, { headers: { accept: 'text/html' } })).text(),
     status,
     until,
     ready: () => until('ready', ({ ready }) => ready),

@@ -8,16 +8,20 @@ export interface AccountSpec {
   nonce?: bigint
   code?: Hex
   storage?: Record<number, bigint>
+  /** What the leaf holds in place of the balance. */
+  held?: bigint[]
 }
 
 export async function makeState(accounts: Record<Hex, AccountSpec>) {
   const state = new Trie({ useKeyHashing: true })
   const storages = new Map<string, Trie>()
-  for (const [address, { balance = 0n, nonce = 0n, code = '0x', storage = {} }] of Object.entries(accounts)) {
+  for (const [address, { balance = 0n, nonce = 0n, code = '0x', storage = {}, held = [balance] }] of Object.entries(
+    accounts,
+  )) {
     const trie = new Trie({ useKeyHashing: true })
     for (const [slot, value] of Object.entries(storage)) await trie.put(keyOf(slot), RLP.encode(value))
     storages.set(address, trie)
-    await state.put(hexToBytes(address as Hex), RLP.encode([nonce, balance, trie.root(), keccak256(code)]))
+    await state.put(hexToBytes(address as Hex), RLP.encode([nonce, ...held, trie.root(), keccak256(code)]))
   }
   const proofIn = async (trie: Trie | undefined, key: Uint8Array) =>
     ((await trie?.createProof(key)) ?? [])

@@ -39,7 +39,7 @@ export function verified(made: MadeBlock, edit: Edit = () => {}) {
   const replies = structuredClone({ block: made.block, receipts: made.receipts })
   edit(replies)
   const body = verifyBody(header, replies.block, rules)
-  const receipts = verifyReceipts(header, replies.receipts, family)
+  const receipts = verifyReceipts(header, replies.receipts, rules)
   const senders = recoverSenders(body.value, family)
   return {
     values: { header, body: body.value, receipts: receipts.value, senders: senders.value },

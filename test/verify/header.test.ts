@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
 import { isParentOf } from '../../src/verify/block-header.ts'
-import { verifyHeader, verifyHeaderByHash, verifyHeaderByNumber } from '../../src/verify/header.ts'
+import { verifyHeader, withHash, withNumber } from '../../src/verify/header.ts'
 import { HEADER_ORDER, rehash } from '../support/chain/reference.ts'
 import { FORKS, hashOf, makeBlock } from '../support/chain.ts'
 import { family, type Json, verdictOf } from './fixtures.ts'
@@ -49,8 +49,8 @@ test.each<[string, unknown, string]>([
 })
 
 test('a header that is true to itself fails when another was asked for', () => {
-  expect(verdictOf(() => verifyHeaderByHash(block, hashOf(1), family))).toBe('Mismatch blockHash')
-  expect(verdictOf(() => verifyHeaderByNumber(block, 8, family))).toBe('Mismatch blockNumber')
+  expect(verdictOf(() => withHash(verifyHeader(block, family), hashOf(1)))).toBe('Mismatch blockHash')
+  expect(verdictOf(() => withNumber(verifyHeader(block, family), 8))).toBe('Mismatch blockNumber')
 })
 
 test('a child needs both the hash of its parent and the next number', async () => {

@@ -9,7 +9,7 @@ import { verifyHeader } from '../../src/verify/header.ts'
 import { orderedRoot } from '../../src/verify/ordered-root.ts'
 import { encodeList } from '../../src/verify/rlp/encoded-list.ts'
 import { RlpWriter } from '../../src/verify/rlp/writer.ts'
-import { recoverSender } from '../../src/verify/senders.ts'
+import { senderOf } from '../../src/verify/senders.ts'
 import { readTransaction, writeTransaction } from '../../src/verify/transaction.ts'
 import { referenceBloom, referenceKeccak, referenceRoot } from '../support/chain/reference.ts'
 import { signTransaction } from '../support/chain/transaction.ts'
@@ -82,7 +82,7 @@ test.each([0, 1, 2, 3, 4] as const)('a type %i transaction has the bytes, sender
     const writer = new RlpWriter()
     writeTransaction(writer, json, { family, chainId })
     expect(toHex(writer.view())).toBe(bytesToHex(envelope))
-    expect(recoverSender(writer.view())).toBe(json.from)
+    expect(senderOf(writer.view(), family)).toBe(json.from)
     const transaction = readTransaction(writer.view(), family)
     expect(json).toMatchObject(transaction.fields)
     expect(effectiveGasPrice(transaction, header)).toBe(json.gasPrice)

@@ -20,7 +20,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "No quorum confirms the head of {{ $labels.chain }}, so calls are refused"
+          summary: "No quorum confirms the newest blocks of {{ $labels.chain }}, so calls are refused"
           runbook: docs/monitoring.md#verirpcquorumlost
 
       - alert: VerirpcOneFailureAway
@@ -66,6 +66,26 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of the calls on {{ $labels.chain }} are refused"
           runbook: docs/monitoring.md#verirpcrefusalsrising
+
+      - alert: VerirpcUnknownForm
+        # The second half is for a form that came before the first scrape, which increase() cannot see.
+        expr: |
+          increase(verirpc_unknown_forms_total[1h]) > 0
+          or
+          (verirpc_unknown_forms_total > 0 unless last_over_time(verirpc_unknown_forms_total[1h] offset 1h))
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.chain }} has a form that verirpc does not know ({{ $labels.outcome }}). Upgrade, or set family"
+          runbook: docs/monitoring.md#verirpcunknownform
+
+      - alert: VerirpcUnknownForkAhead
+        expr: verirpc_unknown_fork_timestamp_seconds > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.chain }} forks at {{ $value | humanizeTimestamp }}, and this release does not list that. Upgrade"
+          runbook: docs/monitoring.md#verirpcunknownforkahead
 
       - alert: VerirpcDown
         # The job's name is not known here, so a target counts as verirpc if it has had verirpc's metrics.

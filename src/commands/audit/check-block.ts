@@ -51,7 +51,7 @@ export async function findTruth(chain: NodeClient, block: AuditedBlock, signal: 
   const keepBody = ([call]: readonly Exchange[]): void =>
     proven.keep(proveBody(header, new Claimed(resultOf(call as Exchange)), rules), { topic: 'body' })
   const keepReceipts = (calls: readonly Exchange[]): void =>
-    proven.keep(proveReceipts(header, new Claimed(receiptsIn(calls)), rules.family), { topic: 'receipts' })
+    proven.keep(proveReceipts(header, new Claimed(receiptsIn(calls)), rules), { topic: 'receipts' })
   const hasBody = isProvable && blocks.some((calls) => passes(keepBody, calls))
   if (isProvable) receipts.some((calls) => passes(keepReceipts, calls))
   const calls = [...blocks, ...receipts].flat().filter((call) => !isAbsent(resultOf(call)))

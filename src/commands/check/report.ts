@@ -1,5 +1,6 @@
 // What `verirpc check` prints, as JSON or as text. Null means unknown. No string here comes from an upstream.
 import type { Assurance } from '../../quorum/assured.ts'
+import type { Certainty } from '../../verify/families/family.ts'
 import { type Cell, type Columns, tableOf } from '../terminal/table.ts'
 
 export interface CheckReport {
@@ -17,10 +18,27 @@ export interface CheckReport {
   /** How many operators may lie together before a false block is served. */
   readonly mayLie: number
   readonly upstreams: readonly UpstreamReport[]
+  /** Null unless some upstream is sound. */
+  readonly rules: RulesReport | null
   /** What to change. Any of these makes the exit code 1. */
   readonly findings: readonly string[]
   /** What works, but could be safer or cheaper. */
   readonly notes: readonly string[]
+}
+
+export interface RulesReport {
+  /** The chain's own name, as viem has it. */
+  readonly name: string | null
+  readonly family: string
+  readonly certainty: Certainty
+  readonly onUnknownForm: string
+  readonly labels: readonly ExpectedLabel[]
+}
+
+export interface ExpectedLabel {
+  readonly part: string
+  readonly assurance: 'proven' | 'agreed'
+  readonly why: string
 }
 
 export interface UpstreamReport {
@@ -68,16 +86,22 @@ const COLUMNS: Columns<UpstreamReport> = {
 }
 
 export function formatReport(report: CheckReport): string {
-  const { chain, chainId, commonHeight, upstreams, findings, notes } = report
+  const { chain, chainId, commonHeight, upstreams, rules, findings, notes } = report
   const compared = commonHeight === null ? '' : `, hashes compared at block ${commonHeight}`
   const sections = [
     [`Chain ${chain} (id ${chainId ?? 'unknown'})${compared}`],
     tableOf(COLUMNS, upstreams),
+    ...(rules ? [describeRules(rules)] : []),
     describeTolerance(report),
     findings.length > 0 ? listOf('To change:', findings) : ['Nothing to change.'],
     ...(notes.length > 0 ? [listOf('Notes:', notes)] : []),
   ]
   return sections.map((lines) => lines.join('\n')).join('\n\n')
+}
+
+function describeRules({ name, family, onUnknownForm, labels }: RulesReport): string[] {
+  const lines = labels.map(({ part, assurance, why }) => `${part}: ${assurance} (${why})`)
+  return listOf(`${name ?? 'This chain'} is read by the ${family} rules. ${onUnknownForm}.`, lines)
 }
 
 function describeTolerance({ quorum, operators, soundOperators, mayFail, mayLie }: CheckReport): string[] {

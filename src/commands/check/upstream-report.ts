@@ -48,7 +48,8 @@ async function verifyRecentBlock(probe: UpstreamProbe, height: number): Promise<
   const id = toQuantity(number)
   probe.chain.start()
   // Proofs go first, since some nodes prove state only at their very tip.
-  const proofs = !((await probe.call('eth_getProof', EMPTY_ADDRESS, [], 'latest')) instanceof Error)
+  const nonce = await probe.call('eth_getTransactionCount', EMPTY_ADDRESS, 'latest')
+  const proofs = !(nonce instanceof Error) && nonce.assurance === 'proven'
   const body = nullAsError(await probe.call('eth_getBlockByNumber', id, true))
   const receipts = body instanceof Error ? body : nullAsError(await probe.call('eth_getBlockReceipts', id))
   if (probe.chain.config.checkpoint && probe.chain.consensus.canonical.haltReason)

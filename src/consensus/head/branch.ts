@@ -1,10 +1,9 @@
 import { Refusal } from '../../quorum/refusal.ts'
-import { countOperators } from '../../quorum/upstream-set.ts'
+import { countOperators } from '../../quorum/voters.ts'
 import { type RequestContext, withDeadline } from '../../runtime/request.ts'
 import { isFailure } from '../../upstream/failure.ts'
 import type { BlockRef, TrustedHeader } from '../../verify/block-header.ts'
 import { Missing } from '../../verify/errors.ts'
-import { MAX_WALK } from '../canonical-chain.ts'
 import { parentOf, type TrustedRef } from '../trust.ts'
 import type { HeadDeps } from './deps.ts'
 import type { HeadVotes } from './head-votes.ts'
@@ -38,7 +37,11 @@ export class BranchFinder {
     if (!head || top.number - head.number > maxGap) return { headers: [top], isLinked: false, isReorg: false }
     const headers = [top, ...(await fetcher.ancestors(top, head.number + 1, request))].reverse() as [TrustedHeader]
     const isLinked = (): boolean => canonical.leadsToHead(parentOf(headers[0]))
-    while (!isLinked() && headers.length <= MAX_WALK && headers[0].number > (canonical.base as TrustedHeader).number) {
+    while (
+      !isLinked() &&
+      headers.length <= canonical.maxWalk &&
+      headers[0].number > (canonical.base as TrustedHeader).number
+    ) {
       headers.unshift(await fetcher.fetch(parentOf(headers[0]), request))
     }
     return { headers, isLinked: isLinked(), isReorg: !isLinked() || headers[0].number <= head.number }

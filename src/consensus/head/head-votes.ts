@@ -1,4 +1,5 @@
-import { countOperators, type UpstreamSet, withoutAbstentions } from '../../quorum/upstream-set.ts'
+import type { UpstreamSet } from '../../quorum/upstream-set.ts'
+import { countOperators, withoutAbstentions } from '../../quorum/voters.ts'
 import type { BlockRef } from '../../verify/block-header.ts'
 import { type TrustedRef, trustBacked } from '../trust.ts'
 import type { UpstreamView } from './tip-tracker.ts'

@@ -1,11 +1,13 @@
 import { operatorsOf } from '../../config/operators.ts'
 import { outOfTime, Refusal, WRONG_FAMILY_HINT } from '../../quorum/refusal.ts'
-import { countOperators } from '../../quorum/upstream-set.ts'
+import { countOperators } from '../../quorum/voters.ts'
 import { Notifier } from '../../runtime/async.ts'
 import type { RequestContext } from '../../runtime/request.ts'
+import { CallFailure } from '../../upstream/failure.ts'
 import type { Upstream } from '../../upstream/upstream.ts'
 import type { BlockRef, TrustedHeader } from '../../verify/block-header.ts'
-import { MAX_WALK } from '../canonical-chain.ts'
+import { Missing } from '../../verify/errors.ts'
+import { formOf } from '../../verify/header.ts'
 import type { HeadDeps } from './deps.ts'
 import { ForkChoice } from './fork-choice.ts'
 import { Poller } from './poller.ts'
@@ -37,7 +39,8 @@ export class Head {
     this.#trackers = deps.upstreams.all.map((upstream) => new TipTracker(deps, upstream))
     this.#poller = new Poller(deps, this.#trackers, () => this.#recount())
     this.#forkChoice = new ForkChoice(deps, this.#trackers, {
-      maxGap: (): number => (this.#poller.isIdle ? 1 : this.#isConfirmedSinceIdle ? MAX_WALK : MAX_WALK_AFTER_IDLE),
+      maxGap: (): number =>
+        this.#poller.isIdle ? 1 : this.#isConfirmedSinceIdle ? deps.canonical.maxWalk : MAX_WALK_AFTER_IDLE,
       onMoved: (head: TrustedHeader): void => {
         this.#movedAt = performance.now()
         this.#poller.noteHead(head)
@@ -152,11 +155,18 @@ export class Head {
     })
     const task =
       upstreams.chainId === undefined ? 'agree on the chain id' : `confirm the head${head ? `, ${nameOf(head)}` : ''}`
-    const hint = this.#trackers.every(({ isUnreadable }) => isUnreadable) ? `. ${WRONG_FAMILY_HINT}` : ''
+    const isUnreadable = ({ fault }: TipTracker): boolean =>
+      !!fault && !(fault instanceof CallFailure || fault instanceof Missing)
+    const hint = this.#trackers.every(isUnreadable) ? `. ${WRONG_FAMILY_HINT}` : ''
     return this.#forkChoice.problem ?? `no ${upstreams.quorum} operators ${task}: ${details.join('; ')}${hint}`
   }
 
   #recount(): void {
+    const { unknownForms } = this.#deps.upstreams
+    const form = unknownForms.shownBy(
+      new Map(this.#trackers.map(({ upstream, fault, view }) => [upstream, fault ?? formOf(view?.tip)])),
+    )
+    if (form) unknownForms.note(form, 'latest')
     void this.#forkChoice.update().then(() => this.#announce())
   }
 

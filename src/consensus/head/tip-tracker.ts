@@ -1,13 +1,11 @@
 import type { Hex } from '../../runtime/bytes.ts'
 import { type RequestContext, withDeadline } from '../../runtime/request.ts'
-import { CallFailure } from '../../upstream/failure.ts'
+import type { Fault } from '../../upstream/failure.ts'
 import type { Send } from '../../upstream/send.ts'
-import type { Upstream } from '../../upstream/upstream.ts'
+import type { QuerySubject, Upstream } from '../../upstream/upstream.ts'
 import { type BlockHeader, isParentOf } from '../../verify/block-header.ts'
 import { asCount } from '../../verify/claims.ts'
-import { Missing } from '../../verify/errors.ts'
-import { type ReportedHeader, verifyHeader } from '../../verify/header.ts'
-import { MAX_WALK } from '../canonical-chain.ts'
+import type { ReportedHeader } from '../../verify/header.ts'
 import type { HeadDeps } from './deps.ts'
 
 const MAX_CLAIMS = 16
@@ -56,7 +54,7 @@ export class UpstreamView {
   #walkTo(number: number): Hex | undefined {
     const { canonical } = this.#deps
     let header: BlockHeader = this.tip
-    for (let steps = 0; steps < MAX_WALK; steps++) {
+    for (let steps = 0; steps < canonical.maxWalk; steps++) {
       if (header.number === number + 1) return header.parentHash
       if (canonical.leadsToHead(header)) return canonical.linkedHash(number)
       const parent = canonical.withHash(header.parentHash) ?? canonical.headers.peek(header.parentHash)
@@ -75,11 +73,13 @@ const POLL = { topic: 'tip', description: 'the tip', block: 'latest' } as const
 /** Polls one upstream for its chain id and its tip, whatever the others do. */
 export class TipTracker {
   readonly upstream: Upstream
-  /** Whether its last tip came, but could not be verified. */
-  isUnreadable = false
+  /** Why its last poll brought no tip, if it did not. */
+  fault: Fault | undefined
   askedAt: number = Number.NEGATIVE_INFINITY
   readonly #deps: Omit<HeadDeps, 'metrics'>
   #view: UpstreamView | undefined
+  /** The poll that brought the view's tip, for evidence. */
+  #lastQuery: QuerySubject | undefined
   #inFlight = 0
   #awaitsChainId = false
 
@@ -124,22 +124,28 @@ export class TipTracker {
 
   async #askTip(request: RequestContext): Promise<void> {
     const { upstream } = this
-    const { upstreams, canonical, closing } = this.#deps
+    const { upstreams, canonical, headers, closing } = this.#deps
     if (!upstreams.isMember(upstream)) await this.#askChainId(request)
     if (!upstreams.isMember(upstream)) return
     const askedAt = performance.now()
     const run = async (send: Send): Promise<ReportedHeader> =>
-      verifyHeader((await send('eth_getBlockByNumber', 'latest', false)).unchecked, upstreams.rules.family)
-    const outcome = await upstream.ask({ ...POLL, run }, request)
+      headers.reader.read((await send('eth_getBlockByNumber', 'latest', false)).unchecked)
+    const query = { ...POLL, run }
+    const outcome = await upstream.ask(query, request)
     if (closing.aborted || (this.#view && askedAt < this.#view.askedAt)) return
-    this.isUnreadable =
-      'fault' in outcome && !(outcome.fault instanceof CallFailure || outcome.fault instanceof Missing)
+    // A forger that is always first would otherwise have moved on before the true header is known.
+    if (this.#view && headers.reader.isRefuted(this.#view.tip)) {
+      if (this.#lastQuery) upstream.lied('blockHash', this.#view.tip.number, this.#lastQuery)
+      this.#view = undefined
+    }
+    this.fault = 'fault' in outcome ? outcome.fault : undefined
     if ('fault' in outcome) return this.#setProblem(outcome.fault.message)
     const tip = outcome.value
     canonical.cacheReported(tip)
     if (this.#view?.tip.identity === tip.identity) this.#view.askedAt = askedAt
     else this.#view = new UpstreamView(this.#deps, upstream, tip, askedAt)
     upstream.tip = tip
+    this.#lastQuery = query
     this.#setProblem(undefined)
   }
 

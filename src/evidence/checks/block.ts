@@ -1,8 +1,10 @@
 import { fromHex, type Hex } from '../../runtime/bytes.ts'
 import type { Exchange } from '../../upstream/send.ts'
+import { verifyAccessList } from '../../verify/access-list.ts'
 import type { BlockHeader } from '../../verify/block-header.ts'
 import { matchUncles, misstatesUncles, verifyBody } from '../../verify/body.ts'
 import { asRecord, type Claims, deniesHex, deniesNumber, isAbsent, isRecord } from '../../verify/claims.ts'
+import { coverageOf } from '../../verify/coverage.ts'
 import { type Check, Missing } from '../../verify/errors.ts'
 import { verifyHeader } from '../../verify/header.ts'
 import { data, hash, normalize } from '../../verify/rlp/codecs.ts'
@@ -53,7 +55,7 @@ export function checkBody(input: CheckInput, call: Exchange): Promise<Contradict
     const block = asRecord(reply, 'the block')
     const claimsHeader = asked === header.fields.number && !deniesHex(block.hash ?? '', header.hash)
     if (asked !== header.hash && !claimsHeader) throw new Missing()
-    const coverage = family.coverageOf(header.number)
+    const coverage = coverageOf(header, rules)
     if (coverage === 'most') family.partialVerifier?.block(header, block, rules)
     if (coverage !== 'all') return []
     const { value, misstated } = verifyBody(header, block, rules)
@@ -99,6 +101,15 @@ export function checkUncles({ header, rules: { family }, truth, calls: all }: Ch
     return items && listDifference('uncles', calls.map(resultOf), items, `block ${header.number}`)
   }
   return runVerifier(verify, describe)
+}
+
+export function checkAccessList({ header }: CheckInput, call: Exchange): Promise<Contradiction[]> {
+  const verify = (): FailedChecks => {
+    if (call.request.params[0] !== header.hash || !header.fields.blockAccessListHash) throw new Missing()
+    verifyAccessList(header, resultOf(call))
+    return []
+  }
+  return runVerifier(verify, () => `the access list of block ${header.number} does not have its hash`)
 }
 
 function hashAskedIn({ request }: Exchange): Hex {

@@ -2,6 +2,7 @@ import type { Hex } from '../../runtime/bytes.ts'
 import type { Exchange } from '../../upstream/send.ts'
 import type { Range } from '../../verify/block-header.ts'
 import { asCount, asList, asRecord, Claimed, type Claims, deniesHex, isAbsent } from '../../verify/claims.ts'
+import { coverageOf } from '../../verify/coverage.ts'
 import { type Check, Malformed, Missing } from '../../verify/errors.ts'
 import { type LogMatcher, logMatcher } from '../../verify/log-filter.ts'
 import { compareLogs, type LogReport, readLogReport } from '../../verify/log-report.ts'
@@ -46,11 +47,11 @@ function failedReceiptChecks(input: CheckInput): FailedChecks {
   const { header, rules, truth } = input
   const { family } = rules
   const claimed = claimedReceipts(input)
-  const coverage = family.coverageOf(header.number)
+  const coverage = coverageOf(header, rules)
   if (coverage === 'most') family.partialVerifier?.receipts(header, claimed, transactionsBeside(input, claimed), rules)
   if (coverage !== 'all') return []
   if (emptyReceiptsOf(header)) return [claimed.length > 0 ? 'receiptsRoot' : undefined]
-  const { value, misstated } = verifyReceipts(header, claimed, family)
+  const { value, misstated } = verifyReceipts(header, claimed, rules)
   const { body } = truth
   if (body?.transactionHashes.length !== value.claims.length) return [misstated]
   const ofParties = Array.from(readReceipts(value, family), (receipt) => {
@@ -91,7 +92,7 @@ export function checkLogs(input: CheckInput): Contradiction[] {
   const searches = callsTo(input.calls, 'eth_getLogs').map((call) => readLogsCall(input, call))
   const { header, isFinal, truth, rules } = input
   const { number } = header
-  if (rules.family.coverageOf(number) !== 'all') return []
+  if (coverageOf(header, rules) !== 'all') return []
   const search = searches.find(({ range }) => range.from <= number && number <= range.to)
   const { body, receipts } = truth
   if (!search || !body || !receipts) throw new Missing()
@@ -100,7 +101,7 @@ export function checkLogs(input: CheckInput): Contradiction[] {
   const claimed = search.report.get(number) ?? []
   const reported = claimed.map((log) => log.unchecked)
   if (!isSettled && reported.some(({ blockHash }) => blockHash !== header.hash)) throw new Missing()
-  const proven = placeLogs(readLogs(receipts, search.matcher.matches), header, body.transactionHashes)
+  const proven = placeLogs(readLogs(receipts, search.matcher.matches), header, body)
   const check = compareLogs(claimed, proven) ?? misplaced(reported, proven)
   if (!check && range.from === range.to && outOfRange.length > 0) {
     // Nodes differ on the edges of a range, but not on what a block's hash names.
@@ -124,7 +125,7 @@ function hasLogsAround(searches: readonly LogsCall[], number: number): boolean {
 /** Asked for this block alone, the upstream showed that it has the logs: it sent some of them, or the receipts. */
 function isWithheld({ header, calls, rules }: CheckInput, { range, report }: LogsCall, isSettled: boolean): boolean {
   if (range.from !== range.to) return false
-  return report.has(header.number) || (isSettled && !!verifyReceipts(header, receiptsIn(calls), rules.family))
+  return report.has(header.number) || (isSettled && !!verifyReceipts(header, receiptsIn(calls), rules))
 }
 
 function misplaced(reported: readonly BlockLog[], proven: readonly BlockLog[]): Check | undefined {

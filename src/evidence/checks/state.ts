@@ -1,8 +1,9 @@
 import type { Hex } from '../../runtime/bytes.ts'
 import type { Exchange } from '../../upstream/send.ts'
-import { type Account, commitsToState, verifyAccount, verifyCode } from '../../verify/account.ts'
+import { type Account, verifyAccount, verifyCode } from '../../verify/account.ts'
 import type { BlockHeader } from '../../verify/block-header.ts'
 import { asList, asRecord, type Claims } from '../../verify/claims.ts'
+import { stateCoverageOf } from '../../verify/coverage.ts'
 import { type Check, type Checked, Missing } from '../../verify/errors.ts'
 import { readFees } from '../../verify/fee-history.ts'
 import { address, hash, listOf, normalize } from '../../verify/rlp/codecs.ts'
@@ -57,8 +58,14 @@ export function checkFeeHistory(input: CheckInput, call: Exchange): Promise<Cont
   return runVerifier(verify, () => `block ${misstatedAt?.number} has a false base fee or gas ratio`)
 }
 
-function accountIn({ header }: CheckInput, call: Exchange, keys: Hex[], proof: unknown): Promise<Checked<Account>> {
+function accountIn(
+  { header, rules }: CheckInput,
+  call: Exchange,
+  keys: Hex[],
+  proof: unknown,
+): Promise<Checked<Account>> {
   const { params } = call.request
-  if (asRecord(params.at(-1)).blockHash !== header.hash || !commitsToState(header)) throw new Missing()
-  return verifyAccount(header, normalize(address, params[0]), keys, proof, async () => {})
+  if (asRecord(params.at(-1)).blockHash !== header.hash || stateCoverageOf(header, rules) === 'nothing')
+    throw new Missing()
+  return verifyAccount(header, normalize(address, params[0]), keys, proof, rules, async () => {})
 }

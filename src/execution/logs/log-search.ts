@@ -61,7 +61,7 @@ export class Logs {
       const { from, to, headers } = segment
       // Nothing is stored, so there are no segments to be joined.
       if (!headers && from === range.from && to === range.to) return this.#searchUpstreams(search, from, last)
-      if (headers) await this.#searchStored(search, segment, headers)
+      if (headers) await this.#searchStored(search, segment, headers, last)
       else {
         const top = to === last.number ? last : await consensus.at(to, request)
         if (!top) throw reorged()
@@ -83,7 +83,9 @@ export class Logs {
     if (to - from >= provenRange && (wideRanges === 'refuse' || config.minAssurance === 'proven'))
       throw new RangeTooLarge(range, from + provenRange - 1, from === range.from ? 'width' : 'size')
     const head = consensus.canonical.head as TrustedHeader
-    const wideTo = isVoted ? to : Math.max(from, Math.min(to, head.number - Math.min(PROVEN_TAIL, provenRange)))
+    const wideTo = isVoted
+      ? to
+      : Math.max(from, Math.min(to, head.number - Math.min(upstreams.blockTime.scale(PROVEN_TAIL), provenRange)))
     const [, firstProven] = await Promise.all([
       searchWideRange(this.#deps, search, { from, to: wideTo }),
       wideTo < to ? this.#proveEach(search, wideTo + 1, last) : last,
@@ -104,11 +106,12 @@ export class Logs {
     { matcher, addBlock, request }: LogSearch,
     { from, to }: Range,
     headers: StoredHeaders,
+    last: TrustedHeader,
   ): Promise<void> {
-    const { family } = this.#deps.upstreams.rules
+    const { proven } = this.#deps.blocks
     const candidates: number[] = []
     for (let number = from; number <= to; number++) {
-      if (!family.hasWholeBloom(number) || matcher.mayMatchBloom(headers.bloom(number))) candidates.push(number)
+      if (!proven.hasWholeBloom(last, number) || matcher.mayMatchBloom(headers.bloom(number))) candidates.push(number)
     }
     const prove = (number: number): Promise<void> =>
       request.aborted ? Promise.reject(outOfTime()) : addBlock(headers.header(number))

@@ -4,8 +4,8 @@ import type { Consensus } from '../../consensus/consensus.ts'
 import { agreedAmong, gather } from '../../quorum/gather.ts'
 import { askUpstreams, type HedgedRequest, type UpstreamResult } from '../../quorum/hedged-request.ts'
 import { ignoreRefusal, reorged } from '../../quorum/refusal.ts'
-import { countOperators, type UpstreamSet } from '../../quorum/upstream-set.ts'
-import type { Hex } from '../../runtime/bytes.ts'
+import type { UpstreamSet } from '../../quorum/upstream-set.ts'
+import { countOperators } from '../../quorum/voters.ts'
 import type { RequestContext } from '../../runtime/request.ts'
 import type { Send } from '../../upstream/send.ts'
 import type { Upstream, UpstreamQuery } from '../../upstream/upstream.ts'
@@ -14,6 +14,7 @@ import { Mismatch, Missing } from '../../verify/errors.ts'
 import type { ChainRules } from '../../verify/families/family.ts'
 import type { LogFilter, LogMatcher } from '../../verify/log-filter.ts'
 import { compareLogs, type LogReport, readLogReport, unanimousLogs } from '../../verify/log-report.ts'
+import type { Blocks } from '../blocks.ts'
 import { logFetcher } from './fetch-logs.ts'
 import { type LogCollector, lastBlockWithin, RangeTooLarge } from './log-collector.ts'
 
@@ -34,6 +35,7 @@ interface Deps {
   readonly config: Pick<ChainConfig, 'logs'>
   readonly upstreams: UpstreamSet
   readonly consensus: Consensus
+  readonly blocks: Blocks
 }
 
 /**
@@ -69,8 +71,8 @@ class WideSearch {
   readonly #deps: Deps
   readonly #search: LogSearch
   readonly #hedged: HedgedRequest<LogReport>
-  /** The hashes of the blocks whose receipts have been read. */
-  readonly #checked = new Map<number, Hex>()
+  /** The blocks whose receipts have been read. */
+  readonly #checked = new Map<number, TrustedHeader>()
 
   constructor(deps: Deps, search: LogSearch, hedged: HedgedRequest<LogReport>) {
     this.#deps = deps
@@ -111,14 +113,14 @@ class WideSearch {
     const header = await this.#deps.consensus.at(number, this.#search.request)
     if (!header) throw reorged()
     await this.#search.addBlock(header)
-    this.#checked.set(number, header.hash)
+    this.#checked.set(number, header)
     this.#withdrawFalseReports(number)
   }
 
   #withdrawFalseReports(number: number): void {
     const hedged = this.#hedged
     for (const { upstream, value } of hedged.results) {
-      const isOnAFork = value.get(number)?.some((log) => log.unchecked.blockHash !== this.#checked.get(number))
+      const isOnAFork = value.get(number)?.some((log) => log.unchecked.blockHash !== this.#checked.get(number)?.hash)
       if (isOnAFork && !this.#deps.consensus.canonical.isFinal(number)) hedged.withdraw(upstream, new Missing(), number)
       // Where the receipts were only voted on, a report that differs from them may be honest.
       else if (this.#compare(value, number) === 'inventedLog')
@@ -159,6 +161,6 @@ class WideSearch {
   }
 
   #isProvable(number: number): boolean {
-    return this.#deps.upstreams.rules.family.coverageOf(number) === 'all'
+    return this.#deps.blocks.proven.isProvable(this.#checked.get(number) as TrustedHeader)
   }
 }

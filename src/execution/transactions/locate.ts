@@ -16,9 +16,11 @@ import type { Send } from '../../upstream/send.ts'
 import type { Upstream, UpstreamQuery } from '../../upstream/upstream.ts'
 import type { TrustedHeader } from '../../verify/block-header.ts'
 import { asCount, asRecord, deniesHex, isAbsent, remember } from '../../verify/claims.ts'
+import { coverageOf } from '../../verify/coverage.ts'
 import { Mismatch, Missing } from '../../verify/errors.ts'
 import type { ChainRules } from '../../verify/families/family.ts'
 import { type SignedTransaction, transactionIn, verifyTransaction } from '../../verify/signed-transaction.ts'
+import { mayHaveUnknownForm } from '../../verify/unknown-forms.ts'
 import type { Blocks } from '../blocks.ts'
 
 export interface Position {
@@ -67,9 +69,15 @@ export class TransactionLocator {
     const found = await this.locateMined(hash, request)
     if (!found.position || (await consensus.isConfirmed(found.position.header.number, request))) return found
     const { header, index } = found.position
-    if (!blocks.proven.isProvable(header)) return { pending: derive(agreedHeader(header), () => undefined) }
-    const parts = combine([agreedHeader(header), await blocks.proven.body(header, request)])
-    return { pending: derive(parts, ([, body]) => transactionIn(body, index, upstreams.rules.family)) }
+    const prove = async (): Promise<Assured<SignedTransaction>> => {
+      const body = await blocks.proven.body(header, request)
+      // Refuses if a signature names no sender.
+      await blocks.proven.senders(body, request)
+      return derive(combine([agreedHeader(header), body]), ([, each]) =>
+        transactionIn(each, index, upstreams.rules.family),
+      )
+    }
+    return { pending: (await blocks.proven.ifProvable(header, prove)) ?? derive(agreedHeader(header), () => undefined) }
   }
 
   /** The same, whatever `confirmations` is. */
@@ -195,7 +203,9 @@ function hintQuery(hash: Hex, head: TrustedHeader, rules: ChainRules): UpstreamQ
       return isAbsent(reply) ? hint : { ...hint, signed: verifyTransaction(hash, reply, rules) }
     } catch (error) {
       // The hint may be good although the fields are not, and the block's body has the true ones.
-      if (rules.family.coverageOf(blockNumber ?? head.number) !== 'all') return hint
+      const isCovered =
+        coverageOf(head, rules) !== 'nothing' && rules.family.coverageOf(blockNumber ?? head.number) === 'all'
+      if (!isCovered || mayHaveUnknownForm(claims, rules)) return hint
       if (blockNumber === undefined) throw error
       if (error instanceof Mismatch) upstream.lied(error.check, blockNumber, query)
       return hint

@@ -1,13 +1,19 @@
-import { combine } from '../../quorum/assured.ts'
+import { combine, derive } from '../../quorum/assured.ts'
 import { toHex, toQuantity } from '../../runtime/bytes.ts'
+import { readAccessList } from '../../verify/access-list.ts'
 import { encodeBlock, rawHeader } from '../../verify/body.ts'
+import { asPresent } from '../../verify/claims.ts'
 import { proveHeader } from '../../verify/proven.ts'
 import { itemsOf } from '../../verify/rlp/encoded-list.ts'
-import { answer, listAnswer, withTransactions } from '../answer.ts'
+import { answer, listAnswer, outcomeAnswer, withTransactions } from '../answer.ts'
+import { RpcError } from '../errors.ts'
 import { blockMethod, requireBlock } from '../find-block.ts'
 import { type Method, method } from '../method.ts'
 import { type BlockId, blockId, flag, type Param, uint64 } from '../params.ts'
 import { blockJson, receiptJson, transactionJson, uncleJson } from '../serialize.ts'
+
+/** The specification's code for a block from before EIP-7928. */
+const NO_ACCESS_LIST = 4445
 
 /** Such methods come in pairs, by hash and by number, which differ in the parameter alone. */
 export type ByBlock = (block: Param<BlockId>) => Method
@@ -16,10 +22,9 @@ export const getBlock: ByBlock = (block) =>
   blockMethod<[boolean]>([block, flag], ({ upstreams, execution: { blocks }, answers }, request, header, isFull) =>
     answers.get(`block ${isFull} ${header.hash}`, request, async () => {
       const { family } = upstreams.rules
-      const transactions = isFull && blocks.proven.isProvable(header) && (await blocks.transactions(header, request))
+      const transactions = isFull && (await blocks.transactions(header, request))
       const details = await blocks.block(header, request)
-      if (!transactions)
-        return answer(details, (each) => (isFull && 'voted' in each ? each.voted : blockJson(each, family)))
+      if (!transactions) return answer(details, (each) => blockJson(each, family))
       const rest = answer(details, (each) => ({ ...blockJson(each, family), transactions: undefined }))
       return withTransactions(rest, await listAnswer(transactions, (each) => transactionJson(each, family)))
     }),
@@ -33,15 +38,30 @@ export const getBlockReceipts: Method = blockMethod<[]>(
     ),
 )
 
+export const getBlockAccessList: Method = blockMethod<[]>([blockId], async ({ execution }, request, header) => {
+  const { hash, encoded, fields } = header
+  if (!encoded) {
+    const call = { topic: 'accessList', method: 'eth_getBlockAccessList', params: [hash], block: header } as const
+    return outcomeAnswer(await execution.calls.agree({ ...call, isPinned: true, read: asPresent }, request))
+  }
+  if (!fields.blockAccessListHash)
+    throw new RpcError(NO_ACCESS_LIST, 'block access list not available for pre-Amsterdam blocks')
+  const list = await execution.blocks.proven.accessList(header, request)
+  return listAnswer(derive(list, readAccessList), (account) => account)
+})
+
 export const getBlockTransactionCount: ByBlock = (block) =>
   blockMethod<[]>([block], async ({ execution }, request, header) =>
     answer(await execution.blocks.transactionHashes(header, request), ({ length }) => toQuantity(length)),
   )
 
 export const getUncleCount: ByBlock = (block) =>
-  blockMethod<[]>([block], async ({ execution }, request, header) =>
-    answer(await execution.blocks.proven.uncles(header, request), ({ length }) => toQuantity(length)),
-  )
+  blockMethod<[]>([block], async ({ execution: { blocks } }, request, header) => {
+    if (header.encoded) return answer(await blocks.proven.uncles(header, request), ({ length }) => toQuantity(length))
+    return answer(await blocks.voted.block(header, request), ({ uncles }) =>
+      toQuantity(Array.isArray(uncles) ? uncles.length : 0),
+    )
+  })
 
 export const getUncle: ByBlock = (block) =>
   blockMethod<[number]>([block, uint64], async ({ execution }, request, header, index) =>

@@ -14,6 +14,9 @@ import { type BlockId, blockNumber, blockOrLatest, extra, hash, list, object, wi
 import type { ByBlock } from './blocks.ts'
 import { invalidRange } from './logs.ts'
 
+/** Besu takes only a block number in these. */
+const TAKE_NO_HASH: readonly string[] = ['eth_createAccessList', 'debug_traceCall', 'trace_call']
+
 export const ethCall: Method = method(
   [object, blockOrLatest, extra, extra],
   (services, request, call, id, state, block) =>
@@ -38,14 +41,18 @@ async function voteAtBlock(
   request: RequestContext,
   id: BlockId,
   name: string,
-  paramsWith: (pin: object) => unknown[],
+  paramsWith: (pin: unknown) => unknown[],
   read: VotedCall['read'] = asPresent,
 ): Promise<Answer> {
   const block = await requireBlock(services, request, id)
   const params = withoutTrailingGaps(paramsWith(pinTo(block)))
+  const byNumber = TAKE_NO_HASH.includes(name) ? withoutTrailingGaps(paramsWith(block.fields.number)) : undefined
   const topic = name.startsWith('eth_') ? 'call' : 'trace'
   return outcomeAnswer(
-    await services.execution.calls.agree({ topic, method: name, params, block, isPinned: true, read }, request),
+    await services.execution.calls.agree(
+      { topic, method: name, params, byNumber, block, isPinned: true, read },
+      request,
+    ),
   )
 }
 

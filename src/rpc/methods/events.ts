@@ -124,11 +124,13 @@ async function startingBlock(
   return latest
 }
 
-/** The weakest that any event to come may be. A family that votes on some blocks, however few, gives only `agreed`. */
-function eventAssurance({ upstreams, consensus }: Services, kind: 'heads' | 'logs'): Assured<unknown> {
+/** The weakest that any event to come may be. A chain that votes on some blocks, however few, gives only `agreed`. */
+function eventAssurance({ upstreams, consensus, execution }: Services, kind: 'heads' | 'logs'): Assured<unknown> {
   const head = consensus.canonical.head as TrustedHeader
-  const isVoted = !head.encoded || (kind === 'logs' && upstreams.rules.family.partialVerifier)
-  return isVoted ? agreedHeader(head) : proveHeader(head)
+  const { rules, unknownForms } = upstreams
+  const mayVoteOnLogs =
+    rules.family.partialVerifier || unknownForms.hasVotedBlocks || !execution.blocks.proven.isProvable(head)
+  return !head.encoded || (kind === 'logs' && mayVoteOnLogs) ? agreedHeader(head) : proveHeader(head)
 }
 
 function install({ config, events }: Services, start: StartEvents, query?: LogQuery): Answer {

@@ -1,8 +1,15 @@
+import { sendUnknownType } from '../../execution/transactions/send-unknown-type.ts'
+import type { Agreed } from '../../quorum/assured.ts'
 import { ignoreRefusal } from '../../quorum/refusal.ts'
 import { fromHex, type Hex } from '../../runtime/bytes.ts'
 import { type RequestContext, withDeadline } from '../../runtime/request.ts'
-import { BadTransaction, decodeRawTransaction, type SignedTransaction } from '../../verify/signed-transaction.ts'
-import { type Answer, localAnswer } from '../answer.ts'
+import {
+  BadTransaction,
+  decodeRawTransaction,
+  hasUnknownType,
+  type SignedTransaction,
+} from '../../verify/signed-transaction.ts'
+import { type Answer, answer, localAnswer } from '../answer.ts'
 import { executionError, RpcError, SERVER_ERROR } from '../errors.ts'
 import { type Method, method, type Services } from '../method.ts'
 import { bytes, optional, uint64 } from '../params.ts'
@@ -11,15 +18,17 @@ import { receiptAt } from './transactions.ts'
 /** EIP-7966: the transaction is in the pool, but was not mined in time. */
 const NOT_MINED_IN_TIME = 4
 
-export const sendRawTransaction: Method = method([bytes], async (services, request, raw) =>
-  localAnswer(await submit(services, request, raw)),
-)
+export const sendRawTransaction: Method = method([bytes], async (services, request, raw) => {
+  const hash = await submit(services, request, raw)
+  return typeof hash === 'string' ? localAnswer(hash) : answer(hash)
+})
 
 export const sendRawTransactionSync: Method = method(
   [bytes, optional(milliseconds, 0)],
   async (services, request, raw, wait) => {
     const { config, consensus, execution } = services
-    const hash = await submit(services, request, raw)
+    const sent = await submit(services, request, raw)
+    const hash = typeof sent === 'string' ? sent : sent.value
     const awaitReceipt = async (step: RequestContext): Promise<Answer | undefined> => {
       while (!step.aborted) {
         const head = await consensus.agreedHead(step)
@@ -40,12 +49,22 @@ export const sendRawTransactionSync: Method = method(
   },
 )
 
-/** Resolves with the hash, which is computed here and not taken from an upstream. */
-async function submit({ upstreams, consensus, execution }: Services, request: RequestContext, raw: Hex): Promise<Hex> {
+/** Resolves with the hash. It is computed here, unless a quorum gives another for a type that is not known. */
+async function submit(
+  { upstreams, consensus, execution }: Services,
+  request: RequestContext,
+  raw: Hex,
+): Promise<Hex | Agreed<Hex>> {
   await consensus.head.chainId(request)
+  const envelope = fromHex(raw)
+  if (upstreams.unknownForms.mayVote && hasUnknownType(envelope, upstreams.rules.family)) {
+    const result = await sendUnknownType(upstreams, raw, request)
+    if ('rejection' in result) throw executionError(result.rejection)
+    return result.hash
+  }
   let signed: SignedTransaction
   try {
-    signed = decodeRawTransaction(fromHex(raw), upstreams.rules)
+    signed = decodeRawTransaction(envelope, upstreams.rules)
   } catch (error) {
     throw error instanceof BadTransaction ? new RpcError(SERVER_ERROR, error.message) : error
   }

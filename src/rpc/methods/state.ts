@@ -1,13 +1,13 @@
 import pMap from 'p-map'
 import type { RpcProof } from 'viem'
-import type { StateQuery } from '../../execution/state.ts'
+import { pinTo, type StateQuery } from '../../execution/state.ts'
 import { type Assured, combine, derive } from '../../quorum/assured.ts'
 import { type Hex, toQuantity } from '../../runtime/bytes.ts'
 import type { RequestContext } from '../../runtime/request.ts'
-import type { Account } from '../../verify/account.ts'
-import { isRecord } from '../../verify/claims.ts'
-import { type Proven, proveHeader } from '../../verify/proven.ts'
-import { answer } from '../answer.ts'
+import { asPresent, isRecord } from '../../verify/claims.ts'
+import { stateCoverageOf } from '../../verify/coverage.ts'
+import { proveHeader } from '../../verify/proven.ts'
+import { answer, outcomeAnswer } from '../answer.ts'
 import { INVALID_PARAMS, RpcError } from '../errors.ts'
 import { requireBlock } from '../find-block.ts'
 import { type Method, method, type Services } from '../method.ts'
@@ -61,9 +61,17 @@ export const getProof: Method = method(
   [address, storageKeys, blockOrLatest],
   async (services, request, account, keys, id) => {
     const query = { ...(await stateAt(services, request, id)), address: account, needsProof: true }
+    const { state, calls } = services.execution
     const padded = keys.map((key) => key.padded)
+    const hasProofs = stateCoverageOf(query.header, services.upstreams.rules) === 'all'
+    const proven = hasProofs && (await state.account(query, padded))
+    if (!proven || !(await state.holdsBalance(query, proven))) {
+      const params = [account, padded, pinTo(query.header)]
+      const call = { topic: 'state', method: 'eth_getProof', params, block: query.header, isPinned: true } as const
+      return outcomeAnswer(await calls.agree({ ...call, read: asPresent }, request))
+    }
     return answer(
-      (await services.execution.state.account(query, padded)) as Proven<Account>,
+      proven,
       ({ slots, ...fields }): RpcProof => ({
         address: account,
         ...fields,

@@ -99,6 +99,7 @@ export const arbitrum: Family = {
     ...TYPES.map(([type, fields]) => [type, struct(fields)] as const),
   ]),
   unsignedTypes: new Map(TYPES.map(([type, , shown]) => [type, shown])),
+  unhashedKeys: ['l1BlockNumber', 'sendCount', 'sendRoot', 'gasUsedForL1', 'timeboosted'],
   hasPlainGasRatio: false,
   impliedBy,
   extras: {

@@ -12,7 +12,7 @@ import {
   recipient,
   struct,
 } from '../rlp/codecs.ts'
-import type { Coverage, Family } from './family.ts'
+import type { Coverage, Family, StateCoverage } from './family.ts'
 
 /** Consensus allows 32 bytes; chains that keep seals and validator lists there use a few thousand. */
 const MAX_EXTRA_DATA = 128 * 1024
@@ -87,9 +87,11 @@ export const ethereum: Family = {
     [3, struct([...dynamicFee, ['maxFeePerBlobGas', quantity], ['blobVersionedHashes', listOf(hash)], ...signature])],
     [4, struct([...dynamicFee, ['authorizationList', listOf(authorization)], ...signature])],
   ]),
+  unhashedKeys: [],
   maxUncles: 2,
   hasWithdrawals: true,
   hasPlainGasRatio: true,
   coverageOf: (): Coverage => 'all',
+  stateCoverageOf: (): StateCoverage => 'all',
   hasWholeBloom: (): boolean => true,
 }

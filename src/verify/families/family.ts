@@ -1,6 +1,8 @@
+import type { Hex } from '../../runtime/bytes.ts'
 import type { BlockHeader, HeaderFields } from '../block-header.ts'
 import type { Claims } from '../claims.ts'
 import type { Codec, DecodedFields, Field } from '../rlp/codecs.ts'
+import type { EncodedList } from '../rlp/encoded-list.ts'
 
 /**
  * How much of a block its hash proves. It follows from the height, so that nothing in a reply can switch a check off.
@@ -10,6 +12,9 @@ import type { Codec, DecodedFields, Field } from '../rlp/codecs.ts'
  * - `nothing`: the hash cannot be recomputed, so even the header is voted on.
  */
 export type Coverage = 'all' | 'most' | 'header' | 'nothing'
+
+/** How much of an account its leaf under `stateRoot` proves. `noBalance`: the chain keeps its ether in a contract. */
+export type StateCoverage = 'all' | 'noBalance' | 'nothing'
 
 /** For a family whose transactions or receipts carry fields that no root covers and that cannot be derived. */
 export interface Extras {
@@ -41,16 +46,21 @@ export interface Family {
   readonly unsignedTypes?: ReadonlyMap<number, (fields: DecodedFields) => DecodedFields>
   /** By type: fields hashed after a receipt's logs, if the receipt has the last of them. */
   readonly receiptTrailers?: ReadonlyMap<number, readonly Field[]>
+  /** Keys that this family's nodes add to blocks, transactions or receipts, and that are known not to be hashed. */
+  readonly unhashedKeys: readonly string[]
   readonly maxUncles: number
   /** If not, the list is empty whatever `withdrawalsRoot` holds. */
   readonly hasWithdrawals: boolean
   /** Whether the ratios in `eth_feeHistory` are `gasUsed` over `gasLimit`. */
   readonly hasPlainGasRatio: boolean
   coverageOf(number: number): Coverage
+  stateCoverageOf(number: number): StateCoverage
   /** Whether the header's bloom covers every log that nodes report for the block. */
   hasWholeBloom(number: number): boolean
   /** Fields that nodes add to a block, and to its receipts, which follow from the header. */
   impliedBy?(fields: HeaderFields): { readonly block: DecodedFields; readonly receipt: DecodedFields }
+  /** For a chain whose transactions, not its header, say at which millisecond a block was made. */
+  timestampMsOf?(header: BlockHeader, transactions: EncodedList): Hex | undefined
   readonly extras?: Extras
   readonly partialVerifier?: PartialVerifier
 }
@@ -68,9 +78,20 @@ export interface BlobSchedule {
   readonly knownUntil: number
 }
 
+/**
+ * How sure it is that a chain follows its family's rules.
+ * - `strict`: Ethereum, its testnets, and a chain set to `family: ethereum`. An unknown form is refused.
+ * - `known`: any other chain whose family is known or set. An unknown form is probably a fork, and is voted on.
+ * - `unknown`: Ethereum's rules are only a guess, so a quorum must also bear out what a proof means.
+ */
+export type Certainty = 'strict' | 'known' | 'unknown'
+
 /** What verification needs to know about one chain. */
 export interface ChainRules {
   readonly chainId: number
   readonly family: Family
+  readonly certainty: Certainty
   readonly blobSchedule?: BlobSchedule | undefined
+  /** The times of the latest forks that this release was made for. */
+  readonly forkTimes?: readonly number[] | undefined
 }

@@ -1,6 +1,7 @@
 import { arbitrum } from './arbitrum.ts'
+import { CHAIN_TABLE } from './chain-table.ts'
 import { ethereum } from './ethereum.ts'
-import type { BlobFork, ChainRules, Family } from './family.ts'
+import type { BlobFork, Certainty, ChainRules, Family } from './family.ts'
 import { KNOWN_CHAINS } from './known-chains.ts'
 import { opStack } from './op-stack.ts'
 import { opaque } from './opaque.ts'
@@ -18,11 +19,28 @@ export interface RuleOverrides {
 export function rulesFor(chainId: number, overrides: RuleOverrides = {}): ChainRules {
   const known = KNOWN_CHAINS.get(chainId)
   const forks = overrides.blobSchedule?.toSorted((a, b) => a.timestamp - b.timestamp)
-  const name = overrides.family ?? known?.family.name
+  const name = overrides.family ?? known?.family.name ?? CHAIN_TABLE.find(([id]) => id === chainId)?.[2]
+  // Naming a known chain's own family keeps what is known of its history.
+  const family = [...(known ? [known.family] : []), ...families].find((each) => each.name === name)
+  const isStrict = name === ethereum.name && (overrides.family !== undefined || known?.certainty === 'strict')
+  const certainty: Certainty = isStrict ? 'strict' : family ? 'known' : 'unknown'
   return {
     chainId,
-    // Naming a known chain's own family keeps what is known of its history.
-    family: [...(known ? [known.family] : []), ...families].find((family) => family.name === name) ?? ethereum,
+    family: family ?? ethereum,
+    certainty,
     blobSchedule: forks ? { forks, knownUntil: Number.POSITIVE_INFINITY } : known?.blobSchedule,
+    forkTimes: [...(known?.forkTimes ?? []), ...(forks ?? []).map(({ timestamp }) => timestamp)],
   }
+}
+
+/** For people: "Base, on Ethereum". Nothing for a chain that viem does not list. */
+export function describeChain(chainId: number): string | undefined {
+  const [, name, , parentId] = CHAIN_TABLE.find(([id]) => id === chainId) ?? []
+  const parent = CHAIN_TABLE.find(([id]) => id === parentId)?.[1]
+  return KNOWN_CHAINS.get(chainId)?.name ?? (parent ? `${name}, on ${parent}` : name)
+}
+
+/** The name of a family that has this transaction type. */
+export function familyWithType(type: number): string | undefined {
+  return families.find(({ transactionTypes }) => transactionTypes.has(type))?.name
 }

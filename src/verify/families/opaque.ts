@@ -1,11 +1,12 @@
 // Any chain whose hashes verirpc cannot recompute. Everything is served by a vote, and labelled `agreed`.
 import { ethereum } from './ethereum.ts'
-import type { Coverage, Family } from './family.ts'
+import type { Coverage, Family, StateCoverage } from './family.ts'
 
 export const opaque: Family = {
   ...ethereum,
   name: 'opaque',
   hasPlainGasRatio: false,
   coverageOf: (): Coverage => 'nothing',
+  stateCoverageOf: (): StateCoverage => 'nothing',
   hasWholeBloom: (): boolean => false,
 }

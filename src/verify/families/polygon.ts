@@ -63,7 +63,7 @@ function verifyBlockReceipts(
   if (emptyReceiptsOf(header)) throwIfFailed(receipts.length > 0 ? 'receiptsRoot' : undefined)
   else {
     const withSync = { ...family, transactionTypes: new Map([...family.transactionTypes, [STATE_SYNC, neverEncoded]]) }
-    throwIfFailed(verifyReceipts(header, receipts, withSync).misstated)
+    throwIfFailed(verifyReceipts(header, receipts, { ...rules, family: withSync }).misstated)
   }
   // `receiptsRoot` fixes how many transactions there are, and their types.
   const typesOf = (items: readonly Claims[]): string => items.map(({ type }) => Number(type ?? 0)).join()
