@@ -4,6 +4,8 @@ import { check } from '../../src/commands/check.ts'
 import { chooseChain } from '../../src/commands/one-chain.ts'
 import { parseConfig } from '../../src/config/resolve.ts'
 import { FAMILY_NAMES } from '../../src/verify/families/index.ts'
+import { novelTypeChain, UNKNOWN_ID } from '../families/chains.ts'
+import { set, tamper } from '../families/forge.ts'
 import { addressOf, extend, makeChain } from '../support/chain.ts'
 import { FakeProvider, RpcError, SECRET_KEY } from '../support/provider.ts'
 import { makeState } from '../support/state.ts'
@@ -16,8 +18,13 @@ const blocks = { stateRoot: state.stateRoot, contents: (number: number) => (numb
 const chain = await makeChain({ length: 121, ...blocks })
 const fork = await extend(chain.slice(0, 110), 11, { ...blocks, salt: 'fork' })
 
-async function checkAfter(prepare: (providers: Three) => unknown, settings: object = {}, each: object = {}) {
-  const providers = (await Promise.all([0, 1, 2].map(() => FakeProvider.start(chain)))) as Three
+async function checkAfter(
+  prepare: (providers: Three) => unknown,
+  settings: object = {},
+  each: object = {},
+  blocks = chain,
+) {
+  const providers = (await Promise.all([0, 1, 2].map(() => FakeProvider.start(blocks)))) as Three
   for (const provider of providers) {
     onTestFinished(() => provider.close())
     Object.assign(provider.node.methods, state.methods)
@@ -125,4 +132,30 @@ test('suspects a checkpoint that every upstream contradicts, and not the family'
   const { report, text } = await checkAfter(() => {}, { checkpoint: { number: '50', hash: `0x${'12'.repeat(32)}` } })
   expect(report.findings.at(-1)).toMatch(/no upstream has the checkpoint/)
   expect(text).not.toMatch(/family|Mend or add/)
+})
+
+const header = { stateRoot: state.stateRoot }
+const onChain = (chainId: number) => makeChain({ chainId, length: 3, contents: busy, ...header })
+
+test.each([
+  ['Ethereum', onChain(1), 'proven proven proven agreed', /^Ethereum is read by the ethereum rules. .* is refused.$/m],
+  ['Metis', onChain(1088), 'proven agreed proven agreed', /Balances: agreed \(this chain does not keep its ether/],
+  ['Blast', onChain(81457), 'proven agreed agreed agreed', /^Blast \(on Ethereum\) is read by the op-stack rules/m],
+  ['HyperEVM', onChain(999), 'agreed proven proven agreed', /roots do not cover all that nodes show/],
+  ['Cronos', onChain(25), 'agreed agreed agreed agreed', /block hashes cannot be recomputed/],
+  [
+    'an unknown chain',
+    novelTypeChain(UNKNOWN_ID, { header }),
+    'agreed proven proven agreed',
+    /not know this chain.*type 0x5b/s,
+  ],
+])('says what will be proven on %s, and why', async (_, blocks, labels, why) => {
+  const { report, text } = await checkAfter(() => {}, {}, {}, await blocks)
+  expect([report.ok, report.rules?.labels.map(({ assurance }) => assurance).join(' ')]).toEqual([true, labels])
+  expect(text).toMatch(why)
+})
+
+test('finds an upstream that alone shows an unknown form', async () => {
+  const { report } = await checkAfter(([a]) => tamper('transactions', set(0, { type: '0x5b', value: '0x1' }), a))
+  expect(report.findings).toEqual(['a sent block 118 in a form that others do not. Replace it'])
 })

@@ -247,6 +247,14 @@ describe('sending', async () => {
     expect((await (await proxy.post([...sends, pending])).json()).at(-1).result).toBe('0x4')
   })
 
+  test('and waiting for the receipt ends at `timeout`, however long the client would wait', async () => {
+    const { proxy, providers } = await startWorld(chain, { settings: { timeout: '1s' } })
+    teach('eth_sendRawTransaction', keccak256(raw), ...providers)
+    const { error } = await proxy.call('eth_sendRawTransactionSync', raw, '0xffffffff')
+    expect(error).toMatchObject({ code: 4, data: keccak256(raw) })
+    expect(providers[0].node.callsTo('eth_getTransactionByHash')).not.toEqual([])
+  })
+
   test.each([
     ['0x', 'typed transaction too short'],
     ['0x00c0', 'transaction type not supported'],

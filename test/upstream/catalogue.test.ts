@@ -22,6 +22,7 @@ const REVERT = { means: 'execution reverted' }
 const KNOWN = { means: 'already known' }
 const LOW = { means: 'nonce too low' }
 const POOR = { means: 'insufficient funds for gas * price + value' }
+const OVER_CAP = { means: 'transaction gas limit too high' }
 const UNSTATED = { limit: 'unstated' } as const
 const SLOW = { status: 429, wait: 1000 }
 const WOULD_WORK = 'this block range should work: [0x100, 0x2f3]'
@@ -138,6 +139,13 @@ const CATALOGUE: Row[] = [
   ['Ankr', -32090, 'Too many requests, reason: call rate limit exhausted, retry in 10s', 'rateLimited', { status: 429, wait: 10_000 }],
   ['Ankr', -32090, 'Too many requests, reason: call rate limit exhausted, retry in 10m0s', 'rateLimited', { status: 429, wait: 600_000 }],
   ['Ankr', -32000, 'Unauthorized: You must authenticate your request with an API key', 'denied'],
+  ['Ankr', -32075, 'Method disabled, reason: restricted by blockchain schema', 'unsupported'],
+  ['1RPC', -32602, 'eth_getLogs is limited to 0 - 50 blocks range', 'tooBig', { limit: 50 }],
+  ['Tatum', -16412, 'Requested range is over limit of 100', 'tooBig', { limit: 100 }],
+  ['Sentio', 8, 'public eth_getLogs is limited to 100 blocks', 'tooBig', { status: 429, limit: 100 }],
+  ['Geth', -32000, 'transaction gas limit too high (cap: 16777216, tx: 20000000)', 'judged', OVER_CAP],
+  ['Besu', -32005, 'Transaction gas limit cap exceeded', 'judged', OVER_CAP],
+  ['Reth', -32000, 'exceeds max transaction gas limit', 'judged', OVER_CAP],
   ['dRPC', -32000, 'ranges over 10000 blocks are not supported on freetier', 'tooBig', { limit: 10_000 }],
   ['dRPC', 30, 'Request timeout on the free tier, please upgrade your tier', 'error'],
   ['dRPC', -32000, 'token is invalid', 'denied'],

@@ -33,11 +33,11 @@ export function rulesFor(chainId: number, overrides: RuleOverrides = {}): ChainR
   }
 }
 
-/** For people: "Base, on Ethereum". Nothing for a chain that viem does not list. */
+/** For people: "Base (on Ethereum)". Nothing for a chain that viem does not list. */
 export function describeChain(chainId: number): string | undefined {
   const [, name, , parentId] = CHAIN_TABLE.find(([id]) => id === chainId) ?? []
   const parent = CHAIN_TABLE.find(([id]) => id === parentId)?.[1]
-  return KNOWN_CHAINS.get(chainId)?.name ?? (parent ? `${name}, on ${parent}` : name)
+  return KNOWN_CHAINS.get(chainId)?.name ?? (parent ? `${name} (on ${parent})` : name)
 }
 
 /** The name of a family that has this transaction type. */
