@@ -3,6 +3,7 @@ import { Consensus } from './consensus/consensus.ts'
 import { HeadChannel } from './events/channel.ts'
 import { FilterTable } from './events/filter-table.ts'
 import { LogChannel } from './events/log-channel.ts'
+import { BlockCoverage } from './execution/block-coverage.ts'
 import { Blocks } from './execution/blocks.ts'
 import { Calls, MethodNotOffered } from './execution/calls.ts'
 import type { LoadShedder } from './execution/load-shedder.ts'
@@ -68,9 +69,10 @@ export function createClient<M extends Metrics>(config: ChainConfig, host: Host<
   const consensus = new Consensus({ config, upstreams, log, metrics, closing, version }, cache)
   const proven = new ProvenBlocks({ config, upstreams, canonical: consensus.canonical, loadShedder }, cache)
   const voted = new VotedBlocks(upstreams, consensus.headers.reader, proven, cache)
-  const blocks = new Blocks(upstreams, consensus.forks, proven, voted)
+  const coverage = new BlockCoverage(upstreams, cache)
+  const blocks = new Blocks({ upstreams, forks: consensus.forks, coverage, proven, voted })
   const newestBlocks = new NewestBlocks({ upstreams, consensus, blocks, log, closing })
-  proven.onRefusal = (header: TrustedHeader, refusal: Refusal): void => newestBlocks.noteRefusal(header, refusal)
+  coverage.onRefusal = (header: TrustedHeader, refusal: Refusal): void => newestBlocks.noteRefusal(header, refusal)
   const state = new State(upstreams, cache)
   const locator = new TransactionLocator({ upstreams, consensus, blocks }, cache)
   const sender = new TransactionSender({ upstreams, consensus, state, locator })

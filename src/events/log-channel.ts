@@ -28,7 +28,7 @@ export class LogChannel extends Channel<LazyLogs, LogEvent, LiveLogFilter> {
   }
 
   override async load(header: TrustedHeader, request: RequestContext): Promise<LazyLogs | undefined> {
-    const { proven, voted } = this.#blocks
+    const { coverage, proven, voted } = this.#blocks
     const matchers = [...this.subscribers].flatMap(({ filter }) =>
       this.#mayMatch(filter, header) ? filter.matcher : [],
     )
@@ -45,7 +45,7 @@ export class LogChannel extends Channel<LazyLogs, LogEvent, LiveLogFilter> {
         derive(body, ({ transactionHashes, timestampMs }) => ({ transactionHashes, timestampMs })),
       )
     }
-    const decode = await proven.ifProvable(header, prove)
+    const decode = await coverage.ifProvable(header, prove)
     if (decode) return decode === 'none' ? undefined : decode
     const logs = await voted.logs(header, request)
     return () => logs
@@ -65,7 +65,7 @@ export class LogChannel extends Channel<LazyLogs, LogEvent, LiveLogFilter> {
   }
 
   #mayMatch({ from, to, matcher }: LiveLogFilter, header: TrustedHeader): boolean {
-    return header.number >= from && header.number <= to && !this.#blocks.proven.noLogs(header, matcher)
+    return header.number >= from && header.number <= to && !this.#blocks.coverage.noLogs(header, matcher)
   }
 }
 

@@ -59,11 +59,11 @@ export async function gatherTruth(
   { header, calls }: { header: TrustedHeader; calls: readonly Exchange[] },
   request: RequestContext,
 ): Promise<Truth> {
-  const { proven: blocks, voted } = execution.blocks
+  const { coverage, proven: blocks, voted } = execution.blocks
   const has = (...methods: string[]): boolean => callsTo(calls, ...methods).length > 0
   const fetch = async <T>(isWanted: boolean, get: () => Promise<T>): Promise<T | undefined> =>
     isWanted ? get().catch(ignoreRefusal) : undefined
-  const isProvable = blocks.isProvable(header)
+  const isProvable = coverage.isProvable(header)
   const hasBlock = callsTo(calls, 'eth_getBlockByHash', 'eth_getBlockByNumber').some(({ request }) => request.params[1])
   const hasReceipts = has('eth_getBlockReceipts', 'eth_getTransactionReceipt', 'eth_getLogs')
   const hasTransaction = has('eth_getTransactionByHash')

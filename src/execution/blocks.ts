@@ -15,6 +15,7 @@ import { misstatedParties, type Parties } from '../verify/receipt-claims.ts'
 import type { OutcomeField } from '../verify/receipts.ts'
 import { itemAt } from '../verify/rlp/encoded-list.ts'
 import { envelopeType, readTransaction, type Transaction } from '../verify/transaction.ts'
+import type { BlockCoverage } from './block-coverage.ts'
 import type { ProvenBlocks } from './proven-blocks.ts'
 import { hashesIn, type VotedBlock, type VotedBlocks } from './voted-blocks.ts'
 
@@ -47,14 +48,24 @@ export interface ReceiptDetails extends Omit<TransactionDetails, 'from'> {
   readonly blobGasPrice: Hex | undefined
 }
 
+interface Deps {
+  readonly upstreams: Pick<UpstreamSet, 'rules'>
+  readonly forks: ForkSchedule
+  readonly coverage: BlockCoverage
+  readonly proven: ProvenBlocks
+  readonly voted: VotedBlocks
+}
+
 /** A block's contents for clients: proven where the header covers them, and otherwise voted on. */
 export class Blocks {
+  readonly coverage: BlockCoverage
   readonly proven: ProvenBlocks
   readonly voted: VotedBlocks
   readonly #upstreams: Pick<UpstreamSet, 'rules'>
   readonly #forks: ForkSchedule
 
-  constructor(upstreams: Pick<UpstreamSet, 'rules'>, forks: ForkSchedule, proven: ProvenBlocks, voted: VotedBlocks) {
+  constructor({ upstreams, forks, coverage, proven, voted }: Deps) {
+    this.coverage = coverage
     this.#upstreams = upstreams
     this.#forks = forks
     this.proven = proven
@@ -66,23 +77,24 @@ export class Blocks {
    * one. The receipts are proven, or where the header cannot prove them, voted on.
    */
   async logs(header: TrustedHeader, matcher: LogMatcher, request: RequestContext): Promise<Assured<BlockLog[]>> {
-    const { proven, voted } = this
     return (
-      proven.noLogs(header, matcher) ??
-      (await proven.ifProvable(header, () => this.#provenLogs(header, matcher, request))) ??
-      derive(await voted.logs(header, request), (all) => all.filter((log) => matcher.matches(log.address, log.topics)))
+      this.coverage.noLogs(header, matcher) ??
+      (await this.coverage.ifProvable(header, () => this.#provenLogs(header, matcher, request))) ??
+      derive(await this.voted.logs(header, request), (all) =>
+        all.filter((log) => matcher.matches(log.address, log.topics)),
+      )
     )
   }
 
   async block(header: TrustedHeader, request: RequestContext): Promise<Assured<BlockDetails | Voted<VotedBlock>>> {
-    const parts = await this.proven.ifProvable(header, () => this.proven.bodyWithUncles(header, request))
+    const parts = await this.coverage.ifProvable(header, () => this.proven.bodyWithUncles(header, request))
     if (!parts) return derive(await this.voted.block(header, request), (voted) => ({ voted }))
     const votedFields = (await this.voted.unknownExtras('block', parts[0], request))?.value[0]
     return derive(combine(parts), ([body, uncles]) => ({ header, body, uncles, votedFields }))
   }
 
   async transactionHashes(header: TrustedHeader, request: RequestContext): Promise<Assured<readonly Hex[]>> {
-    const body = await this.proven.ifProvable(header, () => this.proven.body(header, request))
+    const body = await this.coverage.ifProvable(header, () => this.proven.body(header, request))
     return body
       ? derive(body, (each) => each.transactionHashes)
       : derive(await this.voted.block(header, request), hashesIn)
@@ -95,7 +107,7 @@ export class Blocks {
     only?: number,
   ): Promise<Assured<Iterable<TransactionDetails | Voted>>> {
     return (
-      (await this.proven.ifProvable(header, () => this.#provenTransactions(header, request, only))) ??
+      (await this.coverage.ifProvable(header, () => this.#provenTransactions(header, request, only))) ??
       derive(await this.voted.block(header, request), (block) =>
         pick(block.transactions, only).map((voted) => ({ voted })),
       )
@@ -109,7 +121,7 @@ export class Blocks {
     only?: number,
   ): Promise<Assured<Iterable<ReceiptDetails | Voted>>> {
     return (
-      (await this.proven.ifProvable(header, () => this.#provenReceipts(header, request, only))) ??
+      (await this.coverage.ifProvable(header, () => this.#provenReceipts(header, request, only))) ??
       derive(await this.voted.receipts(header, request), (all) => all.map((voted) => ({ voted })))
     )
   }

@@ -4,7 +4,6 @@ import { firstVerified } from '../quorum/first-verified.ts'
 import { askUpstreams } from '../quorum/hedged-request.ts'
 import { Refusal } from '../quorum/refusal.ts'
 import { LoadingCache, SingleFlight } from '../quorum/single-flight.ts'
-import { UnknownFormRefusal } from '../quorum/unknown-forms.ts'
 import type { UpstreamSet } from '../quorum/upstream-set.ts'
 import { type Hex, toQuantity } from '../runtime/bytes.ts'
 import { type CachePartition, HEX_SIZE, type MemoryCache } from '../runtime/cache.ts'
@@ -14,16 +13,13 @@ import type { Send } from '../upstream/send.ts'
 import { type QuerySubject, RECENT_BLOCKS, type Upstream, type UpstreamQuery } from '../upstream/upstream.ts'
 import type { TrustedHeader } from '../verify/block-header.ts'
 import { type BlockBody, misstatesUncles, type Uncles } from '../verify/body.ts'
-import { coverageOf, hasWholeBloom } from '../verify/coverage.ts'
 import { type Check, type Checked, Mismatch, type ReplyPart, UnknownForm } from '../verify/errors.ts'
 import { type ReportedHeader, verifyHeader } from '../verify/header.ts'
-import type { LogMatcher } from '../verify/log-filter.ts'
 import {
   type Proven,
   proveAccessList,
   proveBody,
   proveEmpty,
-  proveNoLogs,
   proveReceipts,
   proveSenders,
   proveUncles,
@@ -65,15 +61,11 @@ export class ProvenBlocks {
   readonly sources: BlockSource[] = []
   /** For the parts whose replies had keys that the family does not know: where those were. */
   readonly unknownKeys: WeakMap<Proven<unknown>, readonly ReplyPart[]> = new WeakMap()
-  /** Hears of each part that no upstream could prove. */
-  onRefusal: ((header: TrustedHeader, refusal: Refusal) => void) | undefined
   readonly #deps: Deps
   readonly #cached: { readonly [P in Part]: CachePartition<ProvenPart<P>> }
   readonly #flights = new SingleFlight<unknown>()
   readonly #senders: LoadingCache<Proven<readonly Hex[]>>
   readonly #accessLists: LoadingCache<Proven<Uint8Array>>
-  /** The blocks that have turned out to have an unknown form, and are voted on. */
-  readonly #votedOn: CachePartition<true>
   /** Who sent each part, until they are blamed for it: one reply counts as one lie. */
   readonly #suppliers = new WeakMap<Proven<unknown>, Upstream>()
 
@@ -93,38 +85,6 @@ export class ProvenBlocks {
     }
     this.#senders = new LoadingCache(cache, 'senders', ({ value }) => HEX_SIZE * value.length)
     this.#accessLists = new LoadingCache(cache, 'accessList', ({ value }) => value.length)
-    this.#votedOn = cache.partition('votedContent', () => 0)
-  }
-
-  /** Whether the header's roots cover all that nodes show of the block, as far as is known before it is fetched. */
-  isProvable(header: TrustedHeader): boolean {
-    const { rules, unknownForms } = this.#deps.upstreams
-    if (coverageOf(header, rules) !== 'all') return false
-    return !unknownForms.hasVotedBlocks || !(unknownForms.areRootsPartial || this.#votedOn.peek(header.hash))
-  }
-
-  /** What `prove` gives. Nothing if the block must be voted on, which may only show once its form has been seen. */
-  async ifProvable<T>(header: TrustedHeader, prove: () => Promise<T>): Promise<T | undefined> {
-    if (!this.isProvable(header)) return undefined
-    try {
-      return await prove()
-    } catch (error) {
-      if (!(error instanceof Refusal)) throw error
-      if (error instanceof UnknownFormRefusal && error.mayVote) return void this.#votedOn.set(header.hash, true)
-      this.onRefusal?.(header, error)
-      throw error
-    }
-  }
-
-  /** Whether the bloom of the block at `number` can rule logs out, on the chain that has this header. */
-  hasWholeBloom(header: TrustedHeader, number: number = header.number): boolean {
-    const { rules, unknownForms } = this.#deps.upstreams
-    return !unknownForms.areRootsPartial && hasWholeBloom(header, rules, number)
-  }
-
-  /** Nothing, unless the header's bloom rules out every log that could match. */
-  noLogs(header: TrustedHeader, matcher: LogMatcher): Proven<never[]> | undefined {
-    return this.hasWholeBloom(header) ? proveNoLogs(header, matcher, this.#deps.upstreams.rules) : undefined
   }
 
   /** For the bytes under the roots, which are the same whatever else nodes show. */

@@ -45,9 +45,9 @@ const METHODS: Readonly<Record<ReplyKind, string>> = {
 export async function findTruth(chain: NodeClient, block: AuditedBlock, signal: AbortSignal): Promise<Truth> {
   const { header } = block
   const { rules, timeouts } = chain.upstreams
-  const { proven } = chain.execution.blocks
+  const { coverage, proven } = chain.execution.blocks
   const [blocks, receipts] = [[...callsOf(block, 'block').values()], [...callsOf(block, 'receipts').values()]]
-  const isProvable = proven.isProvable(header)
+  const isProvable = coverage.isProvable(header)
   const keepBody = ([call]: readonly Exchange[]): void =>
     proven.keep(proveBody(header, new Claimed(resultOf(call as Exchange)), rules), { topic: 'body' })
   const keepReceipts = (calls: readonly Exchange[]): void =>
@@ -73,7 +73,7 @@ export function blockChecker(
   /** Compares with the other upstreams what the header does not prove. */
   const vote = ({ name }: Upstream, kind: ReplyKind, calls: readonly Exchange[]): ReplyResult => {
     const { extras } = upstreams.rules.family
-    const isProvable = execution.blocks.proven.isProvable(header)
+    const isProvable = execution.blocks.coverage.isProvable(header)
     const hasExtras = kind !== 'logs' && extras?.replies.includes(kind === 'block' ? 'transactions' : kind)
     if ((isProvable && !hasExtras) || calls.length === 0) return undefined
     votersByKind[kind] ??= [...callsOf(block, kind)].map(([each, sent]) => voterOf(each, sent, secrets))

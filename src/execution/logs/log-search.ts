@@ -108,10 +108,10 @@ export class Logs {
     headers: StoredHeaders,
     last: TrustedHeader,
   ): Promise<void> {
-    const { proven } = this.#deps.blocks
+    const { coverage } = this.#deps.blocks
     const candidates: number[] = []
     for (let number = from; number <= to; number++) {
-      if (!proven.hasWholeBloom(last, number) || matcher.mayMatchBloom(headers.bloom(number))) candidates.push(number)
+      if (!coverage.hasWholeBloom(last, number) || matcher.mayMatchBloom(headers.bloom(number))) candidates.push(number)
     }
     const prove = (number: number): Promise<void> =>
       request.aborted ? Promise.reject(outOfTime()) : addBlock(headers.header(number))

@@ -161,6 +161,6 @@ class WideSearch {
   }
 
   #isProvable(number: number): boolean {
-    return this.#deps.blocks.proven.isProvable(this.#checked.get(number) as TrustedHeader)
+    return this.#deps.blocks.coverage.isProvable(this.#checked.get(number) as TrustedHeader)
   }
 }

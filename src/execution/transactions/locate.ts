@@ -77,7 +77,9 @@ export class TransactionLocator {
         transactionIn(each, index, upstreams.rules.family),
       )
     }
-    return { pending: (await blocks.proven.ifProvable(header, prove)) ?? derive(agreedHeader(header), () => undefined) }
+    return {
+      pending: (await blocks.coverage.ifProvable(header, prove)) ?? derive(agreedHeader(header), () => undefined),
+    }
   }
 
   /** The same, whatever `confirmations` is. */

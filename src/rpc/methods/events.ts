@@ -129,7 +129,7 @@ function eventAssurance({ upstreams, consensus, execution }: Services, kind: 'he
   const head = consensus.canonical.head as TrustedHeader
   const { rules, unknownForms } = upstreams
   const mayVoteOnLogs =
-    rules.family.partialVerifier || unknownForms.hasVotedBlocks || !execution.blocks.proven.isProvable(head)
+    rules.family.partialVerifier || unknownForms.hasVotedBlocks || !execution.blocks.coverage.isProvable(head)
   return !head.encoded || (kind === 'logs' && mayVoteOnLogs) ? agreedHeader(head) : proveHeader(head)
 }
 
