@@ -4,8 +4,9 @@ import { Syncer } from '../archive/syncer.ts'
 import type { ChainConfig, Config } from '../config/config.ts'
 import { openEvidence } from '../evidence/open-evidence.ts'
 import type { NodeClient } from '../node/host.ts'
-import { pause, withRetries } from '../node/retry.ts'
+import { withRetries } from '../node/retry.ts'
 import { Refusal } from '../quorum/refusal.ts'
+import { sleep } from '../runtime/async.ts'
 import type { Range } from '../verify/block-header.ts'
 import { type CommandResult, CouldNotRun, EXIT_ERROR, EXIT_FINDING, EXIT_OK } from './command-result.ts'
 import { openChainAlone } from './one-chain.ts'
@@ -80,7 +81,7 @@ async function sync(chain: NodeClient, options: SyncOptions, signal: AbortSignal
         if (!signal.aborted) reached = Math.max(reached, to)
         if (options.follows) {
           const idle = Math.min(MAX_IDLE_MS, Math.max(FOLLOW_MS, IDLE_FACTOR * (performance.now() - start)))
-          await pause(idle, signal)
+          await sleep(idle, signal)
           finalized = await finalizedHeight(chain, signal)
         }
       } catch (error) {
@@ -122,7 +123,7 @@ async function firstFinalizedHeight(chain: NodeClient, { follows }: SyncOptions,
 async function waitOut({ log }: NodeClient, error: unknown, signal: AbortSignal): Promise<void> {
   if (!(error instanceof Refusal) || error.reason === 'halted') throw error
   if (!signal.aborted) log.warn(`the sync will go on when it can: ${error.message}`)
-  await pause(FOLLOW_MS, signal)
+  await sleep(FOLLOW_MS, signal)
 }
 
 async function finalizedHeight(chain: NodeClient, signal: AbortSignal): Promise<number> {

@@ -4,7 +4,7 @@ import { timeoutsOf } from '../config/timeouts.ts'
 import { warningsAboutMethods } from '../rpc/configured-methods.ts'
 import { withDeadline } from '../runtime/request.ts'
 import { compareTips, plurality, type TipComparison } from './check/compare-tips.ts'
-import { reportRules } from './check/labels.ts'
+import { NO_PROOFS, reportRules } from './check/labels.ts'
 import type { CheckReport, UpstreamReport } from './check/report.ts'
 import { UpstreamProbe } from './check/upstream-probe.ts'
 import { CONTRADICTS_CHECKPOINT, reportOn } from './check/upstream-report.ts'
@@ -38,9 +38,13 @@ async function summarize(
   }))
   const sound = upstreams.filter(({ problem }) => !problem)
   const soundOperators = operatorsOf(sound).length
+  const probes = tips.statuses.filter((_, index) => !upstreams[index]?.problem).map(({ probe }) => probe)
+  const rules = await reportRules(probes, sound)
+  // Elsewhere it is the chain, not the upstreams, that keeps state from being proven.
+  const remedy = rules?.labels.some(({ why }) => why === NO_PROOFS) ? 'Add one that offers eth_getProof' : undefined
   const findings = [
     ...upstreams.flatMap((each) => (each.problem ? `${each.name} ${each.problem}` : [])),
-    ...chainFindings(config, upstreams),
+    ...chainFindings(config, upstreams, remedy),
   ]
   return {
     ok: findings.length === 0,
@@ -53,12 +57,9 @@ async function summarize(
     mayFail: soundOperators - quorum,
     mayLie: quorum - 1,
     upstreams,
-    rules: await reportRules(
-      tips.statuses.filter((_, index) => !upstreams[index]?.problem).map(({ probe }) => probe),
-      sound,
-    ),
+    rules,
     findings,
-    notes: [...warningsAbout(config), ...warningsAboutMethods(config.methods), ...notesOn(config, sound)],
+    notes: [...warningsAbout(config), ...warningsAboutMethods(config.methods), ...notesOn(config, sound, remedy)],
   }
 }
 
@@ -77,7 +78,11 @@ function oddFormOf({ block }: UpstreamReport, all: readonly UpstreamReport[]): s
     : null
 }
 
-function chainFindings({ quorum, minAssurance }: ChainConfig, upstreams: readonly UpstreamReport[]): string[] {
+function chainFindings(
+  { quorum, minAssurance }: ChainConfig,
+  upstreams: readonly UpstreamReport[],
+  remedy?: string,
+): string[] {
   const sound = upstreams.filter(({ problem }) => !problem)
   if (upstreams.length > 1 && upstreams.every(({ problem }) => problem === CONTRADICTS_CHECKPOINT))
     return ['no upstream has the checkpoint, so its number or hash is likely mistyped']
@@ -90,7 +95,7 @@ function chainFindings({ quorum, minAssurance }: ChainConfig, upstreams: readonl
   if (short > 0) findings.push(`the quorum of ${quorum} is ${short} short of sound operators. Mend or add upstreams`)
   if (minAssurance === 'proven' && sound.length > 0) {
     if (!sound.some(({ proofs }) => proofs)) {
-      findings.push('no upstream proves state, so minAssurance refuses it. Add one that offers eth_getProof')
+      findings.push(`no upstream proves state, so minAssurance refuses it. ${remedy ?? 'Lower it to agreed'}`)
     }
     if (!sound.some(({ block }) => block?.assurance === 'proven')) {
       findings.push('blocks are only agreed, so minAssurance refuses them. Lower it to agreed')
@@ -99,15 +104,13 @@ function chainFindings({ quorum, minAssurance }: ChainConfig, upstreams: readonl
   return findings
 }
 
-function notesOn({ minAssurance }: ChainConfig, sound: readonly UpstreamReport[]): string[] {
+function notesOn({ minAssurance }: ChainConfig, sound: readonly UpstreamReport[], remedy?: string): string[] {
   if (sound.length === 0) return []
   const notes = sound.flatMap(({ name, receipts, logRange }) => [
     ...(receipts === 'oneByOne' ? [`${name} gives receipts one by one, at a call for each transaction`] : []),
     ...(logRange === null ? [`${name} did not answer eth_getLogs, which wide log ranges need from a quorum`] : []),
   ])
-  if (minAssurance !== 'proven' && !sound.some(({ proofs }) => proofs)) {
-    notes.push('no upstream proves state, so it is voted on. Add one that offers eth_getProof')
-  }
+  if (minAssurance !== 'proven' && remedy) notes.push(`no upstream proves state, so it is voted on. ${remedy}`)
   if (sound.every(({ block }) => block?.transactions === 0)) {
     notes.push('the recent blocks are empty, so no transaction or receipt was verified')
   }

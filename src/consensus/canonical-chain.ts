@@ -4,7 +4,7 @@ import type { Hex } from '../runtime/bytes.ts'
 import { type CachePartition, HEX_SIZE, type MemoryCache } from '../runtime/cache.ts'
 import type { Logger } from '../runtime/telemetry.ts'
 import type { BlockHeader, BlockRef, TrustedHeader } from '../verify/block-header.ts'
-import { Header, type ReportedHeader } from '../verify/header.ts'
+import type { Header } from '../verify/header.ts'
 import { parentOf, refOf, type TrustedRef } from './trust.ts'
 
 /** The most parents that are walked to link one block to another. Both of these grow on fast chains: see `BlockTime`. */
@@ -21,8 +21,6 @@ export type Generation = number | 'final'
 export class CanonicalChain {
   generation = 0
   finalized: TrustedHeader | undefined
-  /** Whether some head has hashed to its hash, which shows that the chain hashes headers as its family does. */
-  hasHashedHead = false
   /** Set once a quorum has contradicted a final block. Only a person can tell which side is right, so it stays. */
   haltReason: string | undefined
   readonly checkpoint: TrustedRef | undefined
@@ -79,11 +77,6 @@ export class CanonicalChain {
   /** Any header seen lately. That it is found says nothing about whether it is real. */
   cached(hash: Hex): Header | TrustedHeader | undefined {
     return this.#byHash.get(hash) ?? this.#former.get(hash) ?? this.headers.get(hash)
-  }
-
-  /** Caches one upstream's header only if it hashes to its hash: parent walks use this cache without a vote. */
-  cacheReported(header: ReportedHeader): void {
-    if (header instanceof Header) this.headers.set(header.hash, header)
   }
 
   /** The hash that links to the head at this height: the window's, and that of its first block's parent. */
@@ -154,7 +147,6 @@ export class CanonicalChain {
     for (const header of branch) {
       this.#byHash.set(header.hash, header)
       this.#blockTime.note(header)
-      this.hasHashedHead ||= !!header.encoded
     }
     this.#retire(this.#window.length - this.#blockTime.scale(WINDOW))
   }

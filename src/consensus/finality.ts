@@ -67,7 +67,7 @@ export class Finality {
   }
 
   async #find(tag: FinalityTag, head: TrustedHeader, request: RequestContext): Promise<TrustedHeader | null> {
-    const { upstreams, canonical, config, headers, heights } = this.#deps
+    const { upstreams, config, headers, heights } = this.#deps
     if (config.finalityConfirmations !== undefined)
       return heights.at(Math.max(0, head.number - config.finalityConfirmations), request)
     const run = async (send: Send): Promise<ReportedHeader | null> => {
@@ -76,7 +76,7 @@ export class Finality {
       })
       if (!reply || isAbsent(reply.unchecked)) return null
       const header = headers.reader.read(reply.unchecked)
-      canonical.cacheReported(header)
+      headers.reader.cache(header)
       return header
     }
     const query = { topic: 'header', description: `the ${tag} block`, block: tag, run } as const

@@ -2,7 +2,7 @@ import { askUpstreams } from '../quorum/hedged-request.ts'
 import { ignoreRefusal } from '../quorum/refusal.ts'
 import { SingleFlight } from '../quorum/single-flight.ts'
 import { vote } from '../quorum/vote.ts'
-import { platform, type Timer } from '../runtime/platform.ts'
+import { sleep } from '../runtime/async.ts'
 import { type RequestContext, withDeadline } from '../runtime/request.ts'
 import type { ChainStatus } from '../runtime/status.ts'
 import type { Send } from '../upstream/send.ts'
@@ -32,23 +32,19 @@ export class ForkSchedule {
   readonly #deps: Deps
   readonly #flights = new SingleFlight<void>()
   #voted: BlobSchedule | undefined
-  #timer: Timer | undefined
 
   constructor(deps: Deps) {
     this.#deps = deps
   }
 
-  /** Only where an unknown form is refused is a fork an outage, so no other chain is asked. */
+  /** A fork changes nothing for a chain that is voted on anyway, so such a chain is not asked. */
   async start(): Promise<void> {
-    const { upstreams, head, closing } = this.#deps
+    const { upstreams, canonical, head, closing } = this.#deps
     await withDeadline(Number.POSITIVE_INFINITY, (request) => head.waitUntil(() => head.isReady, request), closing)
-    if (closing.aborted || !head.isReady || upstreams.rules.certainty !== 'strict') return
-    const refresh = (): void =>
-      void withDeadline(upstreams.timeouts.request, (request) => this.#refresh(request), closing)
-    this.#timer = setInterval(refresh, REFRESH_MS)
-    platform.unref(this.#timer)
-    closing.addEventListener('abort', () => clearInterval(this.#timer))
-    refresh()
+    while (!closing.aborted && canonical.head?.encoded) {
+      await withDeadline(upstreams.timeouts.request, (request) => this.#refresh(request), closing)
+      await sleep(REFRESH_MS, closing)
+    }
   }
 
   /** The chain's own schedule where that covers the block, and otherwise what a quorum says, which may not either. */
@@ -89,7 +85,8 @@ export class ForkSchedule {
     const { upstreams, log, version } = this.#deps
     const isUnknown = next && !upstreams.rules.forkTimes?.includes(next.timestamp)
     const time = isUnknown && new Date(1000 * next.timestamp).toISOString()
-    const advice = `Upgrade to a release after ${version} before then: blocks of a form that it does not know are refused`
+    const fate = upstreams.unknownForms.mayVote ? 'only voted on' : 'refused'
+    const advice = `Upgrade to a release after ${version} before then: blocks of a form that it does not know are ${fate}`
     if (time && time !== this.unknownFork?.time)
       log.warn(`a quorum announces a fork at ${time} that this release does not list. ${advice}`)
     this.unknownFork = time ? { time, advice } : null

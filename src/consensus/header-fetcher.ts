@@ -1,6 +1,5 @@
 import { type Agreed, type Assured, derive } from '../quorum/assured.ts'
-import { firstVerified } from '../quorum/first-verified.ts'
-import { gather, seek } from '../quorum/gather.ts'
+import { seek } from '../quorum/gather.ts'
 import { askUpstreams, type HedgedRequest } from '../quorum/hedged-request.ts'
 import { ignoreRefusal } from '../quorum/refusal.ts'
 import { SingleFlight } from '../quorum/single-flight.ts'
@@ -116,7 +115,11 @@ export class HeaderFetcher {
     }
     const query = { topic: 'header', description: `block ${hash}`, block: hash, run } as const
     const cached = headers.get(hash)
-    const sought = cached ? { found: cached } : await askUpstreams(this.#upstreams, query, request, seek)
+    const isDecisive = (header: ReportedHeader): boolean =>
+      !this.#mayProve(headNumber) || this.reader.provesItself(header)
+    const sought = cached
+      ? { found: cached }
+      : await askUpstreams(this.#upstreams, query, request, (hedged) => seek(hedged, isDecisive))
     if ('absent' in sought) return sought.absent
     // Where hashes cannot be recomputed, the height is one upstream's word, and may be one that nobody has.
     const canonical = sought.found.encoded && (await canonicalAt(sought.found.number))
@@ -145,10 +148,8 @@ export class HeaderFetcher {
 
   /** From one upstream where the hash proves the header, and otherwise from a quorum. */
   #ask(query: UpstreamQuery<ReportedHeader>, number: number, request: RequestContext): Promise<Fetched> {
-    const { head } = this.#canonical
-    const mayHash = this.#upstreams.rules.family.coverageOf(number) !== 'nothing' && (!head || !!head.encoded)
     return askUpstreams(this.#upstreams, query, request, async (hedged) => {
-      const hashed = mayHash && (await firstHashed(hedged))
+      const hashed = this.#mayProve(number) && (await this.#firstProven(hedged))
       if (hashed) return hashed
       const value = this.#trustVoted((await voteOnHeader(hedged)).winner)
       this.#canonical.headers.set(value.hash, value)
@@ -156,7 +157,26 @@ export class HeaderFetcher {
     })
   }
 
+  /** Whether it is worth looking for a header that proves itself before voting. */
+  #mayProve(number: number): boolean {
+    const { head } = this.#canonical
+    return (
+      this.reader.canProve && this.#upstreams.rules.family.coverageOf(number) !== 'nothing' && (!head || !!head.encoded)
+    )
+  }
+
+  /** Nothing, if a quorum has replied and no reply proves itself. */
+  async #firstProven(hedged: HedgedRequest<ReportedHeader>): Promise<Fetched | undefined> {
+    await seek(hedged, (header) => this.reader.provesItself(header))
+    const proven = hedged.results.find(({ value }) => this.reader.provesItself(value))
+    for (const { upstream, value } of hedged.results) {
+      if (proven && isForgery(value, proven.value)) hedged.withdraw(upstream, new Mismatch('blockHash'), value.number)
+    }
+    return proven
+  }
+
   #trustVoted(winner: Agreed<ReportedHeader>): TrustedHeader {
+    this.reader.confirmLayout(winner.value)
     const form = formOf(winner.value)
     if (form) this.#upstreams.unknownForms.note(form, winner.value.number)
     return trustVoted(winner)
@@ -167,23 +187,11 @@ export class HeaderFetcher {
       const header = await read(send)
       // Where hashes cannot be recomputed, the right hash says nothing about the number.
       if (!header.encoded && header.number !== number) throw new Mismatch('blockNumber')
-      this.#canonical.cacheReported(header)
+      this.reader.cache(header)
       return header
     }
     return { topic: 'header', description: `block ${number}`, block: number, run }
   }
-}
-
-/** Nothing, if a quorum has replied and no reply hashes. */
-async function firstHashed(hedged: HedgedRequest<ReportedHeader>): Promise<Fetched | undefined> {
-  const first = await firstVerified(hedged)
-  if (first.value.encoded) return first
-  const results = await gather(hedged, ({ encoded }) => !!encoded)
-  const hashed = results.find(({ value }) => value.encoded)
-  for (const { upstream, value } of results) {
-    if (hashed && isForgery(value, hashed.value)) hedged.withdraw(upstream, new Mismatch('blockHash'), value.number)
-  }
-  return hashed
 }
 
 function voteOnHeader<T extends ReportedHeader | null>(hedged: HedgedRequest<T>): Promise<VoteResult<T>> {

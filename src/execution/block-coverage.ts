@@ -25,15 +25,17 @@ export class BlockCoverage {
   /** Whether the header's roots cover all that nodes show of the block, as far as is known before it is fetched. */
   isProvable(header: TrustedHeader): boolean {
     const { rules, unknownForms } = this.#upstreams
-    if (coverageOf(header, rules) !== 'all') return false
-    return !unknownForms.hasVotedBlocks || !(unknownForms.areRootsPartial || this.#votedOn.peek(header.hash))
+    if (coverageOf(header, rules) !== 'all' || unknownForms.outsideRoots) return false
+    return !(unknownForms.hasVotedBlocks && this.#votedOn.peek(header.hash))
   }
 
   /** What `prove` gives. Nothing if the block must be voted on, which may only show once its form has been seen. */
   async ifProvable<T>(header: TrustedHeader, prove: () => Promise<T>): Promise<T | undefined> {
-    if (!this.isProvable(header)) return undefined
+    const { unknownForms } = this.#upstreams
     try {
-      return await prove()
+      if (unknownForms.outsideRoots && !unknownForms.mayVote)
+        throw unknownForms.refusal(unknownForms.outsideRoots, header.number)
+      return this.isProvable(header) ? await prove() : undefined
     } catch (error) {
       if (!(error instanceof Refusal)) throw error
       if (error instanceof UnknownFormRefusal && error.mayVote) return void this.#votedOn.set(header.hash, true)
@@ -45,7 +47,7 @@ export class BlockCoverage {
   /** Whether the bloom of the block at `number` can rule logs out, on the chain that has this header. */
   hasWholeBloom(header: TrustedHeader, number: number = header.number): boolean {
     const { rules, unknownForms } = this.#upstreams
-    return !unknownForms.areRootsPartial && hasWholeBloom(header, rules, number)
+    return !unknownForms.outsideRoots && hasWholeBloom(header, rules, number)
   }
 
   /** Nothing, unless the header's bloom rules out every log that could match. */

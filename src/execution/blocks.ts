@@ -89,7 +89,7 @@ export class Blocks {
   async block(header: TrustedHeader, request: RequestContext): Promise<Assured<BlockDetails | Voted<VotedBlock>>> {
     const parts = await this.coverage.ifProvable(header, () => this.proven.bodyWithUncles(header, request))
     if (!parts) return derive(await this.voted.block(header, request), (voted) => ({ voted }))
-    const votedFields = (await this.voted.unknownExtras('block', parts[0], request))?.value[0]
+    const votedFields = (await this.voted.ownBlockFields(header, request))?.value
     return derive(combine(parts), ([body, uncles]) => ({ header, body, uncles, votedFields }))
   }
 
@@ -146,7 +146,7 @@ export class Blocks {
     const known = await voted.extras('transactions', header, request)
     const body = await proven.body(header, request)
     const parts = combine([body, await proven.senders(body, request)])
-    const extras = known ?? (await voted.unknownExtras('transactions', body, request))
+    const extras = known ?? (await voted.ownFields('transactions', body, request))
     return derive(parts, function* ([{ transactions, transactionHashes, timestampMs }, senders]) {
       for (const [index, from] of pick([...senders.entries()], only)) {
         const [hash, transaction] = [
@@ -168,7 +168,7 @@ export class Blocks {
     const known = await voted.extras('receipts', header, request)
     const [receipts, body] = await proven.receiptsWithBody(header, request)
     const parts = combine([receipts, body, await proven.senders(body, request)])
-    const extras = known ?? (await voted.unknownExtras('receipts', receipts, request))
+    const extras = known ?? (await voted.ownFields('receipts', receipts, request))
     const blobGasPrice = await this.#blobGasPrice(body, request, only)
     return derive(parts, function* ([all, { transactions, transactionHashes, timestampMs }, senders]) {
       const { outcome } = all

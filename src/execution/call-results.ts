@@ -6,7 +6,7 @@ import type { TrustedHeader } from '../verify/block-header.ts'
 import { asPresent, asRecord, deniesHex, isAbsent, isRecord } from '../verify/claims.ts'
 import { Mismatch, Missing } from '../verify/errors.ts'
 import { accessTuple } from '../verify/families/ethereum.ts'
-import type { Family } from '../verify/families/family.ts'
+import type { ChainRules } from '../verify/families/family.ts'
 import { ratiosIn, readFees } from '../verify/fee-history.ts'
 import { EMPTY_ROOT } from '../verify/ordered-root.ts'
 import { data, listOf, normalize, quantity } from '../verify/rlp/codecs.ts'
@@ -51,12 +51,12 @@ export function feeHistoryCall(
   headers: readonly TrustedHeader[],
   percentiles: readonly number[],
   isFinal: boolean,
-  family: Family,
+  { family, certainty }: ChainRules,
 ): VotedCall {
   const [oldest, newest] = [headers[0], headers.at(-1)] as [TrustedHeader, TrustedHeader]
   const read = (reply: unknown): FeeHistory => {
     const claims = asRecord(reply, 'the fee history')
-    const { baseFeePerGas, gasUsedRatio, misstatedAt } = readFees(claims, headers, family)
+    const { baseFeePerGas, gasUsedRatio, misstatedAt } = readFees(claims, headers, family, certainty !== 'unknown')
     // The call names its block by number, so above finality an honest node may be answering about a fork.
     if (misstatedAt) throw isFinal ? new Mismatch('feeHistory') : new Missing()
     const { reward, baseFeePerBlobGas, blobGasUsedRatio } = claims

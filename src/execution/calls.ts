@@ -132,7 +132,7 @@ export class Calls {
   }
 }
 
-/** A result by number, or an error, counts only if the upstream then has this very block at that height. */
+/** A result by number, or an error, counts only if the upstream has this very block at that height before and after. */
 async function sendCall(send: Send, { method, params, byNumber, block }: VotedCall): Promise<Claimed> {
   try {
     return await send(method, ...params)
@@ -140,10 +140,12 @@ async function sendCall(send: Send, { method, params, byNumber, block }: VotedCa
     if (!byNumber || !isFailure(failure, 'behind', 'rejected') || failure.details.nodeError?.code !== INVALID_PARAMS)
       throw failure
   }
-  return send(method, ...byNumber).finally(async () => {
+  const checkBlock = async (): Promise<void> => {
     const { hash } = asRecord(asPresent((await send('eth_getBlockByNumber', block.fields.number, false)).unchecked))
     if (deniesHex(hash ?? '', block.hash)) throw new Missing()
-  })
+  }
+  await checkBlock()
+  return send(method, ...byNumber).finally(checkBlock)
 }
 
 function same(value: unknown): unknown {

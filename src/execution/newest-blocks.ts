@@ -2,7 +2,7 @@ import type { Consensus } from '../consensus/consensus.ts'
 import { Refusal } from '../quorum/refusal.ts'
 import { UnknownFormRefusal } from '../quorum/unknown-forms.ts'
 import type { UpstreamSet } from '../quorum/upstream-set.ts'
-import { Notifier } from '../runtime/async.ts'
+import { sleep } from '../runtime/async.ts'
 import { type RequestContext, withDeadline } from '../runtime/request.ts'
 import type { Logger } from '../runtime/telemetry.ts'
 import { RECENT_BLOCKS } from '../upstream/upstream.ts'
@@ -49,7 +49,7 @@ export class NewestBlocks {
     const { upstreams, closing } = this.#deps
     const { request: timeout } = upstreams.timeouts
     do {
-      if (this.problem) await new Notifier().wait(closing, performance.now() + timeout)
+      if (this.problem) await sleep(timeout, closing)
       if (closing.aborted) return
     } while (!(await withDeadline(timeout, (request) => this.#isServed(refused, request), closing)) && this.problem)
   }

@@ -4,6 +4,7 @@ import { firstVerified } from '../quorum/first-verified.ts'
 import { askUpstreams } from '../quorum/hedged-request.ts'
 import { Refusal } from '../quorum/refusal.ts'
 import { LoadingCache, SingleFlight } from '../quorum/single-flight.ts'
+import { UnknownFormRefusal } from '../quorum/unknown-forms.ts'
 import type { UpstreamSet } from '../quorum/upstream-set.ts'
 import { type Hex, toQuantity } from '../runtime/bytes.ts'
 import { type CachePartition, HEX_SIZE, type MemoryCache } from '../runtime/cache.ts'
@@ -13,7 +14,7 @@ import type { Send } from '../upstream/send.ts'
 import { type QuerySubject, RECENT_BLOCKS, type Upstream, type UpstreamQuery } from '../upstream/upstream.ts'
 import type { TrustedHeader } from '../verify/block-header.ts'
 import { type BlockBody, misstatesUncles, type Uncles } from '../verify/body.ts'
-import { type Check, type Checked, Mismatch, type ReplyPart, UnknownForm } from '../verify/errors.ts'
+import { type Check, type Checked, Mismatch, UnknownForm } from '../verify/errors.ts'
 import { type ReportedHeader, verifyHeader } from '../verify/header.ts'
 import {
   type Proven,
@@ -59,8 +60,8 @@ type PartQuery<P extends Part> = Pick<UpstreamQuery<Checked<ProvenPart<P>>>, 'ru
 export class ProvenBlocks {
   /** Asked in this order, before any upstream. */
   readonly sources: BlockSource[] = []
-  /** For the parts whose replies had keys that the family does not know: where those were. */
-  readonly unknownKeys: WeakMap<Proven<unknown>, readonly ReplyPart[]> = new WeakMap()
+  /** The parts whose replies had keys that the family does not know. */
+  readonly withOwnFields: WeakSet<Proven<unknown>> = new WeakSet()
   readonly #deps: Deps
   readonly #cached: { readonly [P in Part]: CachePartition<ProvenPart<P>> }
   readonly #flights = new SingleFlight<unknown>()
@@ -122,7 +123,10 @@ export class ProvenBlocks {
   async rethrowUnlessRefuted(error: unknown, header: TrustedHeader, request: RequestContext): Promise<never> {
     const isOfUnknownType = error instanceof UnknownForm && error.details.type !== undefined
     if (!isOfUnknownType || this.#deps.upstreams.rules.certainty === 'strict') throw error
-    await this.body(header, request)
+    await this.body(header, request).catch((refusal: unknown) => {
+      // A body that is merely not to be had must cost only this reply.
+      throw refusal instanceof Refusal && !(refusal instanceof UnknownFormRefusal) ? error : refusal
+    })
     throw new Mismatch(error.check)
   }
 
@@ -197,12 +201,12 @@ export class ProvenBlocks {
 
   /** Caches a part, wherever it came from. */
   keep<P extends Part>(
-    { value, misstated, unknownKeysIn }: Checked<ProvenPart<P>>,
+    { value, misstated, hasOwnFields }: Checked<ProvenPart<P>>,
     subject: QuerySubject & { topic: P },
     from?: Upstream,
   ): void {
     this.#cached[subject.topic as P].set(value.block.hash, value)
-    if (unknownKeysIn?.length) this.unknownKeys.set(value, unknownKeysIn)
+    if (hasOwnFields) this.withOwnFields.add(value)
     if (from) this.#suppliers.set(value, from)
     this.blame(value, misstated, subject)
   }

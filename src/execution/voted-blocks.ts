@@ -26,7 +26,7 @@ import {
   isRecord,
 } from '../verify/claims.ts'
 import { coverageOf } from '../verify/coverage.ts'
-import { Missing, type ReplyPart } from '../verify/errors.ts'
+import { Missing } from '../verify/errors.ts'
 import { extrasIn } from '../verify/extras.ts'
 import type { Extras, PartialVerifier } from '../verify/families/family.ts'
 import { unknownHeaderKeys, withHash } from '../verify/header.ts'
@@ -79,25 +79,30 @@ export class VotedBlocks {
   }
 
   /**
-   * The same, for a chain that is not known to have such fields, if the reply that was proven had some. A block's own
-   * are a list of one. One upstream may have made them up, so the answer does without them if no quorum replies.
+   * The same, for a chain that is not known to have such fields, if the reply that was proven had some. One upstream
+   * may have made them up, so the answer does without them if no quorum replies.
    */
-  async unknownExtras(
-    kind: ReplyPart,
+  async ownFields(
+    items: Items,
     part: Proven<unknown>,
     request: RequestContext,
   ): Promise<Agreed<JsonObject[]> | undefined> {
-    if (!this.#proven.unknownKeys.get(part)?.includes(kind)) return undefined
-    const header = part.block
-    const { rules, timeouts } = this.#upstreams
-    const run = async (send: Send): Promise<Claims[]> => {
-      const block = asRecord(asPresent((await send(FULL_BLOCK, header.hash, false)).unchecked), 'the block')
-      return [Object.fromEntries(unknownHeaderKeys(block, rules.family).map((key) => [key, block[key]]))]
-    }
+    if (!this.#proven.withOwnFields.has(part)) return undefined
     const ask = (step: RequestContext): Promise<Agreed<JsonObject[]>> =>
-      kind === 'block'
-        ? this.#vote(header, { ...queryOn('transactions', header, run), topic: 'header' }, () => false, step)
-        : this.#voteOnExtras(kind, header, () => false, step)
+      this.#voteOnExtras(items, part.block, () => false, step)
+    return withDeadline(this.#upstreams.timeouts.attempt, ask, request).catch(ignoreRefusal)
+  }
+
+  /** The unhashed fields of the block itself, on a chain whose headers come with some that the family does not know. */
+  async ownBlockFields(header: TrustedHeader, request: RequestContext): Promise<Agreed<JsonObject> | undefined> {
+    if (!this.#headers.hasOwnFields) return undefined
+    const { rules, timeouts } = this.#upstreams
+    const run = async (send: Send): Promise<Claims> => {
+      const block = asRecord(asPresent((await send(FULL_BLOCK, header.hash, false)).unchecked), 'the block')
+      return Object.fromEntries(unknownHeaderKeys(block, rules.family).map((key) => [key, block[key]]))
+    }
+    const query = { ...queryOn('transactions', header, run), topic: 'header' } as const
+    const ask = (step: RequestContext): Promise<Agreed<JsonObject>> => this.#vote(header, query, () => false, step)
     return withDeadline(timeouts.attempt, ask, request).catch(ignoreRefusal)
   }
 

@@ -1,6 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises'
 import type { ChainClient } from '../client.ts'
 import { Refusal } from '../quorum/refusal.ts'
+import { sleep } from '../runtime/async.ts'
 import { type RequestContext, withDeadline } from '../runtime/request.ts'
 
 const TRIES = 3
@@ -20,12 +20,7 @@ export async function withRetries<T>(
     } catch (error) {
       if (!(error instanceof Refusal) || error.reason === 'halted' || tried >= tries || signal.aborted) throw error
       const pauses = upstreams.all.map(({ client }) => client.pausedUntil - performance.now())
-      await pause(Math.max(RETRY_MS * tried, ...pauses.filter((ms) => ms <= MAX_PAUSE_MS)), signal)
+      await sleep(Math.max(RETRY_MS * tried, ...pauses.filter((ms) => ms <= MAX_PAUSE_MS)), signal)
     }
   }
-}
-
-/** Ends early, without an error, when `signal` aborts. */
-export function pause(ms: number, signal: AbortSignal): Promise<void> {
-  return sleep(ms, undefined, { signal }).catch(() => {})
 }

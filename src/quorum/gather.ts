@@ -64,13 +64,21 @@ export async function highestReached<T>(
   }
 }
 
-/** For what may not exist: one upstream that has it beats any number of nulls, and null needs a quorum. */
-export async function seek<T>(hedged: HedgedRequest<T | null>): Promise<{ found: T } | { absent: Agreed<null> }> {
+/**
+ * For what may not exist: one upstream that has it beats any number of nulls, and null needs a quorum. A result that
+ * is not decisive is given only once the others have had their chance.
+ */
+export async function seek<T>(
+  hedged: HedgedRequest<T | null>,
+  isDecisive: (value: T) => boolean = () => true,
+): Promise<{ found: T } | { absent: Agreed<null> }> {
+  const decides = (value: T | null): boolean => value !== null && isDecisive(value)
   const { value } = await firstVerified(hedged)
-  if (value !== null) return { found: value }
+  if (decides(value)) return { found: value as T }
   hedged.askAll()
-  const results = await gather(hedged, (each) => each !== null)
-  const found = results.find((result) => result.value !== null)?.value
+  const results = await gather(hedged, decides)
+  const values = results.map((result) => result.value)
+  const found = values.find(decides) ?? values.find((each) => each !== null)
   return found ? { found } : { absent: agreedAmong(hedged, results, () => null) }
 }
 

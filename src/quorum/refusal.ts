@@ -48,7 +48,7 @@ export interface UpstreamOutcome extends FromUpstream {
 }
 
 export const WRONG_FAMILY_HINT =
-  'The "family" setting may not fit this chain: try op-stack, arbitrum or polygon, or opaque, which votes on everything'
+  'If the chain has forked, upgrade verirpc. Otherwise the "family" setting may not fit it: try op-stack, arbitrum or polygon, or opaque, which votes on everything'
 
 /** The refusal for a query that failed, with what happened at each upstream. */
 export function explainRefusal(description: string, quorum: number, outcomes: readonly UpstreamOutcome[]): Refusal {

@@ -35,8 +35,8 @@ interface Voters {
 export class UnknownForms {
   /** By form. */
   readonly seen: Map<string, UnknownFormStatus> = new Map()
-  /** A quorum has shown logs that a header leaves out. From then on no root or bloom of this chain proves absence. */
-  areRootsPartial = false
+  /** Set once a quorum has shown logs that a header leaves out. From then on no root or bloom proves absence. */
+  outsideRoots: UnknownForm | undefined
   /** Some block's contents have been voted on for their form. */
   hasVotedBlocks = false
   readonly #config: Pick<ChainConfig, 'name' | 'minAssurance'>
@@ -66,7 +66,7 @@ export class UnknownForms {
     const { form, check, details } = found
     const { log, metrics } = this.#deps
     const isVoted = this.mayVote
-    if (this.#voters.rules.certainty !== 'strict') this.areRootsPartial ||= !!details.isOutsideRoots
+    if (this.#voters.rules.certainty !== 'strict' && details.isOutsideRoots) this.outsideRoots = found
     this.hasVotedBlocks ||= isVoted && check !== 'stateRoot'
     const outcome = isVoted ? 'voted' : 'refused'
     metrics.unknownForms.inc({ chain: this.#config.name, outcome })
@@ -103,6 +103,6 @@ export class UnknownForms {
     if (other) return `If it is an ${other} chain, set "family: ${other}". ${upgrade}`
     if (certainty === 'strict') return `${upgrade}; until then "family: opaque" serves it by vote`
     if (!this.mayVote) return `${upgrade}; until then "minAssurance: agreed" serves it by vote`
-    return `${upgrade}. If all its blocks are like this, "family: opaque" saves calls`
+    return `${upgrade}. If all its blocks are like this, "family: opaque" saves calls, but proves nothing`
   }
 }

@@ -26,6 +26,11 @@ export class Notifier {
   }
 }
 
+/** Ends early, without an error, when `signal` aborts. */
+export function sleep(ms: number, signal: AbortSignal): Promise<void> {
+  return new Notifier().wait(signal, performance.now() + ms)
+}
+
 /** A controller whose signal any number of fetches may listen to. */
 export function sharedController(): AbortController {
   const controller = new AbortController()

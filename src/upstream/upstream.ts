@@ -152,7 +152,8 @@ export class Upstream {
       const isPruned = isFailure(fault, 'pruned') || (isOld && fault instanceof Missing)
       if (isPruned && typeof block === 'number') this.learned.noteKept(topic, block, false)
       const isOurDoing = isFailure(fault, 'busy') || (isFailure(fault, 'timeout') && signal.reason === UNWANTED)
-      if (!isOurDoing) this.failed(query, fault, block, performance.now() - start)
+      // Many providers lack `eth_config`, and no client waits for it.
+      if (!isOurDoing && topic !== 'config') this.failed(query, fault, block, performance.now() - start)
       return { fault }
     }
   }

@@ -1,10 +1,10 @@
 import { type Hex, keccakHex } from '../runtime/bytes.ts'
 import { type BlockHeader, deniesPosition } from './block-header.ts'
 import { asFilledList, asList, asPresent, asRecord, Claimed, type Claims, deniesHex, remember } from './claims.ts'
-import { type Check, type Checked, Mismatch, Unverifiable } from './errors.ts'
-import { withUnknownKeys } from './extras.ts'
+import { type Check, type Checked, Mismatch, UnknownForm, Unverifiable } from './errors.ts'
+import { hasOwnFields } from './extras.ts'
 import type { ChainRules, Family } from './families/family.ts'
-import { unknownHeaderKeys, verifyHeader, withHash } from './header.ts'
+import { verifyHeader, withHash } from './header.ts'
 import { EMPTY_ROOT, orderedRoot } from './ordered-root.ts'
 import { address, type Codec, type DecodedFields, quantity, struct } from './rlp/codecs.ts'
 import { EMPTY_LIST, type EncodedList, encodeList, itemsOf } from './rlp/encoded-list.ts'
@@ -52,7 +52,12 @@ export function verifyBody(header: BlockHeader, reply: unknown, rules: ChainRule
 
   const listRoot = withdrawalListRoot(header, rules.family)
   const withdrawals = listRoot && encodeList(itemsUnder(listRoot, block, 'withdrawals'), withdrawal.write)
-  if (withdrawals && orderedRoot(withdrawals) !== listRoot) throw new Mismatch('withdrawalsRoot')
+  if (withdrawals && orderedRoot(withdrawals) !== listRoot) {
+    // The header bears the list out, so this chain has withdrawals although its family has none.
+    if (orderedRoot(withdrawals) === header.fields.withdrawalsRoot)
+      throw new UnknownForm('withdrawalsRoot', 'withdrawals', rules.family)
+    throw new Mismatch('withdrawalsRoot')
+  }
 
   const transactionHashes = itemsOf(transactions).map(keccakHex)
   const claims = {
@@ -60,11 +65,9 @@ export function verifyBody(header: BlockHeader, reply: unknown, rules: ChainRule
     uncles: Array.isArray(block.uncles) ? block.uncles.slice(0, rules.family.maxUncles + 1).map(remember) : [],
   }
   const timestampMs = rules.family.timestampMsOf?.(header, transactions)
-  const unknownKeysIn = withUnknownKeys('transactions', claimed, rules)
-  if (rules.certainty !== 'strict' && unknownHeaderKeys(block, rules.family).length > 0) unknownKeysIn.push('block')
   return {
     value: { transactions, transactionHashes, withdrawals, timestampMs, claims: new Claimed(claims) },
-    unknownKeysIn,
+    hasOwnFields: hasOwnFields('transactions', claimed, rules),
     misstated: misstatedHeader(block, header, rules) ?? misstatedTransaction(claimed, header, transactionHashes),
   }
 }

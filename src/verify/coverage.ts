@@ -20,5 +20,8 @@ export function stateCoverageOf(header: BlockHeader, { family }: ChainRules): St
 
 /** Whether the bloom of the block at `number` covers every log that nodes report, on the chain that has this header. */
 export function hasWholeBloom(header: BlockHeader, rules: ChainRules, number: number = header.number): boolean {
+  const { logsBloom, receiptsRoot } = header.fields
+  // Some chains leave it blank. Only the receipts can tell that from a block without logs.
+  if (rules.certainty === 'unknown' && receiptsRoot !== EMPTY_ROOT && !/[^0x]/.test(logsBloom)) return false
   return ['all', 'most'].includes(coverageOf(header, rules)) && rules.family.hasWholeBloom(number)
 }

@@ -88,12 +88,10 @@ export class Malformed extends Error {
   }
 }
 
-export type ReplyPart = 'block' | 'transactions' | 'receipts'
-
 /** A value that passed its checks. `misstated` names a field beside it, such as a sender, that the reply gave falsely. */
 export interface Checked<T> {
   readonly value: T
   readonly misstated?: Check | undefined
-  /** Where the reply had keys that the family does not know. They may be fields of the chain's own. */
-  readonly unknownKeysIn?: readonly ReplyPart[] | undefined
+  /** Whether the reply had keys that the family does not know. They may be fields of the chain's own. */
+  readonly hasOwnFields?: boolean | undefined
 }

@@ -4,7 +4,6 @@ import { ZERO_ADDRESS } from '../runtime/bytes.ts'
 import type { Json, JsonObject } from '../runtime/json.ts'
 import type { BlockHeader } from './block-header.ts'
 import { type Claims, isAbsent } from './claims.ts'
-import type { ReplyPart } from './errors.ts'
 import type { ChainRules, Extras, Family } from './families/family.ts'
 import type { Field } from './rlp/codecs.ts'
 
@@ -33,13 +32,13 @@ export function hasUnknownKeys(kind: Extras['replies'][number], item: Claims, fa
   return Object.keys(item).some((key) => !isKnown(key) && !isAbsent(item[key]))
 }
 
-/** Which parts of a verified reply have keys that a quorum should be asked about. Ethereum has none worth that. */
-export function withUnknownKeys(
+/** Whether verified items have keys that a quorum should be asked about. Ethereum has none worth that. */
+export function hasOwnFields(
   kind: Extras['replies'][number],
   items: readonly Claims[],
   { family, certainty }: ChainRules,
-): ReplyPart[] {
-  return certainty !== 'strict' && items.some((item) => hasUnknownKeys(kind, item, family)) ? [kind] : []
+): boolean {
+  return certainty !== 'strict' && items.some((item) => hasUnknownKeys(kind, item, family))
 }
 
 /** Each item's uncovered fields, and its type, which says which of them are essential. Check the items' root first. */

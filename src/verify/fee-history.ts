@@ -13,20 +13,25 @@ export interface Fees extends Pick<RpcFeeHistory, 'baseFeePerGas' | 'gasUsedRati
 /** Clients round the ratios differently. */
 const RATIO_TOLERANCE = 1e-6
 
-/** Checks the reply to `eth_feeHistory` against the headers of its blocks, oldest first. */
-export function readFees(claims: Claims, headers: readonly BlockHeader[], family: Family): Fees {
+/**
+ * Checks the reply to `eth_feeHistory` against the headers of its blocks, oldest first. Unless the chain `isKnown` and
+ * its headers hash, it may compute these in its own way, and the reply is only read, for a vote.
+ */
+export function readFees(claims: Claims, headers: readonly BlockHeader[], family: Family, isKnown = true): Fees {
   const baseFeePerGas = normalize(listOf(quantity), claims.baseFeePerGas ?? [], 'baseFeePerGas')
   const ratios = ratiosIn(claims.gasUsedRatio ?? [], 'gasUsedRatio')
   const isWhole = asCount(claims.oldestBlock, 'oldestBlock') === headers[0]?.number && ratios.length === headers.length
-  if (!isWhole || baseFeePerGas.length !== headers.length + 1) throw new Missing()
+  if (!isWhole) throw new Missing()
+  const own = headers.map(({ fields }) => Number(fields.gasUsed) / Number(fields.gasLimit) || 0)
+  const isNear = (ratio: number, index: number): boolean => Math.abs(ratio - (own[index] as number)) <= RATIO_TOLERANCE
+  if (!isKnown || !headers.every(({ encoded }) => encoded))
+    return { baseFeePerGas, gasUsedRatio: ratios.every(isNear) ? own : ratios, misstatedAt: undefined }
 
-  const gasUsedRatio =
-    !family.hasPlainGasRatio || !headers[0]?.encoded
-      ? ratios
-      : headers.map(({ fields }) => Number(fields.gasUsed) / Number(fields.gasLimit) || 0)
-  const holds = ({ fields, encoded }: BlockHeader, index: number): boolean =>
-    (!encoded || baseFeePerGas[index] === (fields.baseFeePerGas ?? '0x0')) &&
-    Math.abs((ratios[index] as number) - (gasUsedRatio[index] as number)) <= RATIO_TOLERANCE
+  if (baseFeePerGas.length !== headers.length + 1) throw new Missing()
+  const holds = ({ fields }: BlockHeader, index: number): boolean =>
+    baseFeePerGas[index] === (fields.baseFeePerGas ?? '0x0') &&
+    (!family.hasPlainGasRatio || isNear(ratios[index] as number, index))
+  const gasUsedRatio = family.hasPlainGasRatio ? own : ratios
   return { baseFeePerGas, gasUsedRatio, misstatedAt: headers.find((header, index) => !holds(header, index)) }
 }
 

@@ -106,7 +106,7 @@ export function readUnhashed(claims: Claims, { headerFields, forkFields }: Famil
   const fields = normalize(layout, claims) as HeaderFields
   const hash = normalize(hashCodec, claims.hash, 'hash')
   const [number, timestamp, identity] = [
-    Number(fields.number),
+    asCount(fields.number, 'number'),
     Number(fields.timestamp),
     JSON.stringify([hash, fields]),
   ]

@@ -12,7 +12,7 @@ import type { ChainRules, Family } from './families/family.ts'
 import type { ReportedHeader } from './header.ts'
 import type { LogMatcher } from './log-filter.ts'
 import { type BlockReceipts, emptyReceiptsOf, verifyReceipts } from './receipts.ts'
-import { recoverSendersInSteps } from './senders.ts'
+import { recoverSenders, recoverSendersInSteps } from './senders.ts'
 import { type BlockParts, type Part, type StoredPart, verifyStored } from './stored.ts'
 
 /** A value that a trusted header commits to. Only the type is exported, so no other file can make one. */
@@ -39,7 +39,11 @@ export function proveHeader(header: TrustedHeader): Proven<TrustedHeader> {
 }
 
 export function proveBody(header: TrustedHeader, reply: Claimed, rules: ChainRules): Checked<Proven<BlockBody>> {
-  return provenBy(header, verifyBody(header, reply.unchecked, rules))
+  const checked = verifyBody(header, reply.unchecked, rules)
+  // Throws if a transaction has no true signature. Its hash may then be made in another way, as Anvil's impersonated ones are.
+  if (checked.misstated === 'transactionHash' && rules.certainty !== 'strict')
+    recoverSenders(checked.value, rules.family)
+  return provenBy(header, checked)
 }
 
 export function proveReceipts(

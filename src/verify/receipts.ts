@@ -4,7 +4,7 @@ import type { BlockHeader } from './block-header.ts'
 import { addToBloom, BLOOM_SIZE, type BloomBits, bloomBits } from './bloom.ts'
 import { asFilledList, asList, asRecord, type Claims, deniesHex, isAbsent } from './claims.ts'
 import { type Check, type Checked, Malformed, Mismatch, UnknownForm, Unverifiable } from './errors.ts'
-import { trailerOf, withUnknownKeys } from './extras.ts'
+import { hasOwnFields, trailerOf } from './extras.ts'
 import type { ChainRules, Family } from './families/family.ts'
 import { EMPTY_ROOT, orderedRoot } from './ordered-root.ts'
 import { misstatedLogIndex, misstatedReceipt, type ReceiptClaims, rememberReceipt } from './receipt-claims.ts'
@@ -48,7 +48,7 @@ export function emptyReceiptsOf({ fields }: BlockHeader): BlockReceipts | undefi
 export function verifyReceipts(header: BlockHeader, reply: unknown, rules: ChainRules): Checked<BlockReceipts> {
   const claimed = asFilledList(reply, 'the receipts').map((receipt) => asRecord(receipt, 'a receipt'))
   try {
-    return { ...rebuildRoot(header, claimed, rules.family), unknownKeysIn: withUnknownKeys('receipts', claimed, rules) }
+    return { ...rebuildRoot(header, claimed, rules.family), hasOwnFields: hasOwnFields('receipts', claimed, rules) }
   } catch (error) {
     throw explainReceipts(error, claimed, rules, (some) => rebuildRoot(header, some, rules.family))
   }

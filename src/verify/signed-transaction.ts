@@ -1,7 +1,7 @@
 // A transaction that no block vouches for: only its hash and signature can be checked.
 import { equalBytes, type Hex, keccakHex } from '../runtime/bytes.ts'
 import type { BlockBody } from './body.ts'
-import { asRecord } from './claims.ts'
+import { asRecord, type Claims } from './claims.ts'
 import { BLOB_TYPE } from './derived.ts'
 import { Malformed, Mismatch } from './errors.ts'
 import type { ChainRules, Family } from './families/family.ts'
@@ -37,6 +37,16 @@ export function verifyTransaction(hash: Hex, reply: unknown, rules: ChainRules):
   const signed = describe(envelope, rules.family)
   if (Number(chainIdOf(signed.transaction) ?? rules.chainId) === rules.chainId) return signed
   throw new Malformed("this chain's id", 'chainId')
+}
+
+/** For fields that can be encoded. */
+export function namesNoSender(claims: Claims, rules: ChainRules): boolean {
+  try {
+    senderOf(encodeTransaction(claims, rules), rules.family)
+    return false
+  } catch {
+    return true
+  }
 }
 
 export function transactionIn(body: BlockBody, index: number, family: Family): SignedTransaction {

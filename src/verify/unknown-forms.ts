@@ -2,7 +2,7 @@
 // not `strict`, a quorum that shows such a form gets a vote; a lie never does.
 
 import { keccakHex, toQuantity } from '../runtime/bytes.ts'
-import { type Claims, deniesHex, isAbsent } from './claims.ts'
+import { type Claims, deniesHex } from './claims.ts'
 import { Malformed, Mismatch, UnknownForm } from './errors.ts'
 import { hasUnknownKeys } from './extras.ts'
 import type { ChainRules } from './families/family.ts'
@@ -46,8 +46,15 @@ export function explainReceipts(
 
 /** Whether an honest node may have sent this transaction, though its fields do not give its hash. */
 export function mayHaveUnknownForm(transaction: Claims, rules: ChainRules): boolean {
-  if (rules.certainty === 'strict') return false
-  return isFree(transaction, rules) || (!!formOf(transaction, rules) && !isDisguised(transaction, rules))
+  return (
+    mayBeOutsideRoots(transaction, rules) ||
+    (rules.certainty !== 'strict' && !!formOf(transaction, rules) && !isDisguised(transaction, rules))
+  )
+}
+
+/** Whether an honest node may place this transaction in a block whose root lacks it. */
+export function mayBeOutsideRoots(transaction: Claims, rules: ChainRules): boolean {
+  return rules.certainty !== 'strict' && isFree(transaction, rules)
 }
 
 /** Nothing if the transaction gives its hash, or if it misses it with known keys alone. */
@@ -82,15 +89,12 @@ function givesHash(transaction: Claims, rules: ChainRules): boolean {
 
 /** The system transactions that some chains keep outside their roots look like signed ones that pay nothing. */
 function isFree({ type, gasPrice }: Claims, { family }: ChainRules): boolean {
-  return (gasPrice === '0x0' || isAbsent(gasPrice)) && !family.unsignedTypes?.has(Number(type))
+  return gasPrice === '0x0' && !family.unsignedTypes?.has(Number(type))
 }
 
-export function outsideRoots(
-  check: 'transactionsRoot' | 'receiptsRoot',
-  { family, certainty }: ChainRules,
-): UnknownForm {
+export function outsideRoots(check: 'transactionsRoot' | 'receiptsRoot', { family }: ChainRules): UnknownForm {
   // Some nodes of such chains hide them.
-  const details = { isOutsideRoots: true, mayBeDialect: certainty === 'unknown' }
+  const details = { isOutsideRoots: true, mayBeDialect: true }
   return new UnknownForm(check, 'transactions that no root covers', family, details)
 }
 

@@ -197,7 +197,7 @@ describe('eth_config', async () => {
   test('does not warn of one that it lists', async () => {
     const hoodi = await makeChain({ chainId: 560048, length: 3, firstTimestamp: NOW, transactions: [{ type: 3 }] })
     const { proxy, providers } = await given({ current: fork(1762955544), next: fork(1797361944) }, hoodi)
-    await eventually(() => expect(providers[0].node.callsTo('eth_config')).not.toEqual([]))
+    await eventually(() => expect(providers.flatMap(({ node }) => node.callsTo('eth_config'))).not.toEqual([]))
     // This waits for the vote.
     await priceAt(proxy)
     expect((await proxy.status()).unknownFork).toBeNull()

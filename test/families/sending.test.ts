@@ -1,4 +1,5 @@
 // Transactions of a type that only their chain knows, and calls that Besu takes only by number.
+import { setTimeout as sleep } from 'node:timers/promises'
 import { keccak256 } from 'viem'
 import { describe, expect, test } from 'vitest'
 import { extend, hashOf, makeChain } from '../support/chain.ts'
@@ -13,7 +14,7 @@ const DUPLICATE = new RpcError(3, `known transaction. transaction with hash ${OW
 
 async function send(chainId: number, raw: string, replies: unknown[]) {
   const { proxy, providers } = await startWorld(await makeChain({ chainId, length: 2 }), {
-    settings: { timeout: '1s' },
+    settings: { timeout: '3s' },
   })
   slowDown(providers[1], providers[2])
   for (const [index, provider] of providers.entries()) teach(SEND, replies[index], provider)
@@ -54,6 +55,11 @@ describe('a transaction of an unknown type', () => {
     })
   })
 
+  test('is rejected by a quorum that is slower than the one that takes it', async () => {
+    const late = () => sleep(900).then(() => Promise.reject(new RpcError(-32000, 'nonce too low')))
+    expect((await send(42220, CELO, [usual, late, late])).error?.message).toBe('nonce too low')
+  })
+
   test('is not sent on Ethereum', async () => {
     const error = { code: -32000, message: 'transaction type not supported' }
     expect(await send(1, CELO, [usual, usual, usual])).toMatchObject({ error, sent: [] })
@@ -74,6 +80,22 @@ describe('a call that Besu takes only by number', async () => {
       result: { gas: 1 },
       assurance: 'agreed',
     })
+  })
+
+  test('is not answered by a node that reorgs to the block only afterwards', async () => {
+    const {
+      proxy,
+      providers: [a, b, c],
+    } = await startWorld(chain, { settings: { timeout: '1s' } })
+    const fork = await extend(chain.slice(0, 2), 1, { salt: 'fork' })
+    const reorging = (call: unknown, block: unknown) => {
+      move(block === '0x2' ? chain : fork, b)
+      return besu(666)(call, block)
+    }
+    teach('debug_traceCall', { gas: 666 }, a)
+    teach('debug_traceCall', reorging, b)
+    teach('debug_traceCall', { gas: 1 }, c)
+    expect((await proxy.call('debug_traceCall', { to: TOKEN }, '0x2')).error?.code).toBe(-32002)
   })
 
   test('is not answered from another block at that height', async () => {

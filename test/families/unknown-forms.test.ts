@@ -3,11 +3,12 @@
 import { RLP } from '@ethereumjs/rlp'
 import { type Hex, zeroAddress, zeroHash } from 'viem'
 import { describe, expect, test } from 'vitest'
-import { referenceKeccak } from '../support/chain/reference.ts'
-import { addressOf, hashOf, type MadeBlock } from '../support/chain.ts'
+import { referenceBloom, referenceKeccak } from '../support/chain/reference.ts'
+import { addressOf, hashOf, type MadeBlock, makeChain } from '../support/chain.ts'
+import type { FakeProvider } from '../support/provider.ts'
 import { eventually, type Json } from '../support/proxy.ts'
 import { connect } from '../support/socket.ts'
-import { hashOfTip, logsIn, move, slowDown, startWorld, TOKEN } from '../support/world.ts'
+import { afterPolls, hashOfTip, logsIn, move, slowDown, startWorld, TOKEN, teach } from '../support/world.ts'
 import {
   arbitrumChain,
   novelHeaderChain,
@@ -68,6 +69,7 @@ const FORMS: [string, MadeBlock[], string][] = [
   ['a new header field on an unknown chain', await novelHeaderChain(UNKNOWN_ID), 'a header layout'],
   ['an OP Stack chain that is not listed', await opChain('Jovian', { chainId: UNKNOWN_ID }), 'transaction type 0x7e'],
   ['an Orbit chain that is not listed', await arbitrumChain({ chainId: UNKNOWN_ID }), 'transaction type 0x6a'],
+  ['a listed chain whose hashes never hold', await opaqueChain({ chainId: 34443, shown: {} }), 'a header layout'],
   ['a chain whose hashes never hold', await opaqueChain({ chainId: UNKNOWN_ID, shown: {} }), 'a header layout'],
   [
     'a listed chain that has left its stack',
@@ -116,6 +118,27 @@ test.each([
   await expectServed(proxy, at(chain, 2), 'agreed')
   expect((await proxy.status()).unknownForms).toMatchObject([{ form }])
   expect(proxy.lies()).toEqual([])
+})
+
+test('withdrawals on a listed OP Stack chain are voted on', async () => {
+  const chain = await makeChain({ chainId: 34443, length: 3, withdrawals: 2 })
+  const { proxy } = await startWorld(chain)
+  expect(await proxy.call('eth_getBlockByNumber', '0x2', true)).toMatchObject({
+    result: at(chain, 2).block,
+    assurance: 'agreed',
+  })
+  expect(proxy.lies()).toEqual([])
+})
+
+test('a transaction without a signature may have a hash of another kind, as when Anvil impersonates', async () => {
+  const item = (number: number) => ({
+    ...internal(number),
+    json: { ...internal(number).json, gasPrice: '0x0', hash: hashOf(number) },
+  })
+  const chain = await forge({ chainId: 31337, fork: 'london', items: (number) => [item(number)] })
+  const { proxy } = await startWorld(chain)
+  const reply = await proxy.call('eth_getTransactionReceipt', hashOf(2))
+  expect([reply.result, reply.assurance, proxy.lies()]).toEqual([at(chain, 2).receipts[0], 'agreed', []])
 })
 
 describe('a lie is no unknown form', () => {
@@ -180,12 +203,71 @@ describe('a lie is no unknown form', () => {
   })
 })
 
+describe("one upstream's header", () => {
+  const alterHeaders = ({ node }: FakeProvider, edit: (block: Json) => Json) => {
+    for (const by of ['Number', 'Hash']) node.alter(`eth_getBlockBy${by}`, (block) => block && edit(block))
+  }
+
+  test.each([
+    [56, 'prague', 'blockAccessListHash'],
+    [UNKNOWN_ID, 'london', 'withdrawalsRoot'],
+  ] as const)("cannot pass a fork's new field off as Ethereum's next, on chain %i", async (chainId, fork, name) => {
+    const before = await plain(chainId, { fork, length: 1 })
+    const header = { parentHash: hashOfTip(before) }
+    const chain = [...before, ...(await novelHeaderChain(chainId, { fork, first: 2, length: 1, header }))]
+    const { proxy, providers } = await startWorld(before)
+    alterHeaders(providers[0], ({ validatorsRoot, ...block }) => ({
+      ...block,
+      ...(validatorsRoot && { [name]: validatorsRoot }),
+    }))
+    move(chain, providers[0])
+    await afterPolls(providers)
+    move(chain, ...providers)
+    await proxy.reaches(hashOfTip(chain))
+    await expectServed(proxy, at(chain, 2), 'agreed')
+  })
+
+  test('that alone hashes does not make liars of the others', async () => {
+    const chain = await plain(UNKNOWN_ID, {
+      fork: 'berlin',
+      length: 5,
+      items: () => [],
+      shown: { baseFeePerGas: '0x0' },
+    })
+    const { proxy, providers } = await startWorld(chain.slice(0, 3))
+    alterHeaders(providers[0], (block) => ({ ...block, baseFeePerGas: undefined }))
+    move(chain.slice(0, 4), providers[0])
+    await afterPolls(providers)
+    for (const blocks of [chain.slice(0, 4), chain]) {
+      move(blocks, ...providers)
+      await proxy.reaches(hashOfTip(blocks))
+    }
+    await expectServed(proxy, at(chain, 4), 'agreed')
+    expect(proxy.lies()).toEqual([])
+  })
+
+  test('of an unknown form does not end the search for a hash that another has pruned', async () => {
+    const chain = await makeChain({ chainId: 56, length: 20 })
+    const {
+      proxy,
+      providers: [a, b, c],
+    } = await startWorld(chain, { finalityDepth: 1 })
+    const { hash } = at(chain, 3).block
+    slowDown(b)
+    let asked = 0
+    a.node.alter('eth_getBlockByHash', (block) => (asked++ > 0 ? null : { ...block, gasUsed: '0x1', planted: '0x1' }))
+    teach('eth_getBlockByHash', null, c)
+    expect(await proxy.call('eth_getBlockByHash', hash, false)).toMatchObject({ result: { hash }, assurance: 'proven' })
+  })
+})
+
 describe('what no root covers', () => {
   const syncLogs = { address: SYNC_LOG.address, fromBlock: '0xe' }
 
   test.each<[string, number, number, object]>([
     ['HyperEVM', 999, 2, {}],
     ['HyperEVM, under empty roots', 999, 0, {}],
+    ['a listed OP Stack chain, under empty roots', 34443, 0, {}],
     ['an unknown chain without a state root', UNKNOWN_ID, 2, { header: { stateRoot: zeroHash } }],
     ['an unknown chain, under empty roots', UNKNOWN_ID, 0, {}],
   ])('is not proven absent on %s', async (_, chainId, count, more) => {
@@ -202,6 +284,71 @@ describe('what no root covers', () => {
     await expectServed(proxy, at(chain, 16), 'agreed')
     const reply = await proxy.call('eth_getLogs', { ...syncLogs, toBlock: '0xf' })
     expect([reply.result, reply.assurance, proxy.lies()]).toEqual([[], 'agreed', []])
+  })
+
+  test('is refused under minAssurance: proven, and not shown as empty', async () => {
+    const { proxy } = await startWorld(await unrootedChain(UNKNOWN_ID, 0), { settings: { minAssurance: 'proven' } })
+    for (const number of ['0x10', '0x11'] as const)
+      expectRefused(await read(proxy, 'transactions', number), 'belowMinAssurance')
+    expect(proxy.lies()).toEqual([])
+  })
+
+  test('is found in a wide range, though the bloom rules it out', async () => {
+    const { proxy } = await startWorld(await unrootedChain(UNKNOWN_ID), { settings: { logs: { provenRange: 1 } } })
+    expect(await proxy.call('eth_getLogs', syncLogs)).toMatchObject({ result: [SYNC_LOG], assurance: 'agreed' })
+    expect(proxy.lies()).toEqual([])
+  })
+
+  test('is found by hash, though the first upstream hides it', async () => {
+    const chain = await unrootedChain(UNKNOWN_ID)
+    const {
+      proxy,
+      providers: [a, b, c],
+    } = await startWorld(chain)
+    slowDown(b, c)
+    tamper('transactions', (items) => items.splice(2), a)
+    teach('eth_getTransactionByHash', null, a)
+    const hidden = at(chain, 16).block.transactions[2]
+    expect(await proxy.call('eth_getTransactionByHash', hidden?.hash)).toMatchObject({
+      result: hidden,
+      assurance: 'agreed',
+    })
+    expect(proxy.lies()).toEqual([])
+  })
+
+  test('a blank bloom rules nothing out on an unknown chain', async () => {
+    const chain = await plain(UNKNOWN_ID, { header: { logsBloom: referenceBloom([]) } })
+    const reply = await (await startWorld(chain)).proxy.call('eth_getLogs', { address: TOKEN, fromBlock: '0x1' })
+    expect(reply).toMatchObject({ result: logsIn(chain), assurance: 'agreed' })
+  })
+
+  test("an empty block keeps the chain's own fields", async () => {
+    const chain = await plain(UNKNOWN_ID, { items: () => [], shown: { epoch: '0x7' } })
+    await expectServed((await startWorld(chain)).proxy, at(chain, 2), 'proven')
+  })
+
+  test.each([UNKNOWN_ID, 324])("a fee history of the chain's own shape is voted on, on chain %i", async (chainId) => {
+    const { proxy, providers } = await startWorld(await plain(chainId))
+    const history = { oldestBlock: '0x3', baseFeePerGas: ['0x1'], gasUsedRatio: [0.99] }
+    teach('eth_feeHistory', history, ...providers)
+    teach('eth_feeHistory', { ...history, baseFeePerGas: ['0xbad'] }, providers[0])
+    expect(await proxy.call('eth_feeHistory', '0x1', 'latest', [])).toMatchObject({
+      result: history,
+      assurance: 'agreed',
+    })
+    expect(proxy.lies()).toEqual([])
+  })
+
+  test('uncles and raw transactions of a block that is voted on are voted on too', async () => {
+    const chain = await novelHeaderChain(UNKNOWN_ID)
+    const { proxy, providers } = await startWorld(chain)
+    teach('eth_getRawTransactionByHash', '0x02c0', ...providers)
+    const replies = [
+      await proxy.call('eth_getUncleCountByBlockNumber', '0x2'),
+      await proxy.call('eth_getUncleByBlockNumberAndIndex', '0x2', '0x0'),
+      await proxy.call('eth_getRawTransactionByHash', at(chain, 2).block.transactions[0]?.hash),
+    ]
+    expect(replies).toMatchObject(['0x0', null, '0x02c0'].map((result) => ({ result, assurance: 'agreed' })))
   })
 
   test("a chain's own fields are voted on beside the proven ones, and one upstream's are dropped", async () => {

@@ -25,6 +25,8 @@ test('local methods are answered here, and barred ones are not forwarded', async
     expect((await proxy.call(method)).error?.code).toBe(-32601)
   }
   const asked = new Set(providers.flatMap(({ node }) => node.calls.map(({ method }) => method)))
+  // Asked once in the background, and perhaps not yet.
+  asked.delete('eth_config')
   expect(asked).toEqual(new Set(['eth_chainId', 'eth_getBlockByNumber']))
 })
 

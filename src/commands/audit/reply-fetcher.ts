@@ -1,7 +1,7 @@
 import { receiptFetcher } from '../../execution/fetch-receipts.ts'
 import type { NodeClient } from '../../node/host.ts'
-import { pause } from '../../node/retry.ts'
 import { ignoreRefusal } from '../../quorum/refusal.ts'
+import { sleep } from '../../runtime/async.ts'
 import type { Hex } from '../../runtime/bytes.ts'
 import { withDeadline } from '../../runtime/request.ts'
 import { type Fault, isFailure } from '../../upstream/failure.ts'
@@ -84,7 +84,7 @@ export class ReplyFetcher {
         if (!isFailure(fault, 'error', 'malformed')) this.#noteOutage(topic, fault, start)
         return fault
       }
-      await pause(resumeAt - performance.now(), signal)
+      await sleep(resumeAt - performance.now(), signal)
     }
   }
 

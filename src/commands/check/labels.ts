@@ -8,6 +8,8 @@ import { EMPTY_ADDRESS, type UpstreamProbe } from './upstream-probe.ts'
 
 type Verdict = readonly [assurance: ExpectedLabel['assurance'], why: string]
 
+export const NO_PROOFS = 'no upstream offers eth_getProof'
+
 const ON_UNKNOWN_FORM: Readonly<Record<Certainty, string>> = {
   strict: 'A form that these rules lack, as after a fork, is refused',
   known: 'A form that these rules lack, as after a fork, is voted on',
@@ -81,5 +83,5 @@ function stateVerdict(
 ): Verdict {
   if (stateCoverageOf(head, rules) === 'nothing') return ['agreed', "verirpc cannot read this chain's state root"]
   if (sound.some(({ proofs }) => proofs)) return ['proven', 'by Merkle proof against the state root']
-  return ['agreed', unknown ?? 'no upstream offers eth_getProof']
+  return ['agreed', unknown ?? NO_PROOFS]
 }

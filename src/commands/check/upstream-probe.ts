@@ -1,9 +1,9 @@
 import type { ChainConfig, Config, UpstreamConfig } from '../../config/config.ts'
 import type { NodeClient } from '../../node/host.ts'
-import { pause } from '../../node/retry.ts'
 import { Refusal } from '../../quorum/refusal.ts'
 import type { Answer } from '../../rpc/answer.ts'
 import { RpcError } from '../../rpc/errors.ts'
+import { sleep } from '../../runtime/async.ts'
 import { toQuantity } from '../../runtime/bytes.ts'
 import { type RequestContext, withDeadline } from '../../runtime/request.ts'
 import { isFailure } from '../../upstream/failure.ts'
@@ -67,7 +67,7 @@ export class UpstreamProbe {
 
   async waitAtLeast(ms: number, signal: AbortSignal = this.#signal): Promise<void> {
     // A timer may fire a little early.
-    if (ms > 0) await pause(ms + 2, signal)
+    if (ms > 0) await sleep(ms + 2, signal)
   }
 
   /** Calls a method as a client of the proxy would. */

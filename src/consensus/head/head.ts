@@ -162,7 +162,9 @@ export class Head {
   }
 
   #recount(): void {
-    const { unknownForms } = this.#deps.upstreams
+    const { upstreams, headers } = this.#deps
+    const { unknownForms } = upstreams
+    headers.reader.learnFrom(this.#trackers.flatMap(({ view }) => view ?? []))
     const form = unknownForms.shownBy(
       new Map(this.#trackers.map(({ upstream, fault, view }) => [upstream, fault ?? formOf(view?.tip)])),
     )

@@ -124,7 +124,7 @@ export class TipTracker {
 
   async #askTip(request: RequestContext): Promise<void> {
     const { upstream } = this
-    const { upstreams, canonical, headers, closing } = this.#deps
+    const { upstreams, headers, closing } = this.#deps
     if (!upstreams.isMember(upstream)) await this.#askChainId(request)
     if (!upstreams.isMember(upstream)) return
     const askedAt = performance.now()
@@ -141,7 +141,7 @@ export class TipTracker {
     this.fault = 'fault' in outcome ? outcome.fault : undefined
     if ('fault' in outcome) return this.#setProblem(outcome.fault.message)
     const tip = outcome.value
-    canonical.cacheReported(tip)
+    headers.reader.cache(tip)
     if (this.#view?.tip.identity === tip.identity) this.#view.askedAt = askedAt
     else this.#view = new UpstreamView(this.#deps, upstream, tip, askedAt)
     upstream.tip = tip

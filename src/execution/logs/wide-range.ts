@@ -110,8 +110,13 @@ class WideSearch {
 
   async #check(number: number): Promise<void> {
     if (this.#reportsOf(number).length === 0) return
-    const header = await this.#deps.consensus.at(number, this.#search.request)
+    const { consensus, upstreams, blocks } = this.#deps
+    const { matcher, request } = this.#search
+    const header = await consensus.at(number, request)
     if (!header) throw reorged()
+    // The bloom would make liars of a quorum. The receipts show whether this chain has logs that it leaves out.
+    if (blocks.coverage.noLogs(header, matcher) && upstreams.isQuorum(this.#reportsOf(number)))
+      await blocks.coverage.ifProvable(header, () => blocks.proven.receipts(header, request))
     await this.#search.addBlock(header)
     this.#checked.set(number, header)
     this.#withdrawFalseReports(number)

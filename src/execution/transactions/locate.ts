@@ -19,8 +19,13 @@ import { asCount, asRecord, deniesHex, isAbsent, remember } from '../../verify/c
 import { coverageOf } from '../../verify/coverage.ts'
 import { Mismatch, Missing } from '../../verify/errors.ts'
 import type { ChainRules } from '../../verify/families/family.ts'
-import { type SignedTransaction, transactionIn, verifyTransaction } from '../../verify/signed-transaction.ts'
-import { mayHaveUnknownForm } from '../../verify/unknown-forms.ts'
+import {
+  namesNoSender,
+  type SignedTransaction,
+  transactionIn,
+  verifyTransaction,
+} from '../../verify/signed-transaction.ts'
+import { mayBeOutsideRoots, mayHaveUnknownForm, outsideRoots } from '../../verify/unknown-forms.ts'
 import type { Blocks } from '../blocks.ts'
 
 export interface Position {
@@ -40,6 +45,7 @@ interface Hint {
   readonly blockHash: string | undefined
   /** Only an upstream that has reached the head can say that the transaction is in no block. */
   readonly hasHead: boolean
+  readonly mayBeOutsideRoots: boolean
 }
 
 /** Gives the canonical block at a height, if there is one, and the transaction's index in it or -1. */
@@ -128,6 +134,8 @@ class HintSearch {
   readonly #request: RequestContext
   /** Hints that led nowhere, which makes them votes for "in no block". */
   readonly #followed = new Set<Hint>()
+  /** Who has placed a system transaction in a canonical block whose proven list lacks it. */
+  readonly #showingUnrooted: Upstream[] = []
 
   constructor(hedged: HedgedRequest<Hint>, lookup: Lookup, request: RequestContext) {
     this.#hedged = hedged
@@ -164,7 +172,11 @@ class HintSearch {
         const found = await (isLimited ? withDeadline(limit, look, this.#request) : look(this.#request))
         if (found && found.index >= 0) return found
         for (const { upstream, value } of hints()) this.#dismiss(upstream, value, found?.header)
-        return undefined
+        if (upstreams.unknownForms.outsideRoots || !upstreams.isQuorum(this.#showingUnrooted)) return undefined
+        // The list came from an upstream that hides such transactions. From now on it is voted on.
+        upstreams.unknownForms.note(outsideRoots('transactionsRoot', upstreams.rules), number)
+        const voted = await look(this.#request)
+        return voted && voted.index >= 0 ? voted : undefined
       } catch (error) {
         if (!(error instanceof Refusal) || !isLimited) throw error
         const hinting = hints().map(({ upstream }) => upstream)
@@ -188,8 +200,10 @@ class HintSearch {
   /** For a hint that led nowhere. It may be honest if it named a fork, but not if it named the canonical block's hash. */
   #dismiss(upstream: Upstream, hint: Hint, header: TrustedHeader | undefined): void {
     const isFalse = header && !deniesHex(hint.blockHash ?? '', header.hash)
-    if (!isFalse && hint.hasHead) this.#followed.add(hint)
-    else this.#hedged.withdraw(upstream, isFalse ? new Mismatch('position') : new Missing(), hint.blockNumber as number)
+    if (!isFalse && hint.hasHead) return void this.#followed.add(hint)
+    if (isFalse && hint.mayBeOutsideRoots) this.#showingUnrooted.push(upstream)
+    const isLie = isFalse && !hint.mayBeOutsideRoots
+    this.#hedged.withdraw(upstream, isLie ? new Mismatch('position') : new Missing(), hint.blockNumber as number)
   }
 }
 
@@ -200,7 +214,13 @@ function hintQuery(hash: Hex, head: TrustedHeader, rules: ChainRules): UpstreamQ
     const claims = asRecord(reply ?? {}, 'the transaction')
     const blockNumber = isAbsent(claims.blockNumber) ? undefined : asCount(claims.blockNumber, 'blockNumber')
     if (blockNumber === undefined && !hasHead) throw new Missing()
-    const hint = { signed: undefined, blockNumber, blockHash: remember(claims.blockHash), hasHead }
+    const hint = {
+      signed: undefined,
+      blockNumber,
+      blockHash: remember(claims.blockHash),
+      hasHead,
+      mayBeOutsideRoots: mayBeOutsideRoots(claims, rules),
+    }
     try {
       return isAbsent(reply) ? hint : { ...hint, signed: verifyTransaction(hash, reply, rules) }
     } catch (error) {
@@ -209,7 +229,8 @@ function hintQuery(hash: Hex, head: TrustedHeader, rules: ChainRules): UpstreamQ
         coverageOf(head, rules) !== 'nothing' && rules.family.coverageOf(blockNumber ?? head.number) === 'all'
       if (!isCovered || mayHaveUnknownForm(claims, rules)) return hint
       if (blockNumber === undefined) throw error
-      if (error instanceof Mismatch) upstream.lied(error.check, blockNumber, query)
+      if (error instanceof Mismatch && (rules.certainty === 'strict' || !namesNoSender(claims, rules)))
+        upstream.lied(error.check, blockNumber, query)
       return hint
     }
   }

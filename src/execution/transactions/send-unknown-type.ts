@@ -1,8 +1,8 @@
 // Sends a transaction of a type that only its chain knows, such as Celo's 0x7b. It cannot be decoded here.
 import type { Agreed } from '../../quorum/assured.ts'
-import { agreedAmong } from '../../quorum/gather.ts'
+import { agreedAmong, firstOfEachOperator } from '../../quorum/gather.ts'
 import { askUpstreams, type HedgedRequest } from '../../quorum/hedged-request.ts'
-import { type CallError, commonError, type Outcome } from '../../quorum/outcome.ts'
+import { type CallError, commonError, errorsIn, meaningOfError, type Outcome } from '../../quorum/outcome.ts'
 import type { UpstreamSet } from '../../quorum/upstream-set.ts'
 import { largestGroup } from '../../quorum/vote.ts'
 import { withoutAbstentions } from '../../quorum/voters.ts'
@@ -27,7 +27,13 @@ export function sendUnknownType(upstreams: UpstreamSet, raw: Hex, request: Reque
   const usualHash = raw.startsWith(EIP_712_TYPE) ? undefined : keccakHex(fromHex(raw))
   return askUpstreams(upstreams, query, request, async (hedged): Promise<SendResult> => {
     const { rejections } = await broadcast(hedged)
-    return rejections ? { rejection: commonError(rejections) } : { hash: await agreeOnHash(hedged, usualHash) }
+    if (rejections) return { rejection: commonError(rejections) }
+    const agreed = await agreeOnHash(hedged, usualHash)
+    // Slow upstreams may have rejected it meanwhile.
+    const late = largestGroup(errorsIn(firstOfEachOperator(hedged.results)), meaningOfError)
+    if (late.length >= upstreams.quorum) return { rejection: commonError(late) }
+    if (agreed) return { hash: agreed }
+    throw hedged.refusal()
   }).catch(warnThatItMayBeSent)
 }
 
@@ -42,7 +48,7 @@ function hashOfDuplicate(failure: unknown): string {
 async function agreeOnHash(
   hedged: HedgedRequest<Outcome<Hex | undefined>>,
   usualHash: Hex | undefined,
-): Promise<Hex | Agreed<Hex>> {
+): Promise<Hex | Agreed<Hex> | undefined> {
   const givesUpAt = performance.now() + hedged.upstreams.timeouts.tieBreak
   for (;;) {
     const named = hedged.results.filter(({ value }) => 'value' in value && value.value)
@@ -51,10 +57,8 @@ async function agreeOnHash(
     const [first, ...others] = largestGroup(counted, hashIn)
     if (first && hedged.upstreams.isQuorum([first, ...others]))
       return hashIn(first) === usualHash ? usualHash : agreedAmong(hedged, [first, ...others], () => hashIn(first))
-    if (!hedged.awaitsMore || performance.now() >= givesUpAt) {
-      if (usualHash && (named.length === 0 || named.map(hashIn).includes(usualHash))) return usualHash
-      throw hedged.refusal()
-    }
+    if (!hedged.awaitsMore || performance.now() >= givesUpAt)
+      return named.length === 0 || named.some((result) => hashIn(result) === usualHash) ? usualHash : undefined
     hedged.askAll()
     await hedged.progress(givesUpAt)
   }

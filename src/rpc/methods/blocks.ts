@@ -1,14 +1,15 @@
 import { combine, derive } from '../../quorum/assured.ts'
 import { toHex, toQuantity } from '../../runtime/bytes.ts'
+import type { RequestContext } from '../../runtime/request.ts'
 import { readAccessList } from '../../verify/access-list.ts'
+import type { TrustedHeader } from '../../verify/block-header.ts'
 import { encodeBlock, rawHeader } from '../../verify/body.ts'
-import { asPresent } from '../../verify/claims.ts'
 import { proveHeader } from '../../verify/proven.ts'
 import { itemsOf } from '../../verify/rlp/encoded-list.ts'
-import { answer, listAnswer, outcomeAnswer, withTransactions } from '../answer.ts'
+import { type Answer, answer, listAnswer, outcomeAnswer, withTransactions } from '../answer.ts'
 import { RpcError } from '../errors.ts'
 import { blockMethod, requireBlock } from '../find-block.ts'
-import { type Method, method } from '../method.ts'
+import { type Execution, type Method, method } from '../method.ts'
 import { type BlockId, blockId, flag, type Param, uint64 } from '../params.ts'
 import { blockJson, receiptJson, transactionJson, uncleJson } from '../serialize.ts'
 
@@ -39,12 +40,8 @@ export const getBlockReceipts: Method = blockMethod<[]>(
 )
 
 export const getBlockAccessList: Method = blockMethod<[]>([blockId], async ({ execution }, request, header) => {
-  const { hash, encoded, fields } = header
-  if (!encoded) {
-    const call = { topic: 'accessList', method: 'eth_getBlockAccessList', params: [hash], block: header } as const
-    return outcomeAnswer(await execution.calls.agree({ ...call, isPinned: true, read: asPresent }, request))
-  }
-  if (!fields.blockAccessListHash)
+  if (!header.encoded) return voteAbout(execution, request, header, 'eth_getBlockAccessList')
+  if (!header.fields.blockAccessListHash)
     throw new RpcError(NO_ACCESS_LIST, 'block access list not available for pre-Amsterdam blocks')
   const list = await execution.blocks.proven.accessList(header, request)
   return listAnswer(derive(list, readAccessList), (account) => account)
@@ -64,11 +61,13 @@ export const getUncleCount: ByBlock = (block) =>
   })
 
 export const getUncle: ByBlock = (block) =>
-  blockMethod<[number]>([block, uint64], async ({ execution }, request, header, index) =>
-    answer(await execution.blocks.proven.uncles(header, request), ({ [index]: uncle }) =>
+  blockMethod<[number]>([block, uint64], async ({ execution }, request, header, index) => {
+    if (!header.encoded)
+      return voteAbout(execution, request, header, 'eth_getUncleByBlockHashAndIndex', toQuantity(index))
+    return answer(await execution.blocks.proven.uncles(header, request), ({ [index]: uncle }) =>
       uncle ? uncleJson(uncle) : null,
-    ),
-  )
+    )
+  })
 
 export const getRawHeader: Method = method([blockId], async (services, request, id) => {
   const header = await requireBlock(services, request, id)
@@ -86,3 +85,16 @@ export const getRawReceipts: Method = method([blockId], async (services, request
   const receipts = await services.execution.blocks.proven.receipts(await requireBlock(services, request, id), request)
   return answer(receipts, ({ encoded }) => itemsOf(encoded).map((receipt) => toHex(receipt)))
 })
+
+/** For a block whose header does not hash, and so proves nothing. The method takes the block's hash first. */
+async function voteAbout(
+  { calls }: Execution,
+  request: RequestContext,
+  block: TrustedHeader,
+  name: string,
+  ...rest: string[]
+): Promise<Answer> {
+  return outcomeAnswer(
+    await calls.agree({ topic: 'call', method: name, params: [block.hash, ...rest], block }, request),
+  )
+}

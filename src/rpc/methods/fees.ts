@@ -54,7 +54,7 @@ export const feeHistory: Method = method(
       newest,
       request,
     )
-    const call = feeHistoryCall(headers, points, consensus.canonical.isFinal(newest.number), upstreams.rules.family)
+    const call = feeHistoryCall(headers, points, consensus.canonical.isFinal(newest.number), upstreams.rules)
     return outcomeAnswer(await execution.calls.agree(call, request))
   },
 )

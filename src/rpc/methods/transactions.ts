@@ -3,8 +3,9 @@ import { Refusal } from '../../quorum/refusal.ts'
 import { type Hex, toHex } from '../../runtime/bytes.ts'
 import type { RequestContext } from '../../runtime/request.ts'
 import type { TrustedHeader } from '../../verify/block-header.ts'
+import { asPresent } from '../../verify/claims.ts'
 import { itemAt } from '../../verify/rlp/encoded-list.ts'
-import { type Answer, answer } from '../answer.ts'
+import { type Answer, answer, outcomeAnswer } from '../answer.ts'
 import { blockMethod } from '../find-block.ts'
 import { type Method, method, type Services } from '../method.ts'
 import { hash, uint64 } from '../params.ts'
@@ -23,7 +24,11 @@ export const getRawTransaction: Method = method([hash], async ({ execution }, re
   const found = await execution.locator.locate(wanted, request)
   if (!found.position) return answer(found.pending, (signed) => (signed ? toHex(signed.envelope) : '0x'))
   const { header, index } = found.position
-  return answer(await execution.blocks.proven.body(header, request), (body) => toHex(itemAt(body.transactions, index)))
+  const { coverage, proven } = execution.blocks
+  const body = await coverage.ifProvable(header, () => proven.body(header, request))
+  if (body) return answer(body, ({ transactions }) => toHex(itemAt(transactions, index)))
+  const call = { topic: 'call', method: 'eth_getRawTransactionByHash', params: [wanted], block: header } as const
+  return outcomeAnswer(await execution.calls.agree({ ...call, read: asPresent }, request))
 })
 
 export const getTransactionReceipt: Method = method([hash], async (services, request, wanted) => {

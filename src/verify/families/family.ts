@@ -48,6 +48,8 @@ export interface Family {
   readonly receiptTrailers?: ReadonlyMap<number, readonly Field[]>
   /** Keys that this family's nodes add to blocks, transactions or receipts, and that are known not to be hashed. */
   readonly unhashedKeys: readonly string[]
+  /** The times of the latest forks that all this family's chains have. */
+  readonly forkTimes?: readonly number[]
   readonly maxUncles: number
   /** If not, the list is empty whatever `withdrawalsRoot` holds. */
   readonly hasWithdrawals: boolean

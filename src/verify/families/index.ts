@@ -29,7 +29,7 @@ export function rulesFor(chainId: number, overrides: RuleOverrides = {}): ChainR
     family: family ?? ethereum,
     certainty,
     blobSchedule: forks ? { forks, knownUntil: Number.POSITIVE_INFINITY } : known?.blobSchedule,
-    forkTimes: [...(known?.forkTimes ?? []), ...(forks ?? []).map(({ timestamp }) => timestamp)],
+    forkTimes: [...(known?.forkTimes ?? family?.forkTimes ?? []), ...(forks ?? []).map(({ timestamp }) => timestamp)],
   }
 }
 

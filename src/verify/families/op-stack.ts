@@ -104,6 +104,8 @@ export const opStack: Family = {
     l1BaseFeeScalar l1BlobBaseFee l1BlobBaseFeeScalar operatorFeeScalar operatorFeeConstant daFootprintGasScalar
     opGasRefund`.split(/\s+/),
   timestampMsOf,
+  // Lagoon, on testnets and on mainnets.
+  forkTimes: [1_796_918_401, 1_799_683_201],
   // From Isthmus on, `withdrawalsRoot` is the storage root of the message passer.
   hasWithdrawals: false,
   extras: {

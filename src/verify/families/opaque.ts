@@ -5,7 +5,6 @@ import type { Coverage, Family, StateCoverage } from './family.ts'
 export const opaque: Family = {
   ...ethereum,
   name: 'opaque',
-  hasPlainGasRatio: false,
   coverageOf: (): Coverage => 'nothing',
   stateCoverageOf: (): StateCoverage => 'nothing',
   hasWholeBloom: (): boolean => false,

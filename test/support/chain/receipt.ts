@@ -56,7 +56,7 @@ export function receiptsJson(
     const { blockHash, blockNumber, blockTimestamp, transactionIndex, type, from, to } = transaction
     const position = { blockHash, blockNumber, transactionIndex, transactionHash: transaction.hash }
     const execution = executions[index] as Execution
-    const created = to ? null : getContractAddress({ from, nonce: BigInt(transaction.nonce) })
+    const created = to !== null ? null : getContractAddress({ from, nonce: BigInt(transaction.nonce) })
     return {
       ...{ ...position, type, from, to, ...execution },
       effectiveGasPrice: transaction.gasPrice,
