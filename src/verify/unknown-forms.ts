@@ -2,7 +2,7 @@
 // not `strict`, a quorum that shows such a form gets a vote; a lie never does.
 
 import { keccakHex, toQuantity } from '../runtime/bytes.ts'
-import { type Claims, deniesHex } from './claims.ts'
+import { type Claims, deniesHex, isAbsent } from './claims.ts'
 import { Malformed, Mismatch, UnknownForm } from './errors.ts'
 import { hasUnknownKeys } from './extras.ts'
 import type { ChainRules } from './families/family.ts'
@@ -68,7 +68,8 @@ function formOf(transaction: Claims, rules: ChainRules): UnknownForm | undefined
     return isOwn ? layout(false) : undefined
   } catch (error) {
     if (error instanceof UnknownForm) return error
-    return error instanceof Malformed && error.field !== 'type' ? layout(true) : undefined
+    const lacksField = error instanceof Malformed && isAbsent(transaction[error.field ?? 'type'])
+    return lacksField ? layout(true) : undefined
   }
 }
 

@@ -183,6 +183,12 @@ describe('a lie is no unknown form', () => {
     expectRefused(await read(proxy, part, '0x2'), 'verificationFailed')
   })
 
+  test('nor is a garbled value', async () => {
+    const { proxy, providers } = await startWorld(await plain(UNKNOWN_ID), { settings: { timeout: '1s' } })
+    tamper('transactions', set(0, { to: 7 }), ...providers)
+    expect((await read(proxy, 'transactions', '0x2')).error?.code).toBe(-32002)
+  })
+
   test('nor is a header that misses its hash with known keys, once the chain is seen to hash', async () => {
     const chain = await plain(UNKNOWN_ID)
     Object.assign(at(chain, 2).block, { miner: stranger })

@@ -74,6 +74,9 @@ fuzz('whatever all change under honest headers, the client gets the truth or a r
     // A quorum can say that a transaction is in no block, or that a call fails, but that is not labelled as proven.
     const isDenial = error ? scene.source === 'eth_feeHistory' : scene.source === 'eth_getTransactionByHash'
     if (isDenial && assurance === 'agreed') expect(result?.blockHash ?? null).toBeNull()
+    // Off Ethereum a quorum may also show an unknown form, which is told and not labelled as proven either.
+    else if (assurance === 'agreed' && log.some(({ msg }) => /^a quorum shows/.test(msg)))
+      expect(scene.name).not.toMatch(/^Ethereum/)
     else if (error)
       expect(error).toMatchObject({ code: -32002, data: { reason: expect.not.stringMatching('internal') } })
     else expect(provenPart(result, truth)).toEqual(provenPart(truth, truth))
