@@ -71,8 +71,15 @@ export function extrasIn(
 /** Adds the fields that a quorum gave. None replaces a proven field: only a placeholder that the family cannot derive. */
 export function withVotedFields(proven: JsonObject, voted: JsonObject | undefined, { extras }: Family): JsonObject {
   if (!voted) return proven
-  const isOpen = ([key]: [string, Json]): boolean => proven[key] === undefined || !!extras?.isVoted(key, proven)
+  // Go's JSON decoder ignores letter case, so for many clients "VALUE" would replace "value".
+  const taken = new Set(Object.keys(proven).flatMap((key) => (proven[key] === undefined ? [] : foldCase(key))))
+  const isOpen = ([key]: [string, Json]): boolean => !taken.has(foldCase(key)) || !!extras?.isVoted(key, proven)
   return { ...proven, ...Object.fromEntries(Object.entries(voted).filter(isOpen)) }
+}
+
+/** Through upper case, so that the long s and the Kelvin sign fold as Go folds them. */
+function foldCase(key: string): string {
+  return key.toUpperCase().toLowerCase()
 }
 
 function inOneSpelling([key, value]: [string, unknown]): [string, unknown] {

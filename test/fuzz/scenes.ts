@@ -112,7 +112,7 @@ function blockScenes(name: string, chain: readonly MadeBlock[], number: number, 
   ]
 }
 
-/** On a rollup, a quorum decides the fields that docs/chains.md lists, and any key that the family does not know. */
+/** Off Ethereum, a quorum decides the fields that docs/chains.md lists, and any key that the family does not know. */
 function lessVoted(isVoted: (key: string, item: Json) => boolean) {
   return function provenPart(result: Json, truth: Json): Json {
     if (Array.isArray(result)) return result.map((item, index) => provenPart(item, truth[index]))
@@ -172,7 +172,12 @@ export const SCENES: Scene[] = [
   ...scenesOf('Ethereum', ethereum, provenFees)(['eth_feeHistory'], 'eth_feeHistory', '0x2', '0x3', [10, 90]),
   ...blockScenes('OP Stack', await opChain('Jovian'), 2, provenOnOp),
   ...blockScenes('Arbitrum', await arbitrumChain(), 2, provenOnArbitrum),
-  ...blockScenes('Polygon', polygon, 17, whole),
+  ...blockScenes(
+    'Polygon',
+    polygon,
+    17,
+    lessVoted(() => false),
+  ),
   ...blockScenes('Polygon with a state sync', polygon, 16),
   ...blockScenes('Polygon with an unrooted state sync', await polygonChain('before PIP-74'), 16),
 ]

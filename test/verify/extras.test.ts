@@ -16,3 +16,12 @@ test("a deposit's nonce, which no root covers, is the voted one", () => {
     nonce: '0x9',
   })
 })
+
+test('nor does one in another letter case, which Go would take for it', () => {
+  const voted = { VALUE: '0xbad', ſtatus: '0x1', l1Fee: '0x5' }
+  expect(withVotedFields({ value: '0x1', status: '0x0' }, voted, base)).toEqual({
+    value: '0x1',
+    status: '0x0',
+    l1Fee: '0x5',
+  })
+})
