@@ -16,6 +16,11 @@ export const LIMIT_EXCEEDED = -32005
 
 const LONGEST_NAME_ECHOED = 128
 
+/** Refusals that last until an operator acts. */
+const PERMANENT_REASONS: ReadonlySet<string> = new Set(['halted', 'unverifiable', 'belowMinAssurance', 'internal'])
+/** Under HTTP 200, as in a partly refused batch, Squid retries only such words: `request.*timed out`. */
+const RETRY_ADVICE = '. Retry as for a request that timed out'
+
 /** An error that goes to the client as it is. */
 export class RpcError extends Error {
   readonly code: number
@@ -37,7 +42,8 @@ export function executionError({ code, message, data }: ExecutionError, source?:
 }
 
 export function refusalError(message: string, reason: RefusalReason | 'internal'): RpcError {
-  return new RpcError(REFUSED, `no verified answer: ${message}`, { reason })
+  const advice = PERMANENT_REASONS.has(reason) ? '' : RETRY_ADVICE
+  return new RpcError(REFUSED, `no verified answer: ${message}${advice}`, { reason })
 }
 
 /** What the client is told of anything that a method throws. A bug is logged, and not shown. */

@@ -8,12 +8,14 @@ import {
   REFUSED,
   RESPONSE_TOO_LARGE,
   RpcError,
+  refusalError,
   toRpcError,
 } from '../rpc/errors.ts'
 import type { Session } from '../rpc/method.ts'
 import { type JsonLimits, JsonTooComplex, parseJson } from '../runtime/json.ts'
 import type { RequestContext } from '../runtime/request.ts'
 import { isRecord } from '../verify/claims.ts'
+import { callsToAnswerFirst, hasEffect, httpStatus } from './http-status.ts'
 import { byteLengthOf, type JsonChunks, jsonArrayOf } from './json-chunks.ts'
 
 interface ClientCall {
@@ -49,6 +51,8 @@ interface MessageReply {
   /** Empty where the message held only notifications. */
   readonly json: JsonChunks
   readonly outcomes: readonly CallReply['outcome'][]
+  /** For HTTP, unless the caller must wait. */
+  readonly status: number
   /** Above 0 where the caller is over its rate limit. */
   readonly waitMs: number
 }
@@ -61,6 +65,7 @@ const MAX_BATCH_REPLY_SIZE: number = 64 * 1024 * 1024
 /** Calls of one batch that run at once. */
 const BATCH_CONCURRENCY = 32
 const RATE_LIMITED: RpcError = new RpcError(LIMIT_EXCEEDED, 'rate limit exceeded')
+const NOT_RUN: RpcError = refusalError('it was not run, since a call in the same batch was refused', 'unavailable')
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g
 
 /** Answers one JSON-RPC message, from HTTP or a WebSocket. */
@@ -70,31 +75,37 @@ export async function answerMessage(context: MessageContext, text: string): Prom
     message = parseMessage(text)
   } catch (error) {
     if (!(error instanceof RpcError)) throw error
-    return { json: errorReply('null', error).json, outcomes: ['error'], waitMs: context.throttle(1) }
+    return { json: errorReply('null', error).json, outcomes: ['error'], status: 200, waitMs: context.throttle(1) }
   }
   const { calls, isBatch } = message
   const waitMs = context.rejection ? 0 : context.throttle(calls.length)
   if (waitMs > 0) context = { ...context, rejection: RATE_LIMITED }
-  if (!isBatch) {
-    const [call] = calls as [ClientCall]
-    const { json, outcome } = await answerCall(context, call)
-    return call.id === undefined ? { json: [], outcomes: [], waitMs } : { json, outcomes: [outcome], waitMs }
-  }
-  const replies = (await answerBatch(context, calls)).filter((_, index) => calls[index]?.id !== undefined)
-  const json = replies.length > 0 ? jsonArrayOf(replies.map((reply) => reply.json)) : []
-  return { json, outcomes: replies.map(({ outcome }) => outcome), waitMs }
+  const all = isBatch ? await answerBatch(context, calls) : [await answerCall(context, calls[0] as ClientCall)]
+  const replies = calls.flatMap(({ id, method }, index) =>
+    id === undefined ? [] : { method, ...(all[index] as CallReply) },
+  )
+  const parts = replies.map(({ json }) => json)
+  const json = isBatch && parts.length > 0 ? jsonArrayOf(parts) : (parts[0] ?? [])
+  return { json, outcomes: replies.map(({ outcome }) => outcome), status: httpStatus(replies), waitMs }
 }
 
-function answerBatch(context: MessageContext, calls: readonly ClientCall[]): Promise<CallReply[]> {
+async function answerBatch(context: MessageContext, calls: readonly ClientCall[]): Promise<CallReply[]> {
   let size = 0
+  let holdsEffects = false
   const answer = async (call: ClientCall): Promise<CallReply> => {
     // A reply that has been made is always sent: it may hold a filter's events, which cannot be had again.
     if (size > MAX_BATCH_REPLY_SIZE)
       return errorReply(call.id ?? 'null', new RpcError(RESPONSE_TOO_LARGE, 'response too large'))
-    const reply = await answerCall(context, call)
+    const reply = await answerCall(holdsEffects && hasEffect(call) ? { ...context, rejection: NOT_RUN } : context, call)
     size += byteLengthOf(reply.json)
     return reply
   }
+  // Nothing is sent or drained until it is known that the client will read the reply. A WebSocket has no status.
+  const first = context.session ? [] : callsToAnswerFirst(calls.filter(({ id }) => id !== undefined))
+  const answered = new Map(
+    await pMap(first, async (call) => [call, await answer(call)] as const, { concurrency: BATCH_CONCURRENCY }),
+  )
+  holdsEffects = [...answered.values()].some(({ outcome }) => outcome === 'refused')
   // A call may rely on the sends before it, as it could on a node that runs a batch in order.
   let sends: Promise<unknown> = Promise.resolve()
   const answerInOrder = (call: ClientCall): Promise<CallReply> => {
@@ -103,7 +114,7 @@ function answerBatch(context: MessageContext, calls: readonly ClientCall[]): Pro
     sends = Promise.all([sends, reply])
     return reply
   }
-  return pMap(calls, answerInOrder, { concurrency: BATCH_CONCURRENCY })
+  return pMap(calls, (call) => answered.get(call) ?? answerInOrder(call), { concurrency: BATCH_CONCURRENCY })
 }
 
 async function answerCall(

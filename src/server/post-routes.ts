@@ -78,12 +78,11 @@ async function answer({ access }: RequestGuard, { postState, body }: RpcRequest,
   const request = new RequestContext(chain.config.timeout)
   state.context = request
   const throttle = (calls: number): number => access.throttle(caller, calls)
-  const { json, outcomes, waitMs } = await answerMessage({ chain, request, throttle }, body ?? '')
+  const { json, outcomes, status, waitMs } = await answerMessage({ chain, request, throttle }, body ?? '')
   request.signal.abort()
   if (waitMs) return sendJson(reply, 429, json, { 'retry-after': `${Math.ceil(waitMs / 1000)}` })
   const assurance = weakest(outcomes)
-  const isRefused = outcomes.length > 0 && outcomes.every((outcome) => outcome === 'refused')
-  sendJson(reply, isRefused ? 503 : 200, json, assurance && { [ASSURANCE_HEADER]: assurance })
+  sendJson(reply, status, json, assurance && { [ASSURANCE_HEADER]: assurance })
 }
 
 /** Calls `then` once, when the reply is sent or its client has gone. Node never closes a reply queued behind another. */

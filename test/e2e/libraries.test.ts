@@ -113,13 +113,12 @@ test('viem and ethers both watch events past a liar', async () => {
   await provider.send('eth_gasPrice', [])
 })
 
-test('neither viem nor ethers takes the refusal of an unbatched call for a revert', async () => {
+test('neither viem nor ethers takes the refusal of a call for a revert', async () => {
   const { proxy, relays } = await startLiveChain(lieAboutEverything, { timeout: '1s' })
   for (const relay of relays) if (!relay.lie) relay.goDown()
   const [viem, ethers] = await Promise.all([
     failureOf(withViem(proxy.url).token.read.balanceOf([other.address])),
-    // Alone, a refused call gets HTTP 503.
-    failureOf(withEthers(proxy.url, { batchMaxCount: 1 }).token.balanceOf(other.address)),
+    failureOf(withEthers(proxy.url).token.balanceOf(other.address)),
   ])
   expect(revertIn(viem)).toBeNull()
   expect(viem.walk()).toMatchObject({ code: -32002 })

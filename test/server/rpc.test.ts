@@ -53,7 +53,7 @@ describe('the envelope', () => {
     expect(await response.text()).toBe('[{"jsonrpc":"2.0","id":18446744073709551615,"result":"0x539"}]')
   })
 
-  test('uses 503 only when every call was refused', async () => {
+  test('uses 503 when every call was refused, and 200 when a read beside it was answered', async () => {
     const { proxy, providers } = await startWorld(chain, { settings: { timeout: '300ms' } })
     for (const provider of providers) provider.goDown()
     await proxy.unready()
