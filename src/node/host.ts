@@ -25,6 +25,6 @@ export function createClients(config: Config, telemetry: Telemetry<PrometheusMet
   return clients
 }
 
-function openTransport({ url, headers }: UpstreamConfig, { maxReplySize }: ChainConfig): Transport {
-  return new (url.startsWith('ws') ? SocketTransport : HttpTransport)(url, maxReplySize, headers)
+function openTransport({ url, headers }: UpstreamConfig, { maxReplySize, timeout }: ChainConfig): Transport {
+  return new (url.startsWith('ws') ? SocketTransport : HttpTransport)(url, maxReplySize, headers, timeout)
 }

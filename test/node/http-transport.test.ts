@@ -1,10 +1,14 @@
+import { createRequire } from 'node:module'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { gzipSync } from 'node:zlib'
 import { afterEach, beforeEach, expect, onTestFinished, test } from 'vitest'
 import { HttpTransport } from '../../src/node/transport/http-transport.ts'
+import { sharedController } from '../../src/runtime/async.ts'
 import type { Lane } from '../../src/runtime/request.ts'
 import { CallFailure } from '../../src/upstream/failure.ts'
 import { makeChain } from '../support/chain.ts'
 import { FakeProvider, type HttpReply, SECRET_KEY } from '../support/provider.ts'
+import { eventually } from '../support/proxy.ts'
 
 const LIMIT = 2 ** 20
 const chain = await makeChain({ length: 1 })
@@ -90,13 +94,53 @@ test('a call that is aborted beforehand times out', async () => {
   expect((await failureOf(send(AbortSignal.abort('deadline')))).kind).toBe('timeout')
 })
 
-test("unfinished replies share a cap on one upstream's bytes", async () => {
+test.each<[string, HttpReply]>([
+  ['plain', { body: padded(LIMIT) }],
+  ['compressed', gzipped(padded(LIMIT))],
+  ['ended by a close', { body: padded(LIMIT), headers: { connection: 'close' } }],
+])('large replies that come together, %s, are each fetched once', async (_, reply) => {
+  provider.replyWith(reply)
+  expect(await Promise.all(Array.from({ length: 24 }, () => send()))).toEqual(Array(24).fill('0x1'))
+  expect(provider.requests).toBe(24)
+})
+
+test('unfinished replies are read no further than twice the limit, and hold up no poll and no small reply', async () => {
+  const [count, controller] = [12, sharedController()]
+  let received = 0
+  transport.countBytes((size) => {
+    received += size
+  })
   provider.onRequest = ({ response }) => {
     response.write(' '.repeat(LIMIT))
     return 'hang'
   }
-  const failure = await failureOf(Promise.race([send(), send(), send()]))
-  expect(failure.details.code).toBe('too many bytes at once')
+  const unfinished = Array.from({ length: count }, () => failureOf(send(controller.signal)))
+  await eventually(() => expect(provider.requests).toBe(count))
+  provider.replyWith({ body: padded(LIMIT) })
+  expect(await send(undefined, 'head')).toBe('0x1')
+  provider.recover()
+  expect(await send()).toBe('0x539')
+  received = 0
+  controller.abort('deadline')
+  for (const { kind } of await Promise.all(unfinished)) expect(kind).toMatch(/timeout|busy/)
+  // Each reply is let past the limit by the chunks that show it to be large.
+  expect(received).toBeLessThan(2 * LIMIT + (count * LIMIT) / 4)
+  provider.replyWith({ body: padded(LIMIT) })
+  expect(await Promise.all([send(), send(), send()])).toEqual(['0x1', '0x1', '0x1'])
+})
+
+test.each(['headers', 'body'])('a timeout of ten minutes is not cut short in the wait for the %s', async (part) => {
+  const patient = new HttpTransport(provider.url, LIMIT, {}, 600_000)
+  onTestFinished(() => patient.close())
+  provider.onRequest = async ({ response }) => {
+    if (part === 'body') response.write(' ')
+    await sleep(100)
+    // undici keeps a clock of its own. The first tick starts its timers.
+    for (const ms of [1000, 400_000]) createRequire(import.meta.url)('undici/lib/util/timers.js').tick(ms)
+    response.end(result('"0x1"'))
+    return 'hang'
+  }
+  expect(await patient.send(call, 'data', new AbortController().signal)).toBe('0x1')
 })
 
 test('a call for the head gets through while every data connection hangs', async () => {

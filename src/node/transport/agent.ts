@@ -1,27 +1,23 @@
-import { unescape as percentDecode } from 'node:querystring'
-import { Agent, type Dispatcher, EnvHttpProxyAgent } from 'undici'
-import { ConfigError } from '../../config/config-error.ts'
+import { Agent, type Dispatcher, Pool, ProxyAgent } from 'undici'
+import { basicAuthOf, proxyFor } from './outbound-proxy.ts'
 
-/** As in Go, `HTTPS_PROXY` and `HTTP_PROXY` do not apply to this machine. */
-const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\])$/
+/** undici's defaults. They stay as the end of a call that has no deadline, and of a connection that nobody awaits. */
+const CONNECT_TIMEOUT_MS = 10_000
+const REPLY_TIMEOUT_MS = 300_000
 
-/** A pool of connections to a host: direct, or through the proxy that the environment names. */
-export function agentFor(hostname: string): Dispatcher {
-  if (LOOPBACK.test(hostname)) return new Agent()
-  return new EnvHttpProxyAgent({ httpProxy: proxyIn('HTTP_PROXY'), httpsProxy: proxyIn('HTTPS_PROXY') })
-}
-
-/** As in curl, the scheme may be left out. undici's own complaint would quote the value, password and all. */
-function proxyIn(variable: string): string {
-  const value = process.env[variable.toLowerCase()] ?? process.env[variable] ?? ''
-  const url = value && !value.includes('://') ? `http://${value}` : value
-  if (!url || URL.canParse(url)) return url
-  throw new ConfigError('environment', [{ path: [variable], message: 'expected the URL of a proxy' }])
+/** A pool of connections to `target`, direct or through a proxy. None of its own timeouts is shorter than `timeout`. */
+export function agentFor(target: URL, timeout: number): Dispatcher {
+  const connect = { timeout: Math.max(CONNECT_TIMEOUT_MS, timeout) }
+  const replyTimeout = Math.max(REPLY_TIMEOUT_MS, timeout)
+  const timeouts = { headersTimeout: replyTimeout, bodyTimeout: replyTimeout }
+  const proxy = proxyFor(target)
+  if (!proxy) return new Agent({ ...timeouts, connect })
+  const clientFactory = (origin: URL, options: object): Dispatcher => new Pool(origin, { ...options, ...timeouts })
+  return new ProxyAgent({ ...timeouts, uri: proxy.href, proxyTls: connect, requestTls: connect, clientFactory })
 }
 
 /** The headers of every request to a provider. A user and password in its URL become basic authentication. */
-export function headersFor(url: string, extra: Readonly<Record<string, string>>): Record<string, string> {
-  const { username, password } = new URL(url)
-  const credentials = Buffer.from(percentDecode(`${username}:${password}`)).toString('base64')
-  return { 'user-agent': 'verirpc', ...((username || password) && { authorization: `Basic ${credentials}` }), ...extra }
+export function headersFor(target: URL, extra: Readonly<Record<string, string>>): Record<string, string> {
+  const authorization = basicAuthOf(target)
+  return { 'user-agent': 'verirpc', ...(authorization && { authorization }), ...extra }
 }

@@ -9,6 +9,7 @@ import { type Call, parseReply, replyLimitOn, resultIn, type Transport } from '.
 import { isRecord } from '../../verify/claims.ts'
 import { schedule } from '../scheduler.ts'
 import { agentFor, headersFor } from './agent.ts'
+import { ReadBudget } from './read-budget.ts'
 import { ReplyBuffer } from './reply-buffer.ts'
 
 type ReplyReader<T> = (reply: unknown, text: string, status: number, retryAfter: string | undefined) => T
@@ -20,14 +21,20 @@ export class HttpTransport implements Transport {
   readonly #agents: Record<Lane, Dispatcher>
   readonly #target: { origin: string; path: string; method: 'POST'; headers: Record<string, string> }
   readonly #maxReplySize: number
+  readonly #budget: ReadBudget
   #onBytes: ((size: number) => void) | undefined
-  #bytesInFlight = 0
   #lastId = 0
 
-  constructor(url: string, maxReplySize: number, extraHeaders: Readonly<Record<string, string>> = {}) {
-    const { origin, hostname, pathname, search } = new URL(url)
-    const headers = { ...headersFor(url, extraHeaders), 'content-type': 'application/json', 'accept-encoding': 'gzip' }
-    this.#agents = { head: agentFor(hostname), data: agentFor(hostname) }
+  constructor(url: string, maxReplySize: number, extraHeaders: Readonly<Record<string, string>> = {}, timeout = 0) {
+    const target = new URL(url)
+    const { origin, pathname, search } = target
+    const headers = {
+      ...headersFor(target, extraHeaders),
+      'content-type': 'application/json',
+      'accept-encoding': 'gzip',
+    }
+    this.#agents = { head: agentFor(target, timeout), data: agentFor(target, timeout) }
+    this.#budget = new ReadBudget(maxReplySize)
     this.#target = { origin, path: pathname + search, method: 'POST', headers }
     this.#maxReplySize = maxReplySize
   }
@@ -88,7 +95,7 @@ export class HttpTransport implements Transport {
     await Promise.all(Object.values(this.#agents).map((agent) => agent.destroy()))
   }
 
-  /** Counts bytes after decompression, for this reply and for all of this upstream's together. */
+  /** Counts bytes after decompression. A poll of the head has a small limit of its own, and never waits for room. */
   async #readBody(from: Dispatcher.ResponseData, into: ReplyBuffer, lane: Lane, signal: AbortSignal): Promise<void> {
     const { headers, body } = from
     const limit = replyLimitOn(lane, this.#maxReplySize)
@@ -97,17 +104,15 @@ export class HttpTransport implements Transport {
     try {
       for await (const chunk of stream) {
         into.add(chunk)
-        this.#bytesInFlight += chunk.length
         if (into.size > limit) throw new CallFailure('tooBig')
-        if (this.#bytesInFlight > 2 * this.#maxReplySize)
-          throw new CallFailure('error', { code: 'too many bytes at once' })
+        if (lane !== 'head') await this.#budget.waitForRoom(into, signal)
       }
       if (into.size > LARGE_REPLY && lane !== 'head') {
         await schedule('begin')
         if (signal.aborted) throw new CallFailure('busy')
       }
     } finally {
-      this.#bytesInFlight -= into.size
+      this.#budget.release(into)
       this.#onBytes?.(into.size)
     }
   }

@@ -1,4 +1,5 @@
-import { WebSocket } from 'ws'
+import type { Socket } from 'node:net'
+import { type ClientOptions, WebSocket } from 'ws'
 import { unlessAborted } from '../../runtime/async.ts'
 import { type Lane, withDeadline } from '../../runtime/request.ts'
 import { classify } from '../../upstream/classify.ts'
@@ -7,11 +8,15 @@ import { type Call, parseReply, replyLimitOn, resultIn, type Transport } from '.
 import { isRecord } from '../../verify/claims.ts'
 import { startHeartbeat } from '../heartbeat.ts'
 import { headersFor } from './agent.ts'
+import { openTunnel, proxyFor } from './outbound-proxy.ts'
 
 const SUBSCRIBE_MS = 10_000
 const RESUBSCRIBE_MS = 60_000
-/** A socket that is silent for two ping intervals is dead, although the OS may not notice for hours. */
-const PING_MS = 10_000
+/**
+ * A socket that is silent for two ping intervals is dead, although the OS may not notice for hours. Some nodes answer no
+ * ping while they work on a call, so an interval is never shorter than the chain's `timeout`.
+ */
+const MIN_PING_MS = 10_000
 /** A socket is dead too, even if it answers pings, when `MAX_UNANSWERED` calls in a row time out after this long. */
 const LATE_MS = 2000
 const MAX_UNANSWERED = 3
@@ -30,12 +35,17 @@ export class SocketTransport implements Transport {
   #subscription: { readonly channel: SocketChannel; readonly id: Promise<unknown>; retryAt: number } | undefined
   #isClosed = false
 
-  constructor(url: string, maxReplySize: number, extraHeaders: Readonly<Record<string, string>> = {}) {
-    const { origin, pathname, search } = new URL(url)
-    const headers = headersFor(url, extraHeaders)
+  constructor(url: string, maxReplySize: number, extraHeaders: Readonly<Record<string, string>> = {}, timeout = 0) {
+    const target = new URL(url)
+    const endpoint: Endpoint = {
+      url: new URL(target.origin + target.pathname + target.search),
+      headers: headersFor(target, extraHeaders),
+      proxy: proxyFor(target),
+      pingMs: Math.max(MIN_PING_MS, timeout),
+    }
     const listener: ChannelListener = { onBytes: (size) => this.#onBytes?.(size), onEvent: () => this.#onHead?.() }
     this.#openChannel = (lane: Lane): SocketChannel =>
-      new SocketChannel(origin + pathname + search, headers, replyLimitOn(lane, maxReplySize), listener)
+      new SocketChannel(endpoint, replyLimitOn(lane, maxReplySize), listener)
   }
 
   async send(call: Call, lane: Lane, signal: AbortSignal): Promise<unknown> {
@@ -82,12 +92,20 @@ export class SocketTransport implements Transport {
   }
 }
 
+interface Endpoint {
+  readonly url: URL
+  readonly headers: Record<string, string>
+  readonly proxy: URL | undefined
+  readonly pingMs: number
+}
+
 type ChannelListener = { onBytes(size: number): void; onEvent(): void }
 
 /** One WebSocket to a provider, from its opening to its end. Calls are matched to replies by id. */
 class SocketChannel {
   isClosed = false
   readonly #socket: WebSocket
+  readonly #closer = new AbortController()
   readonly #opened: Promise<unknown>
   readonly #pending = new Map<unknown, (reply: unknown) => void>()
   readonly #maxReplySize: number
@@ -98,13 +116,14 @@ class SocketChannel {
   /** Calls that were given up, whose replies may still come. */
   readonly #abandoned = new Set<unknown>()
 
-  constructor(url: string, headers: Record<string, string>, maxReplySize: number, listener: ChannelListener) {
+  constructor({ url, headers, proxy, pingMs }: Endpoint, maxReplySize: number, listener: ChannelListener) {
     this.#maxReplySize = maxReplySize
     this.#listener = listener
-    const socket = new WebSocket(url, { headers, maxPayload: maxReplySize })
+    const route = proxy && through(proxy, url, this.#closer.signal)
+    const socket = new WebSocket(url, { headers, maxPayload: maxReplySize, ...route })
     this.#socket = socket
     this.#opened = new Promise((resolve) => socket.once('open', resolve))
-    startHeartbeat(socket, PING_MS, (isAlive) => {
+    startHeartbeat(socket, pingMs, (isAlive) => {
       this.#unsolicitedBytes = 0
       if (!isAlive) this.close(new CallFailure('timeout'))
     })
@@ -138,6 +157,7 @@ class SocketChannel {
   close(failure: CallFailure = new CallFailure('unreachable', { code: 'socket closed' })): void {
     this.isClosed = true
     for (const settle of this.#pending.values()) settle(failure)
+    this.#closer.abort()
     this.#socket.terminate()
   }
 
@@ -166,4 +186,11 @@ class SocketChannel {
     if (this.#unanswered >= MAX_UNANSWERED || this.#abandoned.size > MAX_ABANDONED)
       this.close(new CallFailure('timeout'))
   }
+}
+
+/** `ws` hands `createConnection` to Node's HTTP client, which takes the socket by callback; the types know no such form. */
+function through(proxy: URL, target: URL, signal: AbortSignal): ClientOptions {
+  const createConnection = (_: unknown, done: (error: Error | null, socket?: Socket) => void): void =>
+    void openTunnel(proxy, target, signal).then((socket) => done(null, socket), done)
+  return { createConnection } as unknown as ClientOptions
 }
