@@ -73,8 +73,8 @@ export class Blocks {
   }
 
   /**
-   * Every log of the block that matches. It is filtered here from all the block's receipts, so no upstream can drop
-   * one. The receipts are proven, or where the header cannot prove them, voted on.
+   * Every log of the block that matches. It is filtered here from all the block's logs, so no upstream can drop one.
+   * Those are proven, or where the header cannot prove them, voted on.
    */
   async logs(header: TrustedHeader, matcher: LogMatcher, request: RequestContext): Promise<Assured<BlockLog[]>> {
     return (

@@ -30,13 +30,13 @@ import { Missing } from '../verify/errors.ts'
 import { extrasIn } from '../verify/extras.ts'
 import type { Extras, PartialVerifier } from '../verify/families/family.ts'
 import { unknownHeaderKeys, withHash } from '../verify/header.ts'
-import { readLog } from '../verify/log-report.ts'
 import { EMPTY_ROOT } from '../verify/ordered-root.ts'
 import { type Proven, proveBody, proveReceipts } from '../verify/proven.ts'
 import type { BlockLog } from '../verify/read-receipts.ts'
 import { hash, normalize, quantity } from '../verify/rlp/codecs.ts'
 import type { Part } from '../verify/stored.ts'
 import { BLOCK_RECEIPTS, receiptFetcher } from './fetch-receipts.ts'
+import { blockLogsQuery, readBlockLogs, voteOnLogs } from './logs/voted-logs.ts'
 import type { ProvenBlocks } from './proven-blocks.ts'
 
 export type VotedBlock = JsonObject & { readonly transactions: readonly (JsonObject & { readonly hash: Hex })[] }
@@ -56,7 +56,7 @@ export class VotedBlocks {
   readonly #upstreams: UpstreamSet
   readonly #headers: HeaderReader
   readonly #proven: ProvenBlocks
-  readonly #contents: LoadingCache<Agreed<unknown>>
+  readonly #contents: LoadingCache<Assured<unknown>>
   readonly #blobGasPrices: LoadingCache<Agreed<Hex | undefined>>
 
   constructor(upstreams: UpstreamSet, headers: HeaderReader, proven: ProvenBlocks, cache: MemoryCache) {
@@ -190,8 +190,13 @@ export class VotedBlocks {
     return this.#vote(header, query, isEssentialInBlock, request)
   }
 
-  async logs(header: TrustedHeader, request: RequestContext): Promise<Assured<BlockLog[]>> {
-    return derive(await this.receipts(header, request), (receipts) => logsIn(receipts, header))
+  async logs(header: TrustedHeader, request: RequestContext): Promise<Assured<readonly BlockLog[]>> {
+    const inReceipts = async (): Promise<Assured<BlockLog[]>> =>
+      derive(await this.receipts(header, request), (receipts) => logsIn(receipts, header))
+    // These receipts are held to the header as far as it goes, which a list of logs could not be.
+    if (this.#partialVerifierFor(header)) return inReceipts()
+    const query = blockLogsQuery(header, async () => (await inReceipts().catch(ignoreRefusal))?.value)
+    return this.#cached(`logs ${header.hash}`, request, () => askUpstreams(this.#upstreams, query, request, voteOnLogs))
   }
 
   #partialVerifierFor(header: TrustedHeader): PartialVerifier | undefined {
@@ -206,9 +211,13 @@ export class VotedBlocks {
     request: RequestContext,
     scope: 'whole' | 'extras' = 'whole',
   ): Promise<Agreed<T>> {
-    return this.#contents.get(`${scope} ${query.topic} ${header.hash}`, request, () =>
+    return this.#cached(`${scope} ${query.topic} ${header.hash}`, request, () =>
       askUpstreams(this.#upstreams, query, request, (hedged) => voteOnFields(hedged, isEssential)),
     ) as Promise<Agreed<T>>
+  }
+
+  #cached<T>(key: string, request: RequestContext, load: () => Promise<Assured<T>>): Promise<Assured<T>> {
+    return this.#contents.get(key, request, load) as Promise<Assured<T>>
   }
 }
 
@@ -237,9 +246,9 @@ async function receiptOf(send: Send, header: TrustedHeader, hash: Hex, index: nu
   return asRecord(asFilledList((await send(BLOCK_RECEIPTS, header.hash)).unchecked)[index], 'a receipt')
 }
 
-function logsIn(receipts: readonly Claims[], { fields }: TrustedHeader): BlockLog[] {
+function logsIn(receipts: readonly Claims[], header: TrustedHeader): BlockLog[] {
   const logs = receipts.flatMap((receipt) => asList(receipt.logs ?? [], 'logs'))
-  return logs.map((log) => ({ ...readLog(asRecord(log, 'a log')), blockTimestamp: fields.timestamp }))
+  return readBlockLogs(logs, header)
 }
 
 export function hashesIn({ transactions }: VotedBlock): Hex[] {

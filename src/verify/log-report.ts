@@ -18,9 +18,10 @@ import {
 
 export type ClaimedLog = Claimed<BlockLog>
 
-/** By block number. */
+/** By block number, and in each block in the upstream's order. */
 export type LogReport = ReadonlyMap<number, readonly ClaimedLog[]>
 
+type LogPosition = Pick<BlockLog, 'transactionIndex' | 'logIndex'>
 type LogContent = Pick<BlockLog, 'address' | 'topics' | 'data' | 'transactionHash' | 'blockHash'>
 
 const content: Codec<DecodedFields> = struct([
@@ -43,8 +44,12 @@ export function readLogReport(reply: readonly unknown[], { from, to }: Range, { 
     logs.push(new Claimed(log))
     report.set(log.blockNumber, logs)
   }
-  for (const logs of report.values()) logs.sort((a, b) => a.unchecked.logIndex - b.unchecked.logIndex)
   return report
+}
+
+/** Orders the logs of one block. On some chains `logIndex` starts again in each transaction. */
+export function byPosition(a: LogPosition, b: LogPosition): number {
+  return a.transactionIndex - b.transactionIndex || a.logIndex - b.logIndex
 }
 
 /** How a report on one block differs from the block's proven logs. Indexes are not compared: honest nodes differ. */

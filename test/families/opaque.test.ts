@@ -129,7 +129,7 @@ describe('one liar', () => {
 
   test.each<[string, Edit]>([
     ['drop', (logs) => logs.splice(2, 2)],
-    ['alter', set(2, { data: '0xff' })],
+    ['alter', set(1, { data: '0xff' })],
   ])('cannot %s the logs of a block in a range', async (_, edit) => {
     const {
       proxy,

@@ -27,7 +27,7 @@ export interface LogSearch {
   readonly matcher: LogMatcher
   readonly collector: LogCollector
   readonly request: RequestContext
-  /** Adds the block's matching logs to the collector, from its receipts. */
+  /** Adds the block's matching logs to the collector. */
   addBlock(header: TrustedHeader): Promise<void>
 }
 
@@ -51,7 +51,10 @@ export function searchWideRange(deps: Deps, search: LogSearch, range: Range): Pr
     const theirs = await consensus.headers.queryAt(range.to).run(send, upstream)
     return (await consensus.isCanonical(theirs, search.request).catch(ignoreRefusal)) ?? false
   }
-  const fetch = logFetcher(search.filter, range, config.logs.maxResults, isOnBranch)
+  // Ethereum's clients give null only for what they lack. Other chains' nodes give it for a range without logs.
+  const isNullEmpty = hasNoProvableLogs(upstreams.rules, range.to) || !consensus.canonical.head?.encoded
+  const { maxResults } = config.logs
+  const fetch = logFetcher({ filter: search.filter, range, maxResults, isNullEmpty, isOnBranch })
   const query: UpstreamQuery<LogReport> = {
     topic: 'logs',
     description: `the logs of blocks ${range.from} to ${range.to}`,
@@ -62,7 +65,7 @@ export function searchWideRange(deps: Deps, search: LogSearch, range: Range): Pr
   return askUpstreams(upstreams, query, search.request, (hedged) => new WideSearch(deps, search, hedged).run())
 }
 
-/** For such a block, fetching the receipts would be only another vote, and a far costlier one. */
+/** For such a block, fetching its logs would be only another vote, and a far costlier one. */
 export function hasNoProvableLogs({ family }: ChainRules, number: number): boolean {
   return ['header', 'nothing'].includes(family.coverageOf(number))
 }
@@ -71,7 +74,7 @@ class WideSearch {
   readonly #deps: Deps
   readonly #search: LogSearch
   readonly #hedged: HedgedRequest<LogReport>
-  /** The blocks whose receipts have been read. */
+  /** The blocks whose logs have been read. */
   readonly #checked = new Map<number, TrustedHeader>()
 
   constructor(deps: Deps, search: LogSearch, hedged: HedgedRequest<LogReport>) {
@@ -127,7 +130,7 @@ class WideSearch {
     for (const { upstream, value } of hedged.results) {
       const isOnAFork = value.get(number)?.some((log) => log.unchecked.blockHash !== this.#checked.get(number)?.hash)
       if (isOnAFork && !this.#deps.consensus.canonical.isFinal(number)) hedged.withdraw(upstream, new Missing(), number)
-      // Where the receipts were only voted on, a report that differs from them may be honest.
+      // Where the logs were only voted on, a report that differs from them may be honest.
       else if (this.#compare(value, number) === 'inventedLog')
         hedged.withdraw(upstream, this.#isProvable(number) ? new Mismatch('inventedLog') : new Missing(), number)
     }
