@@ -30,7 +30,7 @@ const BY_WORDS: readonly [FailureKind, RegExp][] = [
     /\b(header|block).{0,20} not found|unknown block|not processed yet|unfinalized data|indexing is in progress/,
   ],
   ['behind', /could not find block|greater than latest|last accepted block|blockoutofrange|invalid block tag/],
-  ['behind', /resource not found|height must be less than or equal/],
+  ['behind', /resource not found|height must be less than or equal|blockhash cannot be found|unable to find a block/],
   ['unsupported', /method.{0,80}(not (found|enabled|supported|available)|does not exist|disabled)|unsupported method/],
 ]
 

@@ -99,6 +99,8 @@ const CATALOGUE: Row[] = [
   ['Anvil', -32001, 'Resource not found', 'behind'],
   ['Anvil', 3, 'execution reverted: not the owner', 'judged', REVERT],
   ['Hardhat', -32000, 'Received invalid block tag 12. Latest block number is 10', 'behind'],
+  ['Hardhat', -32602, 'blockHash cannot be found', 'behind'],
+  ['Hardhat', -32000, `Unable to find a block containing transaction ${HASH}`, 'behind'],
   ['Hardhat', -32004, 'Method eth_getProof is not supported', 'unsupported'],
   ['Hardhat', -32603, "VM Exception while processing transaction: reverted with reason string 'no'", 'judged', REVERT],
   ['Hardhat', -32603, 'Transaction reverted without a reason', 'judged', REVERT],
