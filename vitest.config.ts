@@ -13,6 +13,8 @@ class SimulationFirst extends BaseSequencer {
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
+    // A package of its own, with its own install.
+    exclude: ['test/clients/**'],
     testTimeout: 60_000,
     hookTimeout: 60_000,
     // Many tests wait on sockets, so even two cores are worth three workers.
