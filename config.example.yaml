@@ -11,6 +11,8 @@ server:
   apiKeys: []               # if any, a client must send one: as X-API-Key, as a Bearer token, or at /key/KEY/mainnet
   # rateLimit: 100          # calls a second for each key, or else each address
   maxRequests: 4096         # in flight; more are refused at once
+  maxUnsentSize: 512MiB     # of replies and events that clients have yet to read; one client gets half
+  sendTimeout: 60s          # a client whose reply makes no progress for this long is dropped
   shutdownDelay: 0s         # how long it goes on serving, with readiness off, after SIGTERM
   websocket:
     maxConnections: 10000

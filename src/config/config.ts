@@ -28,6 +28,9 @@ export interface ServerConfig {
   /** Calls a second, for each client. */
   readonly rateLimit?: number | undefined
   readonly maxRequests: number
+  /** Of the replies and events that clients have yet to take, all together. */
+  readonly maxUnsentSize: number
+  readonly sendTimeout: number
   readonly shutdownDelay: number
   readonly websocket: {
     readonly maxConnections: number

@@ -146,6 +146,8 @@ export function configSchema(families: readonly string[]): z.ZodType<RawConfig> 
       apiKeys: listOf('keys', apiKey, 1024, 0).prefault([]),
       rateLimit: positiveNumber.optional(),
       maxRequests: wholeNumber(1, 1_000_000).prefault('4096'),
+      maxUnsentSize: byteSize('1MiB', '64GiB').prefault('512MiB'),
+      sendTimeout: duration('1s', '1h').prefault('60s'),
       shutdownDelay: duration('0s', '10m').prefault('0s'),
       websocket: section({
         maxConnections: wholeNumber(0, 1_000_000).prefault('10000'),

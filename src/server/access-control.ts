@@ -1,6 +1,7 @@
 import { createHash, timingSafeEqual } from 'node:crypto'
 import { LRUCache } from 'lru-cache'
 import type { ServerConfig } from '../config/config.ts'
+import { SendBudget } from './send-budget.ts'
 
 const MAX_CALLERS = 100_000
 
@@ -17,6 +18,7 @@ export class AccessControl {
   isClosing = false
   /** Open subscriptions, over all WebSockets. */
   subscriptions = 0
+  readonly sendBudget: SendBudget
   #keys: readonly Buffer[]
   #inFlight = 0
   /** When each caller's token bucket will be full again. */
@@ -24,11 +26,12 @@ export class AccessControl {
 
   constructor(config: ServerConfig) {
     this.config = config
+    this.sendBudget = new SendBudget(config)
     this.#keys = config.apiKeys.map(digestOf)
   }
 
   get isIdle(): boolean {
-    return this.#inFlight === 0
+    return this.#inFlight === 0 && this.sendBudget.total === 0
   }
 
   /** Takes the settings that need no new listener. */
@@ -62,11 +65,15 @@ export class AccessControl {
     return 0
   }
 
-  /** Takes one of the `maxRequests` slots, and returns the function that frees it. Undefined if all are taken. */
+  /** Takes one of the `maxRequests` slots, and returns the function that frees it, once. Undefined if all are taken. */
   acquireSlot(): (() => void) | undefined {
     if (this.#inFlight >= this.config.maxRequests) return undefined
     this.#inFlight++
-    return () => void this.#inFlight--
+    let isHeld = true
+    return () => {
+      if (isHeld) this.#inFlight--
+      isHeld = false
+    }
   }
 }
 

@@ -16,7 +16,7 @@ import { type JsonLimits, JsonTooComplex, parseJson } from '../runtime/json.ts'
 import type { RequestContext } from '../runtime/request.ts'
 import { isRecord } from '../verify/claims.ts'
 import { callsToAnswerFirst, hasEffect, httpStatus } from './http-status.ts'
-import { byteLengthOf, type JsonChunks, jsonArrayOf } from './json-chunks.ts'
+import { type JsonChunks, jsonArrayOf, sizeOf } from './json-chunks.ts'
 
 interface ClientCall {
   /** As JSON text. A notification has none. */
@@ -38,6 +38,8 @@ interface MessageContext {
   readonly session?: Session
   /** Counts calls against the rate limit. Returns the ms that the caller must wait, or 0. */
   readonly throttle: (calls: number) => number
+  /** Counts a reply against what its client may leave unread. False if there is no room. */
+  readonly reserve: (size: number, mustFit: boolean) => boolean
   /** Every call gets this error in place of an answer. */
   readonly rejection?: RpcError | undefined
 }
@@ -64,19 +66,32 @@ const JSON_LIMITS: JsonLimits = { depth: 64, values: 500_000 }
 const MAX_BATCH_REPLY_SIZE: number = 64 * 1024 * 1024
 /** Calls of one batch that run at once. */
 const BATCH_CONCURRENCY = 32
+/** An error in place of a shorter reply would save nothing. */
+const MIN_REFUSED_SIZE = 1024
+const NO_ROOM: RpcError = refusalError('too many replies are waiting to be read', 'overloaded')
 const RATE_LIMITED: RpcError = new RpcError(LIMIT_EXCEEDED, 'rate limit exceeded')
 const NOT_RUN: RpcError = refusalError('it was not run, since a call in the same batch was refused', 'unavailable')
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g
 
-/** Answers one JSON-RPC message, from HTTP or a WebSocket. */
-export async function answerMessage(context: MessageContext, text: string): Promise<MessageReply> {
-  let message: ClientMessage
+/** The calls in a message, or the error to reply with if the whole of it is invalid. */
+export function readMessage(text: string): ClientMessage | RpcError {
   try {
-    message = parseMessage(text)
+    return parseMessage(text)
   } catch (error) {
-    if (!(error instanceof RpcError)) throw error
-    return { json: errorReply('null', error).json, outcomes: ['error'], status: 200, waitMs: context.throttle(1) }
+    if (error instanceof RpcError) return error
+    throw error
   }
+}
+
+/** How many of a message's calls run at once. */
+export function concurrencyOf(message: ClientMessage | RpcError): number {
+  return message instanceof RpcError ? 1 : Math.min(message.calls.length, BATCH_CONCURRENCY)
+}
+
+/** Answers one JSON-RPC message, from HTTP or a WebSocket. */
+export async function answerMessage(context: MessageContext, message: ClientMessage | RpcError): Promise<MessageReply> {
+  if (message instanceof RpcError)
+    return { json: errorReply('null', message).json, outcomes: ['error'], status: 200, waitMs: context.throttle(1) }
   const { calls, isBatch } = message
   const waitMs = context.rejection ? 0 : context.throttle(calls.length)
   if (waitMs > 0) context = { ...context, rejection: RATE_LIMITED }
@@ -93,11 +108,11 @@ async function answerBatch(context: MessageContext, calls: readonly ClientCall[]
   let size = 0
   let holdsEffects = false
   const answer = async (call: ClientCall): Promise<CallReply> => {
-    // A reply that has been made is always sent: it may hold a filter's events, which cannot be had again.
+    // Only calls that have not started are refused: a filter's events cannot be had again.
     if (size > MAX_BATCH_REPLY_SIZE)
       return errorReply(call.id ?? 'null', new RpcError(RESPONSE_TOO_LARGE, 'response too large'))
     const reply = await answerCall(holdsEffects && hasEffect(call) ? { ...context, rejection: NOT_RUN } : context, call)
-    size += byteLengthOf(reply.json)
+    size += sizeOf(reply.json)
     return reply
   }
   // Nothing is sent or drained until it is known that the client will read the reply. A WebSocket has no status.
@@ -118,7 +133,7 @@ async function answerBatch(context: MessageContext, calls: readonly ClientCall[]
 }
 
 async function answerCall(
-  { chain, request, session, rejection }: MessageContext,
+  { chain, request, session, rejection, reserve }: MessageContext,
   call: ClientCall,
 ): Promise<CallReply> {
   const { id = 'null', method: name = '', params } = call
@@ -129,11 +144,12 @@ async function answerCall(
     if (rejection) throw rejection
     if (!name) throw new RpcError(INVALID_REQUEST, 'invalid request')
     const { json, assurance } = await chain.call(name, params, request, session)
-    const opening = `{"jsonrpc":"2.0","id":${id},"result":`
-    reply = { json: typeof json === 'string' ? [`${opening}${json}}`] : [opening, json, '}'], outcome: assurance }
+    reply = { json: [`{"jsonrpc":"2.0","id":${id},"result":`, json, '}'], outcome: assurance }
   } catch (error) {
     reply = errorReply(id, toRpcError(error, name, chain.log))
   }
+  const size = sizeOf(reply.json)
+  if (!reserve(size, size < MIN_REFUSED_SIZE || hasEffect(call))) reply = errorReply(id, NO_ROOM)
   // Only names from the method table become labels, so that no client can add a series.
   const method = chain.methods.has(name) ? name : 'unknown'
   metrics.requests.inc({ chain: config.name, method, outcome: reply.outcome })

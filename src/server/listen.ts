@@ -8,6 +8,7 @@ import type { PrometheusMetrics } from '../node/metrics.ts'
 import { AccessControl } from './access-control.ts'
 import { MAX_BODY_SIZE } from './json-rpc.ts'
 import { addOpsRoutes } from './ops-routes.ts'
+import { servePipelinedInTurn } from './pipelining.ts'
 import { addPostRoutes } from './post-routes.ts'
 import { RequestGuard } from './request-guard.ts'
 import { reject } from './send-json.ts'
@@ -50,8 +51,8 @@ export async function listen(
 ): Promise<RunningServer> {
   const access = new AccessControl(config)
   const connections = new Set<WebSocketConnection>()
-  const rpc = createServer()
-  const ops = config.opsPort === undefined ? rpc : createServer()
+  const rpc = createServer(access)
+  const ops = config.opsPort === undefined ? rpc : createServer(access)
   const sendPage = (request: FastifyRequest, reply: FastifyReply): FastifyReply => {
     const origin = ops === rpc ? `http://${request.host}` : urlOf(rpc, config.host, request.hostname)
     const rpcUrl = access.config.apiKeys.length > 0 ? `${origin}/key/YOUR_KEY` : origin
@@ -110,8 +111,8 @@ class WebSocketAwareMessage extends IncomingMessage {
   }
 }
 
-function createServer(): FastifyInstance {
-  return fastify({
+function createServer(access: AccessControl): FastifyInstance {
+  const server = fastify({
     http: { IncomingMessage: WebSocketAwareMessage as typeof IncomingMessage },
     bodyLimit: MAX_BODY_SIZE,
     requestTimeout: BODY_TIMEOUT_MS,
@@ -123,6 +124,8 @@ function createServer(): FastifyInstance {
       reject(reply.header('connection', 'close'), 400, 'invalid request')
     },
   })
+  servePipelinedInTurn(server, access)
+  return server
 }
 
 async function bind(

@@ -1,11 +1,11 @@
 // Calls over HTTP. No plugin's hooks run on these routes: they would cost a cached answer a tenth of its time.
 
-import type { Socket } from 'node:net'
 import type { FastifyError, FastifyInstance, FastifyReply } from 'fastify'
 import { weakest } from '../quorum/assured.ts'
 import { RequestContext } from '../runtime/request.ts'
-import { answerMessage, MAX_BODY_SIZE } from './json-rpc.ts'
+import { answerMessage, MAX_BODY_SIZE, readMessage } from './json-rpc.ts'
 import { type RequestGuard, type RouteContext, RPC_URLS, type RpcRequest, type RpcRoute } from './request-guard.ts'
+import { SendAccount } from './send-budget.ts'
 import { ASSURANCE_HEADER, EXPOSED_HEADERS, OVERLOADED, reject, sendJson } from './send-json.ts'
 
 /** Geth's list. A web page cannot send any of these to another origin without the server's consent. */
@@ -17,6 +17,8 @@ const HTTP_ERRORS: ReadonlyMap<number | undefined, string> = new Map([
 ])
 
 interface PostState extends RouteContext {
+  readonly freeSlot: () => void
+  readonly account: SendAccount
   /** Set once the body has been read. */
   context: RequestContext | undefined
 }
@@ -26,8 +28,6 @@ declare module 'fastify' {
     postState: PostState | null
   }
 }
-
-const pendingReplies = new WeakMap<Socket, Set<() => void>>()
 
 export function addPostRoutes(server: FastifyInstance, guard: RequestGuard): void {
   server.removeAllContentTypeParsers()
@@ -64,9 +64,15 @@ function admit(guard: RequestGuard, request: RpcRequest, reply: FastifyReply): P
     reject(reply.header('retry-after', 1), 503, OVERLOADED)
     return null
   }
-  const state: PostState = { chain, caller, context: undefined }
-  onReplyDone(reply, () => {
+  const account = new SendAccount(guard.access.sendBudget, (reason) => {
+    chain.log.warn({ reason }, 'dropped a client')
+    // A plain close would leave the unread bytes with the kernel.
+    request.socket.resetAndDestroy()
+  })
+  const state: PostState = { chain, caller, freeSlot, account, context: undefined }
+  reply.raw.on('close', () => {
     freeSlot()
+    account.close()
     state.context?.signal.abort()
   })
   return state
@@ -74,33 +80,22 @@ function admit(guard: RequestGuard, request: RpcRequest, reply: FastifyReply): P
 
 async function answer({ access }: RequestGuard, { postState, body }: RpcRequest, reply: FastifyReply): Promise<void> {
   const state = postState as PostState
-  const { chain, caller } = state
+  const { chain, caller, freeSlot, account } = state
   const request = new RequestContext(chain.config.timeout)
   state.context = request
   const throttle = (calls: number): number => access.throttle(caller, calls)
-  const { json, outcomes, status, waitMs } = await answerMessage({ chain, request, throttle }, body ?? '')
-  request.signal.abort()
-  if (waitMs) return sendJson(reply, 429, json, { 'retry-after': `${Math.ceil(waitMs / 1000)}` })
-  const assurance = weakest(outcomes)
-  sendJson(reply, status, json, assurance && { [ASSURANCE_HEADER]: assurance })
-}
-
-/** Calls `then` once, when the reply is sent or its client has gone. Node never closes a reply queued behind another. */
-function onReplyDone(reply: FastifyReply, then: () => void): void {
-  const { socket } = reply.request.raw
-  const pending = pendingReplies.get(socket) ?? watchSocket(socket)
-  const done = (): void => {
-    if (pending.delete(done)) then()
+  const reserve = (size: number, mustFit: boolean): boolean => account.reserve(size, mustFit)
+  try {
+    const context = { chain, request, throttle, reserve }
+    const { json, outcomes, status, waitMs } = await answerMessage(context, readMessage(body ?? ''))
+    request.signal.abort()
+    // From here on the reply costs only memory, which the account bounds.
+    freeSlot()
+    if (waitMs) return await sendJson(reply, account, 429, json, { 'retry-after': `${Math.ceil(waitMs / 1000)}` })
+    const assurance = weakest(outcomes)
+    await sendJson(reply, account, status, json, assurance && { [ASSURANCE_HEADER]: assurance })
+  } catch (error) {
+    chain.log.error({ err: error }, 'a request failed through a fault in verirpc')
+    reply.hijack().raw.destroy()
   }
-  pending.add(done)
-  reply.raw.on('close', done)
-}
-
-function watchSocket(socket: Socket): Set<() => void> {
-  const pending = new Set<() => void>()
-  pendingReplies.set(socket, pending)
-  socket.once('close', () => {
-    for (const done of pending) done()
-  })
-  return pending
 }

@@ -1,29 +1,37 @@
 import type { RawData, WebSocket } from 'ws'
-import type { Subscription } from '../events/channel.ts'
-import { newId } from '../events/filter-table.ts'
 import { startHeartbeat } from '../node/heartbeat.ts'
-import type { NodeClient } from '../node/host.ts'
-import type { Answer } from '../rpc/answer.ts'
-import { LIMIT_EXCEEDED, RpcError, SERVER_ERROR } from '../rpc/errors.ts'
-import type { Session, StartEvents } from '../rpc/method.ts'
 import { sharedController } from '../runtime/async.ts'
 import { withDeadline } from '../runtime/request.ts'
 import type { AccessControl } from './access-control.ts'
-import { concatChunks } from './json-chunks.ts'
-import { answerMessage } from './json-rpc.ts'
+import { type JsonChunks, sizeOf } from './json-chunks.ts'
+import { answerMessage, concurrencyOf, readMessage } from './json-rpc.ts'
 import type { RouteContext } from './request-guard.ts'
+import { SendAccount } from './send-budget.ts'
 import { OVERLOADED } from './send-json.ts'
+import { Subscriptions } from './subscriptions.ts'
+import { WebSocketWriter } from './websocket-writer.ts'
 
 const WS_GOING_AWAY = 1001
 const WS_POLICY_VIOLATION = 1008
 const WS_INTERNAL_ERROR = 1011
-/** Messages of one WebSocket that are served at once; the rest wait in the socket. */
-const MESSAGE_CONCURRENCY = 64
-const SUBSCRIPTIONS_PER_CONNECTION = 10_000
+/** Messages wait in the socket while this many calls are being answered or sent. It bounds what one burst can make. */
+const MAX_CALLS = 64
+/** They also wait while the client has this much of its replies to read: enough to keep a quick link busy. */
+const MAX_UNSENT_REPLIES: number = 4 * 1024 * 1024
+/** RFC 6455, 5.5.3 lets pings go unanswered while pongs are waiting. */
+const MAX_UNSENT_PONGS = 64
 /** How many times `maxBufferedSize` may wait while the events of one block are being sent. */
 const BURST_FACTOR = 4
 /** How long a client has to complete the close handshake at shutdown. */
 const CLOSE_TIMEOUT_MS = 1000
+
+interface Reply {
+  readonly json: JsonChunks
+  /** What it took of `MAX_CALLS`, and of the connection's account. */
+  readonly calls: number
+  readonly reserved: number
+  readonly replied: () => void
+}
 
 /** One client's WebSocket. Requests wait for a client that does not read; events cannot, so it is closed instead. */
 export class WebSocketConnection {
@@ -31,12 +39,16 @@ export class WebSocketConnection {
   readonly #route: RouteContext
   readonly #access: AccessControl
   readonly #subscriptions: Subscriptions
+  readonly #account: SendAccount
+  readonly #writer: WebSocketWriter
   readonly #markAlive: () => void
   readonly #closer: AbortController = sharedController()
   readonly #queued: RawData[] = []
-  readonly #answering = new Set<Promise<unknown>>()
   /** Messages whose replies have not yet left this process. */
-  #inFlight = 0
+  readonly #serving = new Set<Promise<void>>()
+  #calls = 0
+  #unsentReplyBytes = 0
+  #unsentPongs = 0
   #unsentEventBytes = 0
   #isInBurst = false
   #isShuttingDown = false
@@ -53,7 +65,20 @@ export class WebSocketConnection {
     const gauge = route.chain.metrics.connections.labels(route.chain.config.name)
     gauge.inc()
     this.#markAlive = startHeartbeat(socket, access.config.websocket.pingInterval, (isAlive) => {
-      if (!isAlive) socket.terminate()
+      // No pong is read while the socket is paused.
+      if (!isAlive && !socket.isPaused) socket.terminate()
+    })
+    this.#account = new SendAccount(access.sendBudget, (reason) => {
+      route.chain.log.warn({ reason }, 'dropped a client')
+      this.#release()
+      socket.terminate()
+    })
+    // A ping waits behind the bytes before it, so reading those is a sign of life too.
+    this.#writer = new WebSocketWriter(socket, this.#account, this.#markAlive)
+    socket.on('ping', (data) => {
+      if (this.#unsentPongs >= MAX_UNSENT_PONGS) return
+      this.#unsentPongs++
+      socket.pong(data, false, () => this.#unsentPongs--)
     })
     socket.on('message', (message) => {
       this.#queued.push(message)
@@ -61,6 +86,7 @@ export class WebSocketConnection {
     })
     socket.on('close', () => {
       this.#release()
+      this.#account.close()
       gauge.dec()
     })
   }
@@ -73,7 +99,7 @@ export class WebSocketConnection {
   /** Answers the calls that have been started, then closes the socket. */
   async shutDown(): Promise<void> {
     this.#isShuttingDown = true
-    await Promise.all(this.#answering)
+    await Promise.all(this.#serving)
     this.#close(WS_GOING_AWAY, 'verirpc is shutting down')
     setTimeout(() => this.#socket.terminate(), CLOSE_TIMEOUT_MS).unref()
   }
@@ -93,35 +119,60 @@ export class WebSocketConnection {
 
   #serveQueued(): void {
     if (this.#closer.signal.aborted || this.#isShuttingDown) this.#queued.length = 0
-    for (const message of this.#queued.splice(0, MESSAGE_CONCURRENCY - this.#inFlight)) void this.#serve(message)
+    while (this.#queued.length > 0 && this.#calls < MAX_CALLS && this.#unsentReplyBytes < MAX_UNSENT_REPLIES) {
+      const serving = this.#answer(this.#queued.shift() as RawData)
+        .then((reply) => this.#sendReply(reply))
+        .catch((error: unknown) => {
+          this.#route.chain.log.error({ err: error }, 'a request failed through a fault in verirpc')
+          this.#close(WS_INTERNAL_ERROR, 'a fault in verirpc')
+        })
+        .then(() => {
+          this.#serving.delete(serving)
+          this.#serveQueued()
+        })
+      this.#serving.add(serving)
+    }
     if (this.#queued.length > 0) this.#socket.pause()
-    else this.#socket.resume()
+    else if (this.#socket.isPaused) {
+      this.#markAlive()
+      this.#socket.resume()
+    }
   }
 
-  async #serve(message: RawData): Promise<void> {
+  /** A fault closes the connection, so only what it shares with others needs freeing then. */
+  async #answer(data: RawData): Promise<Reply> {
     const { chain, caller } = this.#route
-    this.#inFlight++
+    const message = readMessage(data.toString())
+    const calls = concurrencyOf(message)
+    this.#calls += calls
     const { session, replied } = this.#subscriptions.forMessage()
     const freeSlot = this.#access.acquireSlot()
-    const throttle = (calls: number): number => this.#access.throttle(caller, calls)
+    const throttle = (count: number): number => this.#access.throttle(caller, count)
     const rejection = freeSlot ? undefined : OVERLOADED
-    const answering = withDeadline(
+    let reserved = 0
+    const reserve = (size: number, mustFit: boolean): boolean => {
+      const fits = this.#account.reserve(size, mustFit)
+      if (fits) reserved += size
+      return fits
+    }
+    const { json } = await withDeadline(
       chain.config.timeout,
-      (request) => answerMessage({ chain, request, session, throttle, rejection }, message.toString()),
+      (request) => answerMessage({ chain, request, session, throttle, reserve, rejection }, message),
       this.#closer.signal,
-    )
-    this.#answering.add(answering)
-    const { json } = await answering
-    this.#answering.delete(answering)
-    freeSlot?.()
-    const sent =
-      json.length > 0 && new Promise((resolve) => this.#socket.send(concatChunks(json), { binary: false }, resolve))
+    ).finally(freeSlot)
+    return { json, calls, reserved, replied }
+  }
+
+  /** Apart from `#answer`, so that the request is not kept in memory for as long as the client takes to read. */
+  async #sendReply({ json, calls, reserved, replied }: Reply): Promise<void> {
+    const size = sizeOf(json)
+    this.#unsentReplyBytes += size
+    const sent = size > 0 && new Promise<void>((resolve) => this.#writer.send(json, resolve))
     replied()
     await sent
-    // While the socket is paused no pong is read, so replies that leave are the sign of life.
-    if (this.#socket.isPaused) this.#markAlive()
-    this.#inFlight--
-    this.#serveQueued()
+    this.#account.release(reserved)
+    this.#unsentReplyBytes -= size
+    this.#calls -= calls
   }
 
   #sendEvent(json: string): void {
@@ -133,89 +184,16 @@ export class WebSocketConnection {
     if (this.#unsentEventBytes > allowed)
       this.#close(WS_POLICY_VIOLATION, `too slow: more than ${maxBufferedSize} bytes of events were waiting`)
     if (this.#closer.signal.aborted) return
-    this.#unsentEventBytes += json.length
-    this.#socket.send(json, () => {
-      this.#unsentEventBytes -= json.length
+    const { length } = json
+    this.#unsentEventBytes += length
+    this.#account.reserve(length, true)
+    this.#writer.send([json], () => {
+      this.#unsentEventBytes -= length
+      this.#account.release(length)
     })
   }
 
   #endBurst(): void {
     this.#isInBurst = false
-  }
-}
-
-interface EventSink {
-  send(json: string): void
-  end(reason: string): void
-}
-
-/** The subscriptions of one connection. */
-class Subscriptions {
-  readonly #chain: NodeClient
-  readonly #access: AccessControl
-  readonly #sink: EventSink
-  readonly #active = new Map<string, Subscription>()
-  #isClosed = false
-
-  constructor(chain: NodeClient, access: AccessControl, sink: EventSink) {
-    this.#chain = chain
-    this.#access = access
-    this.#sink = sink
-  }
-
-  /** No event may come before the reply that carries its subscription's id, so events are held until `replied`. */
-  forMessage(): { session: Session; replied: () => void } {
-    let held: (() => void)[] | undefined = []
-    const afterReply = (action: () => void): void => (held ? void held.push(action) : action())
-    const replied = (): void => {
-      const actions = held ?? []
-      held = undefined
-      for (const action of actions) action()
-    }
-    const session: Session = {
-      subscribe: (start) => this.#add(start, afterReply),
-      unsubscribe: (id) => this.#remove(id),
-    }
-    return { session, replied }
-  }
-
-  close(): void {
-    this.#isClosed = true
-    for (const id of this.#active.keys()) this.#remove(id)
-  }
-
-  #add(start: StartEvents, afterReply: (action: () => void) => void): string {
-    const { maxSubscriptions } = this.#access.config.websocket
-    if (this.#isClosed) throw new RpcError(SERVER_ERROR, 'the connection is closed')
-    if (this.#active.size >= SUBSCRIPTIONS_PER_CONNECTION || this.#access.subscriptions >= maxSubscriptions) {
-      const limits = `${SUBSCRIPTIONS_PER_CONNECTION} for a connection and ${maxSubscriptions} in all`
-      throw new RpcError(LIMIT_EXCEEDED, `too many subscriptions: the limits are ${limits}`)
-    }
-    const id = newId()
-    const opening = `{"jsonrpc":"2.0","method":"eth_subscription","params":{"subscription":"${id}","result":`
-    const notify = (events: readonly Answer[]): void => {
-      for (const event of events) if (this.#active.has(id)) this.#sink.send(`${opening}${event.text}}}`)
-    }
-    const subscription = start({
-      deliver: (events) => afterReply(() => notify(events)),
-      end: (reason) => afterReply(() => this.#sink.end(reason)),
-    })
-    this.#active.set(id, subscription)
-    this.#count(1)
-    return id
-  }
-
-  #remove(id: string): boolean {
-    const subscription = this.#active.get(id)
-    if (!subscription) return false
-    subscription.stop()
-    this.#active.delete(id)
-    this.#count(-1)
-    return true
-  }
-
-  #count(change: number): void {
-    this.#access.subscriptions += change
-    this.#chain.metrics.subscriptions.labels(this.#chain.config.name).inc(change)
   }
 }

@@ -18,7 +18,8 @@ export async function addWebSocketRoutes(
   sendPage: SendPage | undefined,
 ): Promise<void> {
   await server.register(websocket, {
-    options: { maxPayload: MAX_BODY_SIZE },
+    // The library's own pongs would pile up for a client that pings and does not read.
+    options: { maxPayload: MAX_BODY_SIZE, autoPong: false },
     preClose: async () => void (await Promise.all([...connections].map((connection) => connection.shutDown()))),
     // The library has sent its close frame by now; ending the socket here would cut that off.
     errorHandler: () => {},

@@ -127,15 +127,18 @@ test('a probe route takes no WebSocket', async () => {
   await expect(connect(`${proxy.url}/healthz`)).rejects.toThrow('404')
 })
 
-test('pipelined requests give their places back when the client goes', async () => {
-  const { proxy, providers } = await startWorld(chain, { server: { maxRequests: 3 }, settings: { timeout: '1m' } })
+test('pipelined requests take one place between them, and give it back when the client goes', async () => {
+  const { proxy, providers } = await startWorld(chain, { server: { maxRequests: 1 }, settings: { timeout: '1m' } })
   teach('eth_call', () => new Promise(() => {}), ...providers)
   const body = JSON.stringify({ ...CALL, method: 'eth_call', params: [{}] })
   const head = `POST / HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\ncontent-length: ${body.length}`
+  const callCount = () => providers.flatMap(({ node }) => node.callsTo('eth_call')).length
   for (let round = 0; round < 3; round++) {
+    const before = callCount()
     const client = createConnection(Number(new URL(proxy.url).port), '127.0.0.1')
     client.write(`${head}\r\n\r\n${body}`.repeat(3))
-    await eventually(async () => expect((await proxy.call('eth_chainId')).status).toBe(503))
+    await eventually(() => expect(callCount()).toBeGreaterThan(before))
+    expect((await proxy.call('eth_chainId')).status).toBe(503)
     client.destroy()
     await eventually(() => proxy.result('eth_chainId'))
   }

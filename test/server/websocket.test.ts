@@ -2,6 +2,7 @@ import { once } from 'node:events'
 import { request } from 'node:http'
 import { createConnection } from 'node:net'
 import { text } from 'node:stream/consumers'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { expect, test } from 'vitest'
 import { extend, makeChain } from '../support/chain.ts'
 import { eventually } from '../support/proxy.ts'
@@ -106,4 +107,20 @@ test('a handshake at a malformed URL is refused, and its socket closed', async (
   const socket = createConnection(Number(new URL(proxy.url).port), '127.0.0.1')
   socket.write('GET /%zz HTTP/1.1\r\nhost: localhost\r\nconnection: upgrade\r\nupgrade: websocket\r\n\r\n')
   expect((await socket.toArray()).join('')).toMatch(/^HTTP\/1.1 400/)
+})
+
+test("a client's ping is answered", async () => {
+  const { socket } = await connect((await startWorld(base)).proxy.url)
+  socket.ping('hello')
+  expect(String(await once(socket, 'pong'))).toBe('hello')
+})
+
+test('a socket whose messages wait behind slow calls is not dropped for the pongs that wait with them', async () => {
+  const server = { websocket: { pingInterval: '300ms' } }
+  const { proxy, providers } = await startWorld(base, { server, settings: { timeout: '30s' } })
+  const { socket, messages } = await connect(proxy.url)
+  const slow = sleep(1200, '0x01')
+  teach('eth_call', () => slow, ...providers)
+  for (let id = 0; id < 70; id++) socket.send(JSON.stringify(call(id, 'eth_call', {})))
+  await eventually(() => expect(messages.filter(({ result }) => result)).toHaveLength(70))
 })
