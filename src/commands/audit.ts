@@ -112,7 +112,7 @@ async function auditBlock(state: AuditState, number: number, signal: AbortSignal
   const header = await withRetries(chain, signal, (request) => chain.consensus.at(number, request)).catch(
     (error: unknown) => ignoreRefusal(error) ?? (error as Refusal),
   )
-  if (signal.aborted) return
+  if (signal.aborted || (!(header instanceof Refusal) && header?.isSkipped)) return
   if (!header || header instanceof Refusal) {
     unagreed.count++
     unagreed.first ??= header?.message ?? `a reorg took block ${number} away`

@@ -3,7 +3,7 @@ import type { BlockTime } from '../runtime/block-time.ts'
 import type { Hex } from '../runtime/bytes.ts'
 import { type CachePartition, HEX_SIZE, type MemoryCache } from '../runtime/cache.ts'
 import type { Logger } from '../runtime/telemetry.ts'
-import type { BlockHeader, BlockRef, TrustedHeader } from '../verify/block-header.ts'
+import { type BlockHeader, type BlockRef, isParentOf, type TrustedHeader } from '../verify/block-header.ts'
 import type { Header } from '../verify/header.ts'
 import { parentOf, refOf, type TrustedRef } from './trust.ts'
 
@@ -132,6 +132,7 @@ export class CanonicalChain {
   remember(header: TrustedHeader, generation: Generation): void {
     const block = refOf(header)
     this.#heights.set(header.number, { block, generation })
+    if (header.isSkipped) return
     this.trusted.set(header.hash, block)
     this.headers.set(header.hash, header)
   }
@@ -141,11 +142,11 @@ export class CanonicalChain {
     const first = branch[0] as TrustedHeader
     for (const orphan of this.#window.splice(first.number - (this.base ?? first).number)) {
       this.#release(orphan)
-      this.trusted.set(orphan.hash, refOf(orphan))
+      if (!orphan.isSkipped) this.trusted.set(orphan.hash, refOf(orphan))
     }
     this.#window.push(...branch)
     for (const header of branch) {
-      this.#byHash.set(header.hash, header)
+      if (!header.isSkipped) this.#byHash.set(header.hash, header)
       this.#blockTime.note(header)
     }
     this.#retire(this.#window.length - this.#blockTime.scale(WINDOW))
@@ -161,9 +162,9 @@ export class CanonicalChain {
   /** Lengthens the window with ancestors (newest first), as far as they link to it. */
   extendBack(ancestors: readonly TrustedHeader[]): void {
     for (const header of ancestors) {
-      if (header.hash !== this.base?.parentHash || this.#window.length >= this.#blockTime.scale(WINDOW)) continue
+      if (!this.base || !isParentOf(header, this.base) || this.#window.length >= this.#blockTime.scale(WINDOW)) continue
       this.#window.unshift(header)
-      this.#byHash.set(header.hash, header)
+      if (!header.isSkipped) this.#byHash.set(header.hash, header)
     }
   }
 
@@ -175,6 +176,7 @@ export class CanonicalChain {
   }
 
   #release(header: TrustedHeader): void {
+    if (header.isSkipped) return
     this.#byHash.delete(header.hash)
     this.#former.delete(header.hash)
     this.#former.set(header.hash, header)

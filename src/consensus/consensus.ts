@@ -48,7 +48,7 @@ export class Consensus {
     this.#finality = new Finality({ ...deps, canonical, headers: this.headers, head: this.head, heights: this.heights })
   }
 
-  /** Null for a height above `latest`, and for a tag that the chain does not have. */
+  /** Null for a height above `latest`, and for a tag that the chain does not have. A height may be `isSkipped`. */
   async header(block: BlockNumber, request: RequestContext): Promise<TrustedHeader | null> {
     if (typeof block === 'number') return (await this.isConfirmed(block, request)) ? this.at(block, request) : null
     if (block === 'latest') return this.latest(request)
@@ -57,7 +57,7 @@ export class Consensus {
     )
     // Only now, since a reorg may have come meanwhile.
     const latest = await this.latest(request)
-    return header && this.#confirmations !== 0 && header.number > latest.number ? latest : header
+    return header && this.#confirmations !== 0 && header.number > latest.number ? latest : (header?.atOrBelow ?? null)
   }
 
   /** The head as clients see it: `confirmations` below the agreed one. Polls again if that is below `wanted`. */
@@ -72,7 +72,8 @@ export class Consensus {
     if (!latest) throw new Refusal('notReady', `confirmations is "${confirmations}", and the chain has no such block`)
     // `latest` does not step back from a block that is still canonical, even if the chain above it got shorter.
     const shown = this.#shown
-    this.#shown = shown && shown.number > latest.number && (await this.isCanonical(shown, request)) ? shown : latest
+    this.#shown =
+      shown && shown.number > latest.number && (await this.isCanonical(shown, request)) ? shown : latest.atOrBelow
     return this.#shown
   }
 

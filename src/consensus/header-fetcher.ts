@@ -4,22 +4,25 @@ import { askUpstreams, type HedgedRequest } from '../quorum/hedged-request.ts'
 import { ignoreRefusal } from '../quorum/refusal.ts'
 import { SingleFlight } from '../quorum/single-flight.ts'
 import type { UpstreamSet } from '../quorum/upstream-set.ts'
-import { type VoteResult, vote } from '../quorum/vote.ts'
 import { type Hex, toQuantity } from '../runtime/bytes.ts'
 import { type RequestContext, withDeadline } from '../runtime/request.ts'
+import { isFailure } from '../upstream/failure.ts'
 import type { Send } from '../upstream/send.ts'
 import type { Upstream, UpstreamQuery } from '../upstream/upstream.ts'
 import type { TrustedHeader } from '../verify/block-header.ts'
 import { isAbsent } from '../verify/claims.ts'
-import { Mismatch } from '../verify/errors.ts'
+import { Mismatch, Missing } from '../verify/errors.ts'
 import { contradicts, formOf, isForgery, type ReportedHeader, withHash, withNumber } from '../verify/header.ts'
 import { Agreements } from './agreements.ts'
 import type { CanonicalChain } from './canonical-chain.ts'
 import { HeaderReader } from './header-reader.ts'
+import { type HeaderReply, voteOnHeader } from './header-vote.ts'
 import { parentOf, refOf, type TrustedRef, trustHeader, trustVoted } from './trust.ts'
 
 /** How many headers a walk asks for ahead of itself. */
 const PREFETCH = 32
+/** How far above a height without a block the next block is looked for, in turn. Few, since it may only be pruned. */
+const STEPS_ABOVE: readonly number[] = [1, 2, 4, 16, 64]
 
 /** `upstream` is who sent the header. It is absent after a vote. */
 type Fetched = { readonly value: ReportedHeader | TrustedHeader; readonly upstream?: Upstream }
@@ -30,7 +33,7 @@ export class HeaderFetcher {
   readonly reader: HeaderReader
   readonly #upstreams: UpstreamSet
   readonly #canonical: CanonicalChain
-  readonly #flights = new SingleFlight<Fetched>()
+  readonly #flights = new SingleFlight<Fetched | undefined>()
 
   constructor(upstreams: UpstreamSet, canonical: CanonicalChain) {
     this.#upstreams = upstreams
@@ -45,10 +48,8 @@ export class HeaderFetcher {
     const query = this.#query(number, async (send) =>
       withHash(this.reader.read((await send('eth_getBlockByHash', hash, false)).unchecked), hash),
     )
-    const { value } = await this.#flights.run(`${request.lane} ${hash}`, request, () =>
-      this.#ask(query, number, request),
-    )
-    return trustHeader(block, value)
+    const fetched = await this.#flights.run(`${request.lane} ${hash}`, request, () => this.#ask(query, number, request))
+    return trustHeader(block, (fetched as Fetched).value)
   }
 
   /**
@@ -72,26 +73,42 @@ export class HeaderFetcher {
           last = trustHeader(wanted, next.value)
           continue
         }
+        last = await this.fetch(wanted, request)
+        if (last.isSkipped) continue
         if (next?.upstream) onOtherBranch.add(next.upstream)
         mayPrefetch = next?.upstream !== undefined && onOtherBranch.size < this.#upstreams.all.length
         prefetched.clear()
-      }
-      last = await this.fetch(wanted, request)
+      } else last = await this.fetch(wanted, request)
     }
     return found
   }
 
-  /** The header that a quorum has at this height. */
+  /** The header that a quorum has at this height. That a height has no block is believed only from a later block's parent. */
   async vote(number: number, request: RequestContext): Promise<TrustedHeader> {
+    const head = this.#canonical.head?.number ?? 0
+    for (const step of this.#maySkip ? [0, ...STEPS_ABOVE] : []) {
+      const height = Math.max(number, Math.min(number + step, head))
+      const found = await this.#voteAt(height, this.#queryOrNull(height), request)
+      if (found) return (await this.ancestors(found, number, request)).at(-1) ?? found
+    }
+    return (await this.#voteAt(number, this.queryAt(number), request)) as TrustedHeader
+  }
+
+  async #voteAt(
+    number: number,
+    query: UpstreamQuery<HeaderReply>,
+    request: RequestContext,
+  ): Promise<TrustedHeader | undefined> {
     // Until the height is final, another block there may be an honest node's fork.
     const isFinal = this.#canonical.isFinal(number)
-    const query = this.queryAt(number)
     const { winner, operators, dissent } = await askUpstreams(this.#upstreams, query, request, voteOnHeader)
-    const header = this.#trustVoted(winner)
+    if (!winner.value) return undefined
+    const header = this.#trustVoted(winner as Agreed<ReportedHeader>)
     this.agreements.note(header, operators)
     // The fields that an evidence file may compare: the hash, and where that cannot be recomputed, the others too.
     const isEssential = (key: string): boolean => key === 'hash' || (!header.encoded && key in header.fields)
     for (const { upstream, value } of dissent) {
+      if (!value) continue
       if (isForgery(value, header)) upstream.lied('blockHash', number, query)
       else if (isFinal && contradicts(value, header))
         upstream.lied('outvoted', number, query, { method: 'eth_getBlockByNumber', isEssential })
@@ -134,24 +151,49 @@ export class HeaderFetcher {
   }
 
   queryAt(number: number): UpstreamQuery<ReportedHeader> {
-    return this.#query(number, async (send) =>
-      withNumber(this.reader.read((await send('eth_getBlockByNumber', toQuantity(number), false)).unchecked), number),
-    )
+    return this.#query(number, async (send) => {
+      const header = this.reader.read((await send('eth_getBlockByNumber', toQuantity(number), false)).unchecked)
+      // For a height without a block, some nodes give the block before it.
+      if (!header.encoded && header.number < number) throw new Missing()
+      return withNumber(header, number)
+    })
+  }
+
+  /** Whether a height may have no block, as in Filecoin's null rounds. Only where headers do not hash. */
+  get #maySkip(): boolean {
+    return !!this.#canonical.head && !this.#canonical.head.encoded
+  }
+
+  /** On such a chain it gives null, in place of a fault, once a quorum has had no block to give, in whatever words. */
+  #queryOrNull(number: number): UpstreamQuery<HeaderReply> {
+    const query = this.queryAt(number)
+    const lacking: Upstream[] = []
+    const run = (send: Send, upstream: Upstream): Promise<HeaderReply> =>
+      query.run(send, upstream).catch((fault: unknown) => {
+        const isNodeError = isFailure(fault, 'error', 'behind', 'rejected') && !!fault.details.nodeError
+        if (!(fault instanceof Missing || isNodeError) || !upstream.hasReached(number)) throw fault
+        lacking.push(upstream)
+        if (!this.#upstreams.isQuorum(lacking)) throw fault
+        return null
+      })
+    return this.#maySkip ? { ...query, run } : query
   }
 
   #prefetch(number: number, excluded: ReadonlySet<Upstream>, request: RequestContext): Promise<Fetched | undefined> {
-    const query = { ...this.queryAt(number), isEligible: (upstream: Upstream) => !excluded.has(upstream) }
-    const ask = (step: RequestContext): Promise<Fetched> =>
+    const query = { ...this.#queryOrNull(number), isEligible: (upstream: Upstream) => !excluded.has(upstream) }
+    const ask = (step: RequestContext): Promise<Fetched | undefined> =>
       this.#flights.run(`${step.lane} ${number} ${excluded.size}`, step, () => this.#ask(query, number, step))
     return withDeadline(this.#upstreams.timeouts.attempt, ask, request).catch(ignoreRefusal)
   }
 
   /** From one upstream where the hash proves the header, and otherwise from a quorum. */
-  #ask(query: UpstreamQuery<ReportedHeader>, number: number, request: RequestContext): Promise<Fetched> {
+  #ask(query: UpstreamQuery<HeaderReply>, number: number, request: RequestContext): Promise<Fetched | undefined> {
     return askUpstreams(this.#upstreams, query, request, async (hedged) => {
-      const hashed = this.#mayProve(number) && (await this.#firstProven(hedged))
+      const hashed = this.#mayProve(number) && (await this.#firstProven(hedged as HedgedRequest<ReportedHeader>))
       if (hashed) return hashed
-      const value = this.#trustVoted((await voteOnHeader(hedged)).winner)
+      const { winner } = await voteOnHeader(hedged)
+      if (!winner.value) return undefined
+      const value = this.#trustVoted(winner as Agreed<ReportedHeader>)
       this.#canonical.headers.set(value.hash, value)
       return { value }
     })
@@ -185,15 +227,11 @@ export class HeaderFetcher {
   #query(number: number, read: (send: Send) => Promise<ReportedHeader>): UpstreamQuery<ReportedHeader> {
     const run = async (send: Send): Promise<ReportedHeader> => {
       const header = await read(send)
-      // Where hashes cannot be recomputed, the right hash says nothing about the number.
-      if (!header.encoded && header.number !== number) throw new Mismatch('blockNumber')
+      // Where hashes cannot be recomputed, the right hash says nothing about the number. A parent may stand lower.
+      if (!header.encoded && header.number > number) throw new Mismatch('blockNumber')
       this.reader.cache(header)
       return header
     }
     return { topic: 'header', description: `block ${number}`, block: number, run }
   }
-}
-
-function voteOnHeader<T extends ReportedHeader | null>(hedged: HedgedRequest<T>): Promise<VoteResult<T>> {
-  return vote(hedged, (header) => `${header?.identity}`)
 }

@@ -34,6 +34,23 @@ class Trusted extends TrustedHeader {
   }
 }
 
+/**
+ * Stands for a height that has no block, so that every height links to the one below. It has the hash of the last
+ * block below, also as its parent's. It must never be served, or kept under that hash.
+ */
+class SkippedHeight extends TrustedHeader {
+  readonly #below: TrustedHeader
+
+  constructor(number: number, below: TrustedHeader) {
+    super({ ...below, number, parentHash: below.hash }, below.basis)
+    this.#below = below
+  }
+
+  override get atOrBelow(): TrustedHeader {
+    return this.#below
+  }
+}
+
 /** A block that is known to be real, though its header may not be at hand. */
 export type TrustedRef = TrustedHash | TrustedHeader
 
@@ -68,6 +85,8 @@ export function refOf(block: TrustedRef): TrustedRef {
 export function trustHeader(block: TrustedRef, header: ReportedHeader | TrustedHeader): TrustedHeader {
   const isTiedToItsHash = header instanceof Header || header instanceof TrustedHeader
   if (!isTiedToItsHash || header.hash !== block.hash) throw new Error(`not the header of block ${block.hash}`)
+  if (header instanceof TrustedHeader && !header.encoded && header.number < block.number)
+    return new SkippedHeight(block.number, header.atOrBelow)
   if (header.number !== block.number)
     throw new Refusal('verificationFailed', `block ${block.number + 1} names block ${header.number} as its parent`)
   return header instanceof TrustedHeader ? header : new Trusted(header, block.basis)

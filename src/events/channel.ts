@@ -73,14 +73,16 @@ export abstract class Channel<Data, Event, Filter> {
     if (this.subscribers.delete(subscriber)) this.weight -= subscriber.weight
   }
 
-  #feedAt({ hash }: TrustedHeader, except?: Feed<Data>): Feed<Data> | undefined {
-    return [...this.#feeds.keys()].find((feed) => feed !== except && feed.tip.hash === hash)
+  #feedAt({ hash, number }: TrustedHeader, except?: Feed<Data>): Feed<Data> | undefined {
+    return [...this.#feeds.keys()].find(
+      (feed) => feed !== except && feed.tip.hash === hash && feed.tip.number === number,
+    )
   }
 
   #open(start: TrustedHeader): Feed<Data> {
     this.deps.consensus.refreshFinality()
     const feed: Feed<Data> = new Feed(this.deps, start, {
-      load: (header, request) => this.load(header, request),
+      load: async (header, request) => (header.isSkipped ? undefined : this.load(header, request)),
       add: (header, data) => {
         if (data !== undefined) this.#deliver(feed, this.eventsIn(header, data, false))
         const other = this.#feedAt(header, feed)

@@ -29,6 +29,11 @@ export class BlockCoverage {
     return !(unknownForms.hasVotedBlocks && this.#votedOn.peek(header.hash))
   }
 
+  /** Whether nothing of the block's contents can be checked, so that nodes may show them in any way. */
+  isVotedWhole(header: TrustedHeader): boolean {
+    return !this.isProvable(header) && coverageOf(header, this.#upstreams.rules) !== 'most'
+  }
+
   /** What `prove` gives. Nothing if the block must be voted on, which may only show once its form has been seen. */
   async ifProvable<T>(header: TrustedHeader, prove: () => Promise<T>): Promise<T | undefined> {
     const { unknownForms } = this.#upstreams

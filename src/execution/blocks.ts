@@ -1,5 +1,5 @@
 import type { ForkSchedule } from '../consensus/fork-schedule.ts'
-import { type Assured, combine, derive } from '../quorum/assured.ts'
+import { type Assured, agreedHeader, combine, derive } from '../quorum/assured.ts'
 import type { UpstreamSet } from '../quorum/upstream-set.ts'
 import type { Hex } from '../runtime/bytes.ts'
 import type { JsonObject } from '../runtime/json.ts'
@@ -77,6 +77,7 @@ export class Blocks {
    * Those are proven, or where the header cannot prove them, voted on.
    */
   async logs(header: TrustedHeader, matcher: LogMatcher, request: RequestContext): Promise<Assured<BlockLog[]>> {
+    if (header.isSkipped) return derive(agreedHeader(header), () => [])
     return (
       this.coverage.noLogs(header, matcher) ??
       (await this.coverage.ifProvable(header, () => this.#provenLogs(header, matcher, request))) ??

@@ -8,7 +8,7 @@ import type { UpstreamSet } from '../quorum/upstream-set.ts'
 import { vote } from '../quorum/vote.ts'
 import type { Hex } from '../runtime/bytes.ts'
 import { HEX_SIZE, type MemoryCache } from '../runtime/cache.ts'
-import type { JsonObject } from '../runtime/json.ts'
+import type { Json, JsonObject } from '../runtime/json.ts'
 import { type RequestContext, withDeadline } from '../runtime/request.ts'
 import { isFailure } from '../upstream/failure.ts'
 import type { Send } from '../upstream/send.ts'
@@ -27,6 +27,7 @@ import {
 } from '../verify/claims.ts'
 import { coverageOf } from '../verify/coverage.ts'
 import { Missing } from '../verify/errors.ts'
+import { isEssentialInBlock } from '../verify/essential-keys.ts'
 import { extrasIn } from '../verify/extras.ts'
 import type { Extras, PartialVerifier } from '../verify/families/family.ts'
 import { unknownHeaderKeys, withHash } from '../verify/header.ts'
@@ -44,12 +45,11 @@ export type VotedBlock = JsonObject & { readonly transactions: readonly (JsonObj
 type Items = Extras['replies'][number]
 
 const FULL_BLOCK = 'eth_getBlockByHash'
-const ESSENTIAL: ReadonlySet<string> = new Set(
-  `hash transactions from to value input nonce gas transactionHash transactionIndex blockHash blockNumber status gasUsed
-  cumulativeGasUsed contractAddress logs address topics data logIndex effectiveGasPrice l1Fee gasUsedForL1`.split(
-    /\s+/,
-  ),
-)
+/** The method that looks an item up by its transaction's hash, and the key under which the item has that hash. */
+const BY_HASH = {
+  transactions: ['eth_getTransactionByHash', 'hash'],
+  receipts: ['eth_getTransactionReceipt', 'transactionHash'],
+} as const
 
 /** What no root covers, as a quorum reports it: a rollup's extra fields, or the whole content of a block. */
 export class VotedBlocks {
@@ -155,10 +155,10 @@ export class VotedBlocks {
     const { rules } = this.#upstreams
     const fetchBlock = async (send: Send): Promise<VotedBlock> => {
       const reply = (await send(FULL_BLOCK, header.hash, true)).unchecked
-      withHash(this.#headers.read(reply), header.hash)
+      const { fields } = withHash(this.#headers.read(reply), header.hash)
       for (const item of asList((reply as Claims).transactions, 'transactions'))
         normalize(hash, asRecord(item, 'transactions').hash, 'hash')
-      return reply as VotedBlock
+      return { ...(reply as VotedBlock), ...fields } as VotedBlock
     }
     const fetchReceipts = receiptFetcher(header, async (send) => hashesIn(await fetchBlock(send)), asReceipts)
     const query = queryOn('transactions', header, async (send, upstream) => {
@@ -199,6 +199,34 @@ export class VotedBlocks {
     return this.#cached(`logs ${header.hash}`, request, () => askUpstreams(this.#upstreams, query, request, voteOnLogs))
   }
 
+  /**
+   * What a quorum gives for a transaction's hash, or null. That need not be what the block's lists hold: they may
+   * leave the transaction out, or have it twice. Those stand in only for an upstream that has not indexed it.
+   */
+  async byHash(items: Items, header: TrustedHeader, hash: Hex, request: RequestContext): Promise<Agreed<Json>> {
+    const { timeouts } = this.#upstreams
+    const [method, key] = BY_HASH[items]
+    const inBlock = async (step: RequestContext): Promise<Claims | undefined> =>
+      items === 'receipts'
+        ? (await this.receipts(header, step)).value.find((receipt) => receipt[key] === hash)
+        : (await this.block(header, step)).value.transactions.find((transaction) => transaction[key] === hash)
+    const run = async (send: Send): Promise<Claims | null> => {
+      const reply = await lookUp(send, method, hash)
+      const found = reply ?? (await withDeadline(timeouts.attempt, inBlock, request).catch(ignoreRefusal))
+      if (!found && reply === null) return null
+      const item = asRecord(asPresent(found), 'the reply')
+      if (deniesHex(item.blockHash ?? '', header.hash) || deniesHex(item[key], hash)) throw new Missing()
+      return item
+    }
+    const query = {
+      ...queryOn(items, header, run),
+      topic: 'transaction',
+      method,
+      description: `transaction ${hash}`,
+    } as const
+    return askUpstreams(this.#upstreams, query, request, (hedged) => voteOnFields(hedged, isEssentialInBlock))
+  }
+
   #partialVerifierFor(header: TrustedHeader): PartialVerifier | undefined {
     const { rules } = this.#upstreams
     return coverageOf(header, rules) === 'most' ? rules.family.partialVerifier : undefined
@@ -230,20 +258,19 @@ function queryOn(
   return { topic, method, description: `the ${items} of block ${header.number}`, block: header.number, header, run }
 }
 
-/** For a block, its receipts or its logs, voted on whole. */
-export function isEssentialInBlock(key: string, owner: Claims): boolean {
-  // A header's `nonce` is its seal, which clients spell in their own ways.
-  return ESSENTIAL.has(key) && !(key === 'nonce' && 'parentHash' in owner)
-}
-
 /** One receipt is far cheaper than the block's, but nodes drop old hashes from their index, and orphans are in none. */
 async function receiptOf(send: Send, header: TrustedHeader, hash: Hex, index: number): Promise<Claims> {
-  const reply = await send('eth_getTransactionReceipt', hash).catch((error: unknown) => {
-    if (!isFailure(error, 'behind', 'pruned', 'unsupported')) throw error
-  })
-  const receipt = reply?.unchecked
+  const receipt = await lookUp(send, 'eth_getTransactionReceipt', hash)
   if (isRecord(receipt) && !deniesHex(receipt.blockHash ?? '', header.hash)) return receipt
   return asRecord(asFilledList((await send(BLOCK_RECEIPTS, header.hash)).unchecked)[index], 'a receipt')
+}
+
+/** Nothing if the node's index lacks the transaction. */
+async function lookUp(send: Send, method: string, hash: Hex): Promise<unknown> {
+  const reply = await send(method, hash).catch((error: unknown) => {
+    if (!isFailure(error, 'behind', 'pruned', 'unsupported')) throw error
+  })
+  return reply?.unchecked
 }
 
 function logsIn(receipts: readonly Claims[], header: TrustedHeader): BlockLog[] {

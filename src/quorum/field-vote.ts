@@ -3,6 +3,8 @@
 import type { Json } from '../runtime/json.ts'
 import type { IsEssential, Upstream } from '../upstream/upstream.ts'
 import type { Claims } from '../verify/claims.ts'
+import { NODE_SPECIFIC } from '../verify/header.ts'
+import { isQuantityIn } from '../verify/quantities.ts'
 import { type Agreed, backedBy } from './assured.ts'
 import type { HedgedRequest, UpstreamResult } from './hedged-request.ts'
 import { ABSENT, canonicalValue, fieldOf, shapeOf } from './json-equivalence.ts'
@@ -13,37 +15,48 @@ import { countOperators, withoutAbstentions } from './voters.ts'
 const UNDECIDED: unique symbol = Symbol('undecided')
 /** Deeper than any block or receipt. */
 const MAX_DEPTH = 16
-/** The quantities that some clients pad in transactions and receipts. */
-const QUANTITIES: readonly string[] = ['r', 's', 'v', 'type']
 /** Honest clients compute these differently, and nothing rests on them. */
 const TRIVIAL: readonly string[] = ['size', 'totalDifficulty']
 
 /**
  * Every value in the result has a quorum, and so has every absence, except that of a key which is not essential and
- * which only some know. A disputed value is decided by another operator, and never dropped.
+ * which only some know. A disputed value is decided by another operator. If none does, the vote fails, unless honest
+ * nodes may differ so: then the key is left out. `fieldsOf` gives what a result votes for, if anything.
  */
-export async function voteOnFields(hedged: HedgedRequest<unknown>, isEssential: IsEssential): Promise<Agreed<Json>> {
+export async function voteOnFields<T>(
+  hedged: HedgedRequest<T>,
+  isEssential: IsEssential,
+  fieldsOf: (value: T) => unknown = (value) => value,
+): Promise<Agreed<Json>> {
   const { upstreams, query } = hedged
   const givesUpAt = performance.now() + upstreams.timeouts.grace
   for (;;) {
     // Were a late upstream given up at once, a liar could drop a key whenever the tie-breaker was slow.
     const awaitsLate = performance.now() < givesUpAt && hedged.pending.some((upstream) => !hedged.isSilent(upstream))
     const results = completeResults(hedged)
+      .map(({ upstream, value }) => ({ upstream, value: fieldsOf(value) }))
+      .filter(({ value }) => value !== undefined)
     if (upstreams.isQuorum(results)) {
       const isLastRound =
         !awaitsLate &&
         hedged.expected.length === 0 &&
         hedged.askable.every((upstream) => hedged.failuresOf(upstream) || upstream.problem)
       const tally = new FieldTally(upstreams, isEssential, isLastRound)
-      const value = tally.decide(results, '', true, 0)
+      const value = tally.decide(results, { key: '', isEssential: true, isQuantity: false }, 0)
       if (value !== UNDECIDED) {
-        for (const upstream of tally.dissenters) upstream.dissented(query.method as string, query, isEssential)
+        if (query.method) for (const upstream of tally.dissenters) upstream.dissented(query.method, query, isEssential)
         return backedBy(hedged, results, 'agreed', value as Json)
       }
     }
     askMoreOperators(hedged, Math.max(1, upstreams.quorum - countOperators(results)))
     await hedged.progress(awaitsLate ? givesUpAt : undefined)
   }
+}
+
+interface VotedField {
+  readonly key: string
+  readonly isEssential: boolean
+  readonly isQuantity: boolean
 }
 
 class FieldTally {
@@ -59,16 +72,19 @@ class FieldTally {
     this.#isLastRound = isLastRound
   }
 
-  decide(results: readonly UpstreamResult<unknown>[], key: string, isEssential: boolean, depth: number): unknown {
+  decide(results: readonly UpstreamResult<unknown>[], field: VotedField, depth: number): unknown {
+    const { key, isEssential } = field
     const votes = results.map(({ upstream, value }) => ({
       upstream,
       value,
-      shape: shapeOf(value, (each) => spell(each, key)),
+      shape: shapeOf(value, (each) => spell(each, field)),
     }))
     const counted = withoutAbstentions(votes, (a, b) => a.shape !== b.shape)
     const winner = votes.find(({ shape }) => this.#upstreams.isQuorum(counted.filter((each) => each.shape === shape)))
     if (!winner) {
-      const isDisputed = new Set(votes.flatMap(({ shape }) => (shape === ABSENT ? [] : shape))).size > 1
+      // Under a key that is not known, padding may be a client's habit or a part of the bytes, so neither is served.
+      const given = votes.flatMap(({ value, shape }) => (shape === ABSENT ? [] : shapeOf(value, spellAsNumber)))
+      const isDisputed = new Set(given).size > 1 && !NODE_SPECIFIC.includes(key)
       return TRIVIAL.includes(key) || (this.#isLastRound && !isEssential && !isDisputed) ? undefined : UNDECIDED
     }
     const backers = votes.filter(({ shape }) => shape === winner.shape)
@@ -76,20 +92,21 @@ class FieldTally {
       const nulls = backers.filter(({ value }) => value === null)
       return (isEssential ? nulls.length > 0 : this.#upstreams.isQuorum(nulls)) ? null : undefined
     }
-    for (const { upstream, shape } of TRIVIAL.includes(key) ? [] : votes) {
+    for (const { upstream, shape } of TRIVIAL.includes(key) || NODE_SPECIFIC.includes(key) ? [] : votes) {
       if (shape !== winner.shape && (isEssential || shape !== ABSENT)) this.dissenters.add(upstream)
     }
     if (typeof winner.value !== 'object') return JSON.parse(winner.shape)
-    return depth < MAX_DEPTH ? this.#decideParts(backers as UpstreamResult<Claims>[], key, depth + 1) : UNDECIDED
+    return depth < MAX_DEPTH ? this.#decideParts(backers as UpstreamResult<Claims>[], field, depth + 1) : UNDECIDED
   }
 
-  #decideParts(backers: readonly UpstreamResult<Claims>[], key: string, depth: number): unknown {
+  #decideParts(backers: readonly UpstreamResult<Claims>[], whole: VotedField, depth: number): unknown {
     const isList = Array.isArray(backers[0]?.value)
     const parts: [string, unknown][] = []
     for (const name of new Set(backers.flatMap(({ value }) => Object.keys(value)))) {
       const results = backers.map(({ upstream, value }) => ({ upstream, value: fieldOf(value, name) }))
       const isEssential = isList || backers.some(({ value }) => this.#isEssential(name, value))
-      const part = this.decide(results, isList ? key : name, isEssential, depth)
+      const isQuantity = isList ? whole.isQuantity : backers.every(({ value }) => isQuantityIn(name, value))
+      const part = this.decide(results, { key: isList ? whole.key : name, isEssential, isQuantity }, depth)
       if (part === UNDECIDED) return UNDECIDED
       if (part !== undefined || isList) parts.push([name, part])
     }
@@ -97,8 +114,12 @@ class FieldTally {
   }
 }
 
-function spell(scalar: unknown, key: string): string {
+function spell(scalar: unknown, { key, isQuantity }: VotedField): string {
   // OP Stack clients write this decimal as "1" or as "1.0".
   if (key === 'l1FeeScalar' && typeof scalar === 'string') return JSON.stringify(scalar.replace(/\.0$/, ''))
-  return JSON.stringify(canonicalValue(scalar, QUANTITIES.includes(key)))
+  return JSON.stringify(canonicalValue(scalar, isQuantity))
+}
+
+function spellAsNumber(scalar: unknown): string {
+  return JSON.stringify(canonicalValue(typeof scalar === 'number' ? `0x${scalar.toString(16)}` : scalar, true))
 }

@@ -1,4 +1,4 @@
-import { type Assured, derive } from '../quorum/assured.ts'
+import { type Assured, agreedHeader, derive } from '../quorum/assured.ts'
 import type { RequestContext } from '../runtime/request.ts'
 import { TrustedHeader } from '../verify/block-header.ts'
 import { proveHeader } from '../verify/proven.ts'
@@ -16,6 +16,7 @@ export async function findBlock(
   if (typeof id !== 'object') {
     const header = await consensus.header(id, request)
     if (!header && typeof id !== 'number') throw new RpcError(SERVER_ERROR, `${id} block not found`)
+    if (header?.isSkipped) return derive(agreedHeader(header.atOrBelow), () => null)
     return header ?? derive(proveHeader(consensus.canonical.head as TrustedHeader), () => null)
   }
   const found = await consensus.headerByHash(id.hash, request)

@@ -60,6 +60,15 @@ export abstract class TrustedHeader implements BlockHeader {
   get basis(): Basis {
     return this.#basis
   }
+
+  /** This block; or, if it stands for a height that has none, the last block below. */
+  get atOrBelow(): TrustedHeader {
+    return this
+  }
+
+  get isSkipped(): boolean {
+    return this.atOrBelow !== this
+  }
 }
 
 export function isParentOf(parent: BlockHeader, child: BlockHeader): boolean {

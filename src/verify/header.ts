@@ -3,7 +3,15 @@ import type { BlockHeader, HeaderFields } from './block-header.ts'
 import { asCount, asRecord, type Claims, deniesHex, isAbsent } from './claims.ts'
 import { Malformed, Mismatch, Missing, UnknownForm } from './errors.ts'
 import type { Family } from './families/family.ts'
-import { type Codec, type DecodedFields, type Field, hash as hashCodec, normalize, struct } from './rlp/codecs.ts'
+import {
+  type Codec,
+  type Decoded,
+  type DecodedFields,
+  type Field,
+  hash as hashCodec,
+  normalize,
+  struct,
+} from './rlp/codecs.ts'
 import { RlpReader } from './rlp/reader.ts'
 import { RlpWriter } from './rlp/writer.ts'
 
@@ -49,8 +57,12 @@ const BESIDE_HEADER: ReadonlySet<string> = new Set(
   'hash size transactions uncles withdrawals totalDifficulty author sealFields balHash'.split(' '),
 )
 
-const REQUIRED: readonly string[] = ['parentHash', 'number', 'timestamp', 'gasUsed', 'gasLimit']
+const REQUIRED: readonly string[] = ['parentHash', 'number', 'timestamp']
 const SPELT_FREELY: readonly string[] = ['mixHash', 'nonce']
+/** Where no hash pins them, honest nodes may differ in these: each keeps the seals that it got, or shows the signer. */
+export const NODE_SPECIFIC: readonly string[] = ['extraData', 'miner']
+/** A value of another width than Ethereum's, such as a `stateRoot` of `0x`. At most as long as a bloom. */
+const ODD_HEX = /^0x[\da-f]{0,512}$/i
 
 export function verifyHeader(reply: unknown, family: Family): ReportedHeader {
   if (isAbsent(reply)) throw new Missing()
@@ -58,10 +70,12 @@ export function verifyHeader(reply: unknown, family: Family): ReportedHeader {
   if (typeof claims.hash !== 'string') throw new Malformed('32 bytes of hex', 'hash')
   if (family.coverageOf(asCount(claims.number, 'number')) === 'nothing') return readUnhashed(claims, family)
   const layout = struct(layoutOf(claims, family))
-  const writer = new RlpWriter()
-  layout.write(writer, claims)
-  const header = new Header(writer.copy(), layout)
-  if (!deniesHex(claims.hash, header.hash)) return header
+  for (const fields of family.blankFields ? [claims, { ...claims, ...family.blankFields }] : [claims]) {
+    const writer = new RlpWriter()
+    layout.write(writer, fields)
+    const header = new Header(writer.copy(), layout)
+    if (!deniesHex(claims.hash, header.hash)) return header
+  }
   throw unknownHeaderKeys(claims, family).length > 0 ? unknownLayout(family) : new Mismatch('blockHash')
 }
 
@@ -75,9 +89,10 @@ export function withNumber(header: ReportedHeader, number: number): ReportedHead
   return header
 }
 
-/** Whether the two differ in their hash, or in a field that both have. */
+/** Whether the two differ in their hash, or in a field that both have and that honest nodes give alike. */
 export function contradicts(one: BlockHeader, other: BlockHeader): boolean {
-  const differs = ([name, value]: [string, unknown]): boolean => (other.fields[name] ?? value) !== value
+  const differs = ([name, value]: [string, unknown]): boolean =>
+    (other.fields[name] ?? value) !== value && (!!other.encoded || !NODE_SPECIFIC.includes(name))
   return one.hash !== other.hash || Object.entries(one.fields).some(differs)
 }
 
@@ -98,13 +113,22 @@ export function decodeHeader(encoded: Uint8Array, family: Family): Header {
   return new Header(copyBytes(encoded), struct(fields))
 }
 
-/** Reads the fields that every client of any chain spells alike, as far as the reply has them. */
+/** Reads the fields that every client of a chain spells alike, as far as the reply has them as hex. */
 export function readUnhashed(claims: Claims, { headerFields, forkFields }: Family, form?: UnknownForm): UnhashedHeader {
-  const isWanted = ([name]: Field): boolean =>
-    REQUIRED.includes(name) || (!SPELT_FREELY.includes(name) && !isAbsent(claims[name]))
-  const layout = struct([...headerFields, ...forkFields.slice(0, 1)].filter(isWanted))
-  const fields = normalize(layout, claims) as HeaderFields
-  const hash = normalize(hashCodec, claims.hash, 'hash')
+  const read = ([name, codec]: Field): [string, Decoded][] => {
+    const claim = claims[name]
+    try {
+      return SPELT_FREELY.includes(name) ? [] : [[name, normalize(codec, claim, name)]]
+    } catch (error) {
+      if (REQUIRED.includes(name) || !(error instanceof Malformed)) throw error
+      return typeof claim === 'string' && ODD_HEX.test(claim) ? [[name, claim.toLowerCase() as Hex]] : []
+    }
+  }
+  const fields = Object.fromEntries([...headerFields, ...forkFields.slice(0, 1)].flatMap(read)) as HeaderFields
+  return unhashedHeader(normalize(hashCodec, claims.hash, 'hash'), fields, form)
+}
+
+export function unhashedHeader(hash: Hex, fields: HeaderFields, form: UnknownForm | undefined): UnhashedHeader {
   const [number, timestamp, identity] = [
     asCount(fields.number, 'number'),
     Number(fields.timestamp),

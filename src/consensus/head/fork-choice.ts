@@ -110,6 +110,8 @@ export class ForkChoice {
   async #follow({ block, backers }: Winner, votes: HeadVotes, request: RequestContext): Promise<boolean> {
     const { canonical, config, log, metrics } = this.#deps
     const branch = await this.#branches.trace(block, this.#listener.maxGap(), request)
+    // Two tips can share a height without a block, which cannot be the head.
+    if (branch.headers.at(-1)?.isSkipped) return false
     const isExtension = branch.isLinked && !branch.isReorg
     if (!isExtension) {
       if (!this.#reorgRule.allows(backers, branch, votes)) return false

@@ -48,7 +48,8 @@ export function searchWideRange(deps: Deps, search: LogSearch, range: Range): Pr
   // A report from another branch shows that only in its logs, and so not at all where that branch has none.
   const isOnBranch = async (send: Send, upstream: Upstream): Promise<boolean> => {
     if (!consensus.heights.mustLink(range.to)) return true
-    const theirs = await consensus.headers.queryAt(range.to).run(send, upstream)
+    const last = consensus.canonical.head?.encoded ? undefined : await consensus.at(range.to, search.request)
+    const theirs = await consensus.headers.queryAt(last?.atOrBelow.number ?? range.to).run(send, upstream)
     return (await consensus.isCanonical(theirs, search.request).catch(ignoreRefusal)) ?? false
   }
   // Ethereum's clients give null only for what they lack. Other chains' nodes give it for a range without logs.

@@ -26,10 +26,12 @@ import {
   verifyTransaction,
 } from '../../verify/signed-transaction.ts'
 import { mayBeOutsideRoots, mayHaveUnknownForm, outsideRoots } from '../../verify/unknown-forms.ts'
+import type { BlockCoverage } from '../block-coverage.ts'
 import type { Blocks } from '../blocks.ts'
 
 export interface Position {
   readonly header: TrustedHeader
+  /** -1 if the block's list lacks it. In a block that is voted on whole, a quorum may place it there all the same. */
   readonly index: number
 }
 
@@ -57,7 +59,7 @@ interface Deps {
   readonly blocks: Blocks
 }
 
-/** Finds transactions by hash. It is in a block only if that block's own list of transactions has the hash. */
+/** Finds transactions by hash. Where a header proves the block's list of transactions, only that list decides. */
 export class TransactionLocator {
   readonly #deps: Deps
   /** Where each was last seen. These are hints too, so no reorg makes them wrong. */
@@ -103,7 +105,7 @@ export class TransactionLocator {
       const head = await consensus.agreedHead(request)
       return this.#flights.run(`${hash} ${head.hash}`, request, () =>
         askUpstreams(upstreams, hintQuery(hash, head, upstreams.rules), request, (hedged) =>
-          new HintSearch(hedged, lookup, request).run(),
+          new HintSearch(hedged, lookup, this.#deps.blocks.coverage, request).run(),
         ),
       )
     }
@@ -119,25 +121,34 @@ export class TransactionLocator {
 
   async #lookIn(number: number, hash: Hex, request: RequestContext): Promise<Position | undefined> {
     const header = await this.#deps.consensus.at(number, request)
-    if (!header) return undefined
-    const { value: hashes } = await this.#deps.blocks.transactionHashes(header, request)
-    // An indexer will ask for the block's other transactions next.
-    if (this.#heights.peek(hash) !== number) for (const each of hashes) this.#heights.set(each, number)
+    if (!header || header.isSkipped) return undefined
+    const { blocks } = this.#deps
+    const { value: hashes } = await blocks.transactionHashes(header, request)
+    // An indexer will ask for the block's other transactions next. Those of a voted block may be in another too.
+    if (this.#heights.peek(hash) !== number && !blocks.coverage.isVotedWhole(header))
+      for (const each of hashes) this.#heights.set(each, number)
     return { header, index: hashes.indexOf(hash) }
   }
 }
 
-/** One hint that proves true beats any number of nulls, and "in no block" needs a quorum. */
+/**
+ * One hint that proves true beats any number of nulls, and "in no block" needs a quorum. A block that is voted on whole
+ * proves less, since another may list the transaction too. It needs a quorum's hints, or to be the only one named.
+ */
 class HintSearch {
   readonly #hedged: HedgedRequest<Hint>
   readonly #lookup: Lookup
+  readonly #coverage: BlockCoverage
   readonly #request: RequestContext
+  /** Hints at canonical blocks that are voted on whole, which have no quorum so far. */
+  readonly #unconfirmed = new Map<Hint, Position>()
   /** Hints that led nowhere, which makes them votes for "in no block". */
   readonly #followed = new Set<Hint>()
   /** Who has placed a system transaction in a canonical block whose proven list lacks it. */
   readonly #showingUnrooted: Upstream[] = []
 
-  constructor(hedged: HedgedRequest<Hint>, lookup: Lookup, request: RequestContext) {
+  constructor(hedged: HedgedRequest<Hint>, lookup: Lookup, coverage: BlockCoverage, request: RequestContext) {
+    this.#coverage = coverage
     this.#hedged = hedged
     this.#lookup = lookup
     this.#request = request
@@ -145,7 +156,8 @@ class HintSearch {
 
   async run(): Promise<TransactionLocation> {
     const hedged = this.#hedged
-    const isOpen = (hint: Hint): boolean => hint.blockNumber !== undefined && !this.#followed.has(hint)
+    const isOpen = (hint: Hint): boolean =>
+      hint.blockNumber !== undefined && !this.#followed.has(hint) && !this.#unconfirmed.has(hint)
     const { value: first } = await firstVerified(hedged)
     // Most often the first hint is true, and nobody else need be asked.
     let position = isOpen(first) ? await this.#follow(first.blockNumber as number, false) : undefined
@@ -153,11 +165,32 @@ class HintSearch {
       hedged.askAll()
       const results = await gather(hedged, isOpen)
       const heights = new Set(results.flatMap(({ value }) => (isOpen(value) ? (value.blockNumber as number) : [])))
-      if (heights.size === 0)
-        return { pending: agreedAmong(hedged, results, (hints) => hints.find(({ signed }) => signed)?.signed) }
-      position = await firstDefined([...heights].map((number) => this.#follow(number, true)))
+      const settled = heights.size === 0 && this.#settle(results)
+      if (settled) return settled
+      if (heights.size === 0) await hedged.progress()
+      else position = await firstDefined([...heights].map((number) => this.#follow(number, true)))
     }
     return { position }
+  }
+
+  /** Once every hint has been followed. Nothing while another upstream must decide. */
+  #settle(results: readonly UpstreamResult<Hint>[]): TransactionLocation | undefined {
+    const listing = [...this.#unconfirmed.values()].filter(({ index }) => index >= 0)
+    const [position] = listing
+    if (position) return listing.every(({ header }) => header.hash === position.header.hash) ? { position } : undefined
+    const denials = results.filter(({ value }) => !this.#unconfirmed.has(value))
+    if (!this.#hedged.upstreams.isQuorum(denials)) return undefined
+    return { pending: agreedAmong(this.#hedged, denials, (hints) => hints.find(({ signed }) => signed)?.signed) }
+  }
+
+  #voteOn(position: Position, hints: readonly UpstreamResult<Hint>[]): Position | undefined {
+    const { header, index } = position
+    const backs = ({ blockHash }: Hint): boolean => index >= 0 || !deniesHex(blockHash ?? '', header.hash)
+    for (const { upstream, value } of hints) {
+      if (backs(value)) this.#unconfirmed.set(value, position)
+      else this.#dismiss(upstream, value, header)
+    }
+    return this.#hedged.upstreams.isQuorum(hints.filter(({ value }) => backs(value))) ? position : undefined
   }
 
   /** A liar can name a block that nobody has, so a hint without a quorum gets only a share of the time. */
@@ -170,6 +203,7 @@ class HintSearch {
     for (let isLimited = true; ; isLimited = false) {
       try {
         const found = await (isLimited ? withDeadline(limit, look, this.#request) : look(this.#request))
+        if (found && this.#coverage.isVotedWhole(found.header)) return this.#voteOn(found, hints())
         if (found && found.index >= 0) return found
         for (const { upstream, value } of hints()) this.#dismiss(upstream, value, found?.header)
         if (upstreams.unknownForms.outsideRoots || !upstreams.isQuorum(this.#showingUnrooted)) return undefined

@@ -33,7 +33,8 @@ export const sendRawTransactionSync: Method = method(
       while (!step.aborted) {
         const head = await consensus.agreedHead(step)
         const { position } = await execution.locator.locate(hash, step)
-        if (position) return receiptAt(services, step, position, hash)
+        const found = position && (await receiptAt(services, step, position, hash))
+        if (found && found.text !== 'null') return found
         await consensus.head.movedFrom(head, step)
       }
       return undefined

@@ -14,8 +14,11 @@ import type { ByBlock } from './blocks.ts'
 
 export const getTransactionByHash: Method = method([hash], async (services, request, wanted) => {
   const found = await services.execution.locator.locate(wanted, request)
-  if (found.position) return transactionAt(services, request, found.position.header, found.position.index)
-  return answer(found.pending, (signed) => (signed ? pendingTransactionJson(signed) : null))
+  if (!found.position) return answer(found.pending, (signed) => (signed ? pendingTransactionJson(signed) : null))
+  const { header, index } = found.position
+  const { coverage, voted } = services.execution.blocks
+  if (coverage.isVotedWhole(header)) return answer(await voted.byHash('transactions', header, wanted, request))
+  return transactionAt(services, request, header, index)
 })
 
 export const getTransactionByIndex: ByBlock = (block) => blockMethod<[number]>([block, uint64], transactionAt)
@@ -42,6 +45,8 @@ export async function receiptAt(
   { header, index }: Position,
   wanted: Hex,
 ): Promise<Answer> {
+  const { coverage, voted } = execution.blocks
+  if (coverage.isVotedWhole(header)) return answer(await voted.byHash('receipts', header, wanted, request))
   return answer(await execution.blocks.receipts(header, request, index), (receipts) => {
     const all = Array.from(receipts, (each) => receiptJson(each, upstreams.rules.family))
     const receipt = all.find(({ transactionHash }) => transactionHash === wanted)

@@ -40,6 +40,8 @@ export interface Family {
   readonly headerFields: readonly Field[]
   /** The fields that forks have appended. A header has the first few of them, without a gap. */
   readonly forkFields: readonly Field[]
+  /** Header fields that are hashed with these values, though some nodes show others. The hash tells whether they did. */
+  readonly blankFields?: Readonly<Record<string, Hex>>
   /** By type byte. Unless the type is unsigned, its fields end with the three of the signature. */
   readonly transactionTypes: ReadonlyMap<number, Codec<DecodedFields>>
   /** Types that the chain itself makes. Each gives what a node shows beyond the hashed fields, `from` if they lack it. */

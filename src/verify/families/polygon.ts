@@ -1,6 +1,6 @@
 // Polygon PoS. The first block of a sprint may end with a state sync from Ethereum, which nodes show as a transaction.
 // Before PIP-74 no root or bloom covers it. Since then all do, but the RPC omits the payload that it is hashed with.
-import { fromHex, type Hex, keccakHex, toHex } from '../../runtime/bytes.ts'
+import { fromHex, type Hex, keccakHex, toHex, ZERO_ADDRESS } from '../../runtime/bytes.ts'
 import { type BlockHeader, deniesPosition } from '../block-header.ts'
 import { verifyBody } from '../body.ts'
 import { asList, asRecord, type Claims, deniesHex } from '../claims.ts'
@@ -81,6 +81,8 @@ function verifyBlockReceipts(
 export const polygon: Family = {
   ...ethereum,
   name: 'polygon',
+  // Some nodes show the block's signer here.
+  blankFields: { miner: ZERO_ADDRESS },
   coverageOf: (number: number): Coverage => (number % SPRINT === 0 && number > 0 ? 'most' : 'all'),
   hasWholeBloom: (number: number): boolean => number % SPRINT !== 0,
   partialVerifier: { block: verifyBlock, receipts: verifyBlockReceipts },
