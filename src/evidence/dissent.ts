@@ -2,7 +2,7 @@
 
 import { createHash } from 'node:crypto'
 import { operatorsOf } from '../config/operators.ts'
-import { ABSENT, fieldOf, shapeOf } from '../quorum/json-equivalence.ts'
+import { ABSENT, canonicalDecimal, fieldOf, shapeOf } from '../quorum/json-equivalence.ts'
 import { type Hex, toHex } from '../runtime/bytes.ts'
 import { REVERTED, readExecutionError } from '../upstream/execution-error.ts'
 import type { Exchange } from '../upstream/send.ts'
@@ -29,7 +29,7 @@ type FieldPath = RecordedVote['field']
 type VoterValue = Voter & { readonly value: unknown }
 
 const BARE_REVERT = 'a revert with 0x'
-/** Fields on which honest clients differ. */
+/** Fields on which honest clients differ, in a vote that does not say which of its fields count. */
 const CLIENT_SPECIFIC: ReadonlySet<string> = new Set(
   `size totalDifficulty gasPrice effectiveGasPrice revertReason blockTimestamp creationMethod gasUsedRatio
   baseFeePerBlobGas blobGasUsedRatio`.split(/\s+/),
@@ -53,6 +53,7 @@ export function namesBlock({ header, isFinal, calls }: Omit<CheckInput, 'truth' 
     if (asked.includes(header.hash)) return true
     if (method === 'eth_getTransactionReceipt')
       return 'result' in reply && Object(reply.result).blockHash === header.hash
+    if (method === 'eth_getBlockByNumber' && 'result' in reply && Object(reply.result).hash === header.hash) return true
     return isFinal && (asked.includes(`"${header.fields.number}"`) || /^(trace|debug)_/.test(method))
   })
 }
@@ -66,7 +67,7 @@ export function findDissent(upstream: string, input: VoteInput): RecordedVote | 
     const key = keyOf(field, method)
     if (field.length === 0)
       return !(own.startsWith('a revert') && [own, agreed].includes(BARE_REVERT) && agreed.startsWith('a revert'))
-    if (CLIENT_SPECIFIC.has(key) || (isEssential ? !isEssential(key, owner) : GAS.has(key))) return false
+    if (isEssential ? !isEssential(key, owner) : CLIENT_SPECIFIC.has(key) || GAS.has(key)) return false
     if (own !== ABSENT && agreed !== ABSENT) return true
     return ['calls', 'error', ...(isEssential ? ['logs'] : [])].includes(key) && ![own, agreed].includes('a list of 0')
   }
@@ -137,7 +138,9 @@ function formOf(value: unknown, key: string): string {
   if (value instanceof Revert) return `a revert with ${value.data}`
   // Each client has its own words for one failure.
   if (key === 'error') return isAbsent(value) || value === '' ? ABSENT : 'an error'
-  return shapeOf(value, (scalar) => spellingOf(scalar, key === 'output' || key === 'returnData' ? 'data' : key))
+  return shapeOf(canonicalDecimal(value, key), (scalar) =>
+    spellingOf(scalar, key === 'output' || key === 'returnData' ? 'data' : key),
+  )
 }
 
 function keyOf(field: FieldPath, method: string): string {

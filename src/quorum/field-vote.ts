@@ -7,7 +7,7 @@ import { NODE_SPECIFIC } from '../verify/header.ts'
 import { isQuantityIn } from '../verify/quantities.ts'
 import { type Agreed, backedBy } from './assured.ts'
 import type { HedgedRequest, UpstreamResult } from './hedged-request.ts'
-import { ABSENT, canonicalValue, fieldOf, shapeOf } from './json-equivalence.ts'
+import { ABSENT, canonicalDecimal, canonicalValue, fieldOf, shapeOf } from './json-equivalence.ts'
 import type { UpstreamSet } from './upstream-set.ts'
 import { askMoreOperators, completeResults } from './vote.ts'
 import { countOperators, withoutAbstentions } from './voters.ts'
@@ -115,9 +115,7 @@ class FieldTally {
 }
 
 function spell(scalar: unknown, { key, isQuantity }: VotedField): string {
-  // OP Stack clients write this decimal as "1" or as "1.0".
-  if (key === 'l1FeeScalar' && typeof scalar === 'string') return JSON.stringify(scalar.replace(/\.0$/, ''))
-  return JSON.stringify(canonicalValue(scalar, isQuantity))
+  return JSON.stringify(canonicalValue(canonicalDecimal(scalar, key), isQuantity))
 }
 
 function spellAsNumber(scalar: unknown): string {

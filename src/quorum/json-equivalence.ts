@@ -14,6 +14,11 @@ export function canonicalValue<T>(value: T, isQuantity: boolean): T | string {
   return isQuantity ? value.toLowerCase().replace(/^0x0+(?=.)/, '0x') : value.toLowerCase()
 }
 
+/** OP Stack clients write this one decimal as "1" or as "1.0". */
+export function canonicalDecimal(value: unknown, key: string): unknown {
+  return key === 'l1FeeScalar' && typeof value === 'string' ? value.replace(/\.0$/, '') : value
+}
+
 export const ABSENT = 'nothing'
 
 /** What two values must share before their parts are compared. Evidence files hold these words, so they are fixed. */

@@ -165,6 +165,38 @@ test.each([
   )
 })
 
+test.each([
+  ['effectiveGasPrice', arbitrumChain, 'receipts', -1, '0x1'],
+  ['timeboosted', arbitrumChain, 'receipts', -1, true],
+  ['l1GasPrice', () => opChain('Jovian'), 'receipts', 2, '0x1'],
+  ['blobGasUsed', () => opChain('Jovian'), 'receipts', 2, '0x1'],
+  ['l1FeeScalar', () => opChain('Canyon'), 'receipts', 2, '0.5'],
+  ['nonce', () => opChain('Canyon'), 'transactions', 1, '0x1'],
+] as const)('finds a false %s, which a rollup leaves to the vote', async (key, make, part, index, value) => {
+  const { providers, run, files } = await stage(await make())
+  providers[1].node.intercept(async (_, next) => {
+    const reply = await next()
+    const items = part === 'receipts' ? reply : reply?.transactions
+    if (Array.isArray(items) && items.at(index)?.from) items.at(index)[key] = value
+    return reply
+  })
+  expect(findings(await run(2, 2))).toEqual(['b 2 outvoted'])
+  expect(await files()).toMatchObject([{ upstream: 'b', difference: expect.stringContaining(key) }])
+})
+
+test("takes a rollup's field that is left out, spelt another way or unknown for dialect", async () => {
+  const { providers, run } = await stage(await opChain('Canyon'))
+  const dialect = {
+    l1GasUsed: undefined,
+    l1GasPrice: '0x0077',
+    l1FeeScalar: '1.0',
+    effectiveGasPrice: '0x1',
+    tip: '0x1',
+  }
+  tamper('receipts', setItem(2, dialect), providers[1])
+  expect(findings(await run(2, 2))).toEqual([])
+})
+
 test.each<[string, (receipts) => unknown]>([
   [
     'nests deeply',

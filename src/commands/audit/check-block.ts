@@ -13,8 +13,9 @@ import { asFault, isFault } from '../../upstream/failure.ts'
 import type { Exchange } from '../../upstream/send.ts'
 import type { IsEssential, Upstream } from '../../upstream/upstream.ts'
 import type { TrustedHeader } from '../../verify/block-header.ts'
-import { Claimed, isAbsent } from '../../verify/claims.ts'
+import { Claimed, type Claims, isAbsent } from '../../verify/claims.ts'
 import { isEssentialInBlock } from '../../verify/essential-keys.ts'
+import type { Family } from '../../verify/families/family.ts'
 import { proveBody, proveReceipts } from '../../verify/proven.ts'
 import { REPLY_KINDS, type Replies, type ReplyKind } from './reply-fetcher.ts'
 
@@ -72,7 +73,8 @@ export function blockChecker(
 
   /** Compares with the other upstreams what the header does not prove. */
   const vote = ({ name }: Upstream, kind: ReplyKind, calls: readonly Exchange[]): ReplyResult => {
-    const { extras } = upstreams.rules.family
+    const { family } = upstreams.rules
+    const { extras } = family
     const isProvable = execution.blocks.coverage.isProvable(header)
     const hasExtras = kind !== 'logs' && extras?.replies.includes(kind === 'block' ? 'transactions' : kind)
     if ((isProvable && !hasExtras) || calls.length === 0) return undefined
@@ -83,7 +85,7 @@ export function blockChecker(
       return 'does not have it'
     const answering = [...callsOf(block, kind).keys()].filter((_, at) => contentLevel(voters[at] as Voter, kind) >= 0)
     if (!isProvable && !upstreams.isQuorum(answering)) return 'has no quorum to be compared with'
-    const isEssential = (isProvable ? extras?.isEssential : isEssentialInBlock) as IsEssential
+    const isEssential = isProvable ? isOwnFieldOf(family) : isEssentialInBlock
     const dissent = findDissent(name, { method: METHODS[kind], quorum: upstreams.quorum, voters, isEssential })
     if (!dissent) return undefined
     if (!namesBlock({ header, isFinal, calls })) return 'differs on a block that is not final'
@@ -113,6 +115,11 @@ export function blockChecker(
     }
     return { faults, unchecked }
   }
+}
+
+/** The fields that a rollup adds or does not derive. One that is left out is dialect, but a false value is a finding. */
+function isOwnFieldOf({ extras, unhashedKeys }: Family): IsEssential {
+  return (key: string, item: Claims): boolean => unhashedKeys.includes(key) || !!extras?.isVoted(key, item)
 }
 
 /** The calls of each upstream that gave a reply of this kind. */
