@@ -62,7 +62,7 @@ chains:
       provenRange: 128      # up to this many blocks, eth_getLogs is proven complete
       wideRanges: verify    # for wider ranges: verify, vote or refuse
       maxResults: 20000     # above this a range must be split; one block is always served whole
-      maxFilterValues: 1000 # addresses in a filter, or topics in one position
+      maxFilterValues: 2000 # addresses in a filter, or topics in one position
     upstreams:
       - name: alchemy       # how logs, metrics and errors name it. URLs hold keys and are never shown
         url: https://eth-mainnet.g.alchemy.com/v2/${ALCHEMY_KEY}

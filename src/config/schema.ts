@@ -128,7 +128,8 @@ function chain(families: readonly string[]): z.ZodType<RawChain> {
       provenRange: wholeNumber(1, 10_000).prefault('128'),
       wideRanges: oneOf(WIDE_RANGE_MODES).prefault('verify'),
       maxResults: wholeNumber(1, 1_000_000).prefault('20000'),
-      maxFilterValues: wholeNumber(1, 100_000).prefault('1000'),
+      // graph-node puts up to 2,000 addresses in one filter.
+      maxFilterValues: wholeNumber(1, 100_000).prefault('2000'),
     }).prefault({}),
     upstreams: listOf('upstreams', upstream, 64),
   })

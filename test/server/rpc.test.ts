@@ -111,7 +111,7 @@ test("bad parameters get Geth's codes and words", async () => {
     [['eth_getLogs', { topics: ['0x12'] }], argument('hex has invalid length 1 after decoding; expected 32 for topic')],
     [['eth_getLogs', { address: [1] }], argument('non-string address at index 0')],
     [
-      ['eth_getLogs', { address: Array(1001).fill(addressOf(1)) }],
+      ['eth_getLogs', { address: Array(2001).fill(addressOf(1)) }],
       [-32000, 'exceed max addresses or topics per search position'],
     ],
   ]
