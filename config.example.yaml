@@ -28,6 +28,9 @@ cache:
   # valkey: redis://127.0.0.1:6379   # replicas share blocks and receipts through this Valkey or Redis
   valkeyTtl: 1h             # how long an entry stays there
 
+state:
+  # dir: ./state            # the finalized block and a halt outlive a restart. One process to a folder
+
 archive:
   # dir: ./archive          # history that `verirpc archive sync` wrote; a folder for each chain id
 

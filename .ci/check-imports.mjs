@@ -23,7 +23,7 @@ const PORTABLE = /^(@noble\/|@ethereumjs\/trie$|lru-cache$|p-map$|tldts$|zod$)/
 /** What the compiler cannot keep to one folder: a pattern, the paths that may hold it, and what it does. */
 const RESTRICTED = [
   [/\bextends TrustedHeader\b|\bTrustedHeader as\b/, /^consensus\/trust\.ts$/, 'makes a TrustedHeader'],
-  [/\btrust(Voted|Backed|Checkpoint)\b/, /^consensus\//, 'decides which block is real'],
+  [/\btrust(Voted|Backed|Checkpoint|Saved)\b/, /^consensus\//, 'decides which block is real'],
   [/\bbackedBy\b/, /^quorum\//, 'labels a value agreed or estimated'],
   [/\b(unchecked|askUpstreams|agreedAmong)\b/, /^(?!rpc\/|events\/|server\/)/, "reads an upstream's claim"],
 ]

@@ -101,6 +101,47 @@ tests:
         alertname: VerirpcQuorumLost
         exp_alerts: []
 
+  - name: a refused key alerts at once, even from before the first scrape, and for 15 minutes
+    interval: 1m
+    input_series:
+      - series: 'verirpc_upstream_denials_total{chain="mainnet", upstream="a"}'
+        values: 0x60
+      - series: 'verirpc_upstream_denials_total{chain="mainnet", upstream="b"}'
+        values: 1x29 2x30
+    alert_rule_test:
+      - eval_time: 0m
+        alertname: VerirpcUpstreamDenied
+        exp_alerts: &denied
+          - exp_labels: { severity: warning, chain: mainnet, upstream: b }
+            exp_annotations:
+              summary: b refuses the key or the plan on mainnet
+              runbook: docs/monitoring.md#verirpcupstreamdenied
+      - eval_time: 29m
+        alertname: VerirpcUpstreamDenied
+        exp_alerts: []
+      - eval_time: 30m
+        alertname: VerirpcUpstreamDenied
+        exp_alerts: *denied
+      - eval_time: 46m
+        alertname: VerirpcUpstreamDenied
+        exp_alerts: []
+
+  - name: writes of the state that go on failing alert, and a single one does not
+    interval: 1m
+    input_series:
+      - series: 'verirpc_state_writes_total{chain="mainnet", result="failed"}'
+        values: 0+60x10
+      - series: 'verirpc_state_writes_total{chain="once", result="failed"}'
+        values: 0 1x9
+    alert_rule_test:
+      - eval_time: 7m
+        alertname: VerirpcStateNotSaved
+        exp_alerts:
+          - exp_labels: { severity: warning, chain: mainnet, result: failed }
+            exp_annotations:
+              summary: The state of mainnet cannot be written, so a restart would lose it
+              runbook: docs/monitoring.md#verirpcstatenotsaved
+
   - name: losing the last spare alerts, unless there never was one or the chain is down
     interval: 1m
     input_series:

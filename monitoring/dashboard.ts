@@ -112,6 +112,9 @@ const ROWS: Record<string, Panel[]> = {
     graph('Failed calls', 'reqps', {
       [`${UPSTREAM} {{outcome}}`]: `${rate('chain, upstream, outcome', of('upstream_calls_total', 'outcome!~"ok|judged"'))} > 0`,
     }).noValue('None'),
+    graph('Key or plan refused', 'short', {
+      [UPSTREAM]: countRare('chain, upstream', of('upstream_denials_total'), '$__rate_interval'),
+    }),
     graph('Paused by a rate limit', 'bool_yes_no', {
       [UPSTREAM]: `max by (chain, upstream) (${of('upstream_paused')})`,
     }).max(1),

@@ -134,7 +134,7 @@ function statusOf(
   newestBlocks: NewestBlocks,
   observer: FaultObserver | undefined,
 ): ChainStatus {
-  const { head, finalized, haltReason } = consensus.canonical
+  const { head, restored, finalized = restored, haltReason } = consensus.canonical
   const reason = consensus.head.isReady ? newestBlocks.problem : consensus.head.explainUnreadiness()
   const ready = reason === undefined
   const ageSeconds = Math.max(0, Math.round(Date.now() / 1000 - (head?.timestamp ?? 0)))

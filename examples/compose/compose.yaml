@@ -13,6 +13,9 @@ services:
       VERIRPC_CHAIN_ID:
       VERIRPC_QUORUM:
       VERIRPC_OPS_PORT: "9545"
+      VERIRPC_STATE_DIR: /var/lib/verirpc/state
+    volumes:
+      - state:/var/lib/verirpc/state
     ports:
       - 127.0.0.1:8545:8545
       - 127.0.0.1:9545:9545
@@ -49,4 +52,5 @@ services:
     restart: unless-stopped
 
 volumes:
+  state:
   prometheus:

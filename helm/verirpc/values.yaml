@@ -43,6 +43,10 @@ securityContext:
   capabilities: { drop: [ALL] }
   seccompProfile: { type: RuntimeDefault }
 
+state:                      # the finalized block and a halt
+  enabled: true
+  existingClaim: ""         # for one pod, whose replacement then has them too. Else they outlive a container, but not its pod
+
 archive:
   existingClaim: ""         # a PersistentVolumeClaim, mounted read-only. Pods on several nodes need ReadWriteMany
   sync:                     # one more pod, which writes it and follows the chain

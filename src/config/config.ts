@@ -11,6 +11,7 @@ export interface Config {
   readonly server: ServerConfig
   /** The URL of the Valkey may hold a password. */
   readonly cache: { readonly maxSize: number; readonly valkey?: string | undefined; readonly valkeyTtl: number }
+  readonly state: { readonly dir?: string | undefined }
   readonly archive: { readonly dir?: string | undefined }
   readonly evidence: { readonly dir?: string | undefined; readonly maxSize: number }
   readonly log: { readonly level: (typeof LOG_LEVELS)[number] }

@@ -28,6 +28,8 @@ const SHARES = {
   filterCatchUp: 1 / 4,
   /** The wait for the archive's hash index before the upstreams are asked. */
   indexLookup: 1 / 16,
+  /** The try at linking the first head to a saved block, after a vote on that block has used up an `attempt`. */
+  prunedWalk: 1 / 4,
   /** Reading the headers of one archive chunk. */
   chunkRead: 1 / 4,
   /** An audit starts only as many calls at once as the lowest rate limit lets through in this time. */

@@ -5,7 +5,8 @@ import { type CachePartition, HEX_SIZE, type MemoryCache } from '../runtime/cach
 import type { Logger } from '../runtime/telemetry.ts'
 import { type BlockHeader, type BlockRef, isParentOf, type TrustedHeader } from '../verify/block-header.ts'
 import type { Header } from '../verify/header.ts'
-import { parentOf, refOf, type TrustedRef } from './trust.ts'
+import { type StateStore, stillBinding } from './saved-state.ts'
+import { parentOf, refOf, type TrustedRef, trustSaved } from './trust.ts'
 
 /** The most parents that are walked to link one block to another. Both of these grow on fast chains: see `BlockTime`. */
 export const MAX_WALK = 128
@@ -20,7 +21,10 @@ export type Generation = number | 'final'
  */
 export class CanonicalChain {
   generation = 0
-  finalized: TrustedHeader | undefined
+  /** Keeps the finalized block and a halt over a restart. Plug it in before the head is followed. */
+  store: StateStore | undefined
+  /** The block that was finalized before the restart. It becomes `finalized` once the first head is held to it. */
+  restored: TrustedRef | undefined
   /** Set once a quorum has contradicted a final block. Only a person can tell which side is right, so it stays. */
   haltReason: string | undefined
   readonly checkpoint: TrustedRef | undefined
@@ -31,6 +35,8 @@ export class CanonicalChain {
   readonly #heights: CachePartition<{ readonly block: TrustedRef; readonly generation: Generation }>
   readonly #log: Logger
   readonly #blockTime: BlockTime
+  #finalized: TrustedHeader | undefined
+  #isRestored = false
   /** Oldest first. */
   #window: TrustedHeader[] = []
   readonly #byHash = new Map<Hex, TrustedHeader>()
@@ -44,6 +50,17 @@ export class CanonicalChain {
     this.trusted = cache.partition('agreedHash', () => 0)
     this.#heights = cache.partition('height', () => HEX_SIZE)
     this.#log = log
+  }
+
+  get finalized(): TrustedHeader | undefined {
+    return this.#finalized
+  }
+
+  set finalized(header: TrustedHeader) {
+    const isNew = header.number > Math.max(this.#finalized?.number ?? -1, this.restored?.number ?? -1)
+    this.#finalized = header
+    if (isNew && !this.haltReason)
+      this.store?.save({ finalized: refOf(header), halt: undefined, checkpoint: this.checkpoint })
   }
 
   get head(): TrustedHeader | undefined {
@@ -62,7 +79,8 @@ export class CanonicalChain {
   /** No branch that ends below this height can become the head. */
   get floor(): number {
     // Below the window, lag cannot be told from a reorg, and lag never lowers the head.
-    return Math.max((this.base?.number ?? 0) - 1, this.finalized?.number ?? 0, this.checkpoint?.number ?? 0)
+    const immutable = [this.finalized, this.restored, this.checkpoint].map((block) => block?.number ?? 0)
+    return Math.max((this.base?.number ?? 0) - 1, ...immutable)
   }
 
   /** From the window only, as is `withHash`. */
@@ -111,15 +129,26 @@ export class CanonicalChain {
     return this.isFinal(number) ? 'final' : this.generation
   }
 
+  /** Takes up the saved state, at the first call that knows the chain id. */
+  restore(chainId: number | undefined): void {
+    if (!this.store || this.#isRestored || chainId === undefined) return
+    this.#isRestored = true
+    const saved = this.store.load(chainId)
+    const binding = stillBinding(saved, this.checkpoint)
+    this.restored = trustSaved(binding)
+    if (binding.halt) this.#halt(binding.halt)
+    else if (saved.halt) this.#log.warn({ contradicted: saved.halt }, 'the change of checkpoint has cleared the halt')
+  }
+
   /** Halts the chain, and throws, if one of these contradicts the checkpoint or a block that was seen finalized. */
   haltIfContradicted(blocks: readonly TrustedRef[]): void {
     for (const { number, hash } of blocks.toReversed()) {
       const immutable = this.#immutableAt(number)?.hash
       if (!immutable || immutable === hash) continue
       if (!this.haltReason) {
-        const name = `${number === this.checkpoint?.number ? 'the checkpoint, block' : 'finalized block'} ${number}`
-        this.haltReason = `a quorum backs a chain that contradicts ${name} (${immutable}); the chain is halted until a restart`
-        this.#log.error(this.haltReason)
+        const halt = { number, hash: immutable }
+        this.#halt(halt)
+        this.store?.save({ halt, checkpoint: this.checkpoint })
       }
       this.throwIfHalted()
     }
@@ -168,9 +197,17 @@ export class CanonicalChain {
     }
   }
 
+  #halt({ number, hash }: BlockRef): void {
+    const name = `${number === this.checkpoint?.number ? 'the checkpoint, block' : 'finalized block'} ${number}`
+    const until = this.store ? 'a restart with a new checkpoint, or without its file in state.dir' : 'a restart'
+    this.haltReason = `a quorum backs a chain that contradicts ${name} (${hash}); the chain is halted until ${until}`
+    this.#log.error(this.haltReason)
+  }
+
   #immutableAt(number: number): TrustedRef | undefined {
     if (number === this.checkpoint?.number) return this.checkpoint
     if (number === this.finalized?.number) return this.finalized
+    if (number === this.restored?.number) return this.restored
     const entry = this.isFinal(number) ? this.#heights.peek(number) : undefined
     return entry?.generation === 'final' ? entry.block : undefined
   }

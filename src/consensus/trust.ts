@@ -1,5 +1,5 @@
-// Every way to get a `TrustedHeader`. Trust starts at a quorum's vote or at the configured checkpoint, and passes from
-// a hash to the header that has it, and from a header to its parent.
+// Every way to get a `TrustedHeader`. Trust starts at a quorum's vote, now or before a restart, or at the configured
+// checkpoint, and passes from a hash to the header that has it, and from a header to its parent.
 
 import type { ChainConfig } from '../config/config.ts'
 import type { Agreed } from '../quorum/assured.ts'
@@ -10,6 +10,7 @@ import type { Hex } from '../runtime/bytes.ts'
 import { type Basis, type BlockHeader, type BlockRef, TrustedHeader } from '../verify/block-header.ts'
 import { Header, type ReportedHeader } from '../verify/header.ts'
 import type { HeaderRun } from '../verify/header-run.ts'
+import type { SavedState } from './saved-state.ts'
 
 class TrustedHash implements BlockRef {
   readonly number: number
@@ -70,6 +71,10 @@ export function trustBacked(
 
 export function trustCheckpoint({ checkpoint }: ChainConfig): TrustedRef | undefined {
   return checkpoint && new TrustedHash(checkpoint, 'quorum')
+}
+
+export function trustSaved({ finalized }: SavedState): TrustedRef | undefined {
+  return finalized && new TrustedHash(finalized, 'quorum')
 }
 
 export function parentOf({ number, parentHash, basis }: TrustedHeader): TrustedRef {

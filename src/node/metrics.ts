@@ -36,6 +36,11 @@ export class PrometheusMetrics implements Metrics {
     'Bytes received from an upstream, after decompression',
     ['chain', 'upstream'],
   )
+  readonly upstreamDenials: Counter = this.#counter(
+    'upstream_denials_total',
+    'Calls for which an upstream refused the key or the plan',
+    ['chain', 'upstream'],
+  )
   readonly failedChecks: Counter = this.#counter('failed_checks_total', 'Replies that were caught being false', [
     'chain',
     'upstream',
@@ -49,6 +54,11 @@ export class PrometheusMetrics implements Metrics {
   readonly evidence: Counter = this.#counter(
     'evidence_files_total',
     'New evidence. The result is "written" or "failed"',
+    ['chain', 'result'],
+  )
+  readonly stateWrites: Counter = this.#counter(
+    'state_writes_total',
+    'Writes to state.dir. The result is "written" or "failed"',
     ['chain', 'result'],
   )
   readonly unknownForms: Counter = this.#counter(
@@ -88,6 +98,7 @@ export class PrometheusMetrics implements Metrics {
   addChain(chain: string, outcomes: readonly string[]): void {
     for (const outcome of outcomes) this.requests.inc({ chain, method: 'unknown', outcome }, 0)
     for (const outcome of ['voted', 'refused']) this.unknownForms.inc({ chain, outcome }, 0)
+    for (const result of ['written', 'failed']) this.stateWrites.inc({ chain, result }, 0)
     this.reorgs.inc({ chain }, 0)
     this.reorgDepth.zero({ chain })
     for (const gauge of [this.connections, this.subscriptions, this.filters]) gauge.inc({ chain }, 0)

@@ -14,7 +14,7 @@ export interface ChainStatus {
   /** A fork that a quorum announces, and that this release was not made for. */
   readonly unknownFork: { readonly time: string; readonly advice: string } | null
   readonly ready: boolean
-  /** The chain contradicted a finalized block or the checkpoint, and stays down until a restart. */
+  /** The chain contradicted a finalized block or the checkpoint, and stays down until what `reason` says is done. */
   readonly halted: boolean
   /** Why it is not ready. */
   readonly reason: string | null

@@ -7,7 +7,8 @@ export interface Logger extends Readonly<Record<'debug' | 'info' | 'warn' | 'err
 }
 
 type Labels = Readonly<Record<string, string>>
-type Counters = 'upstreamCalls' | 'upstreamBytes' | 'failedChecks' | 'dissents' | 'reorgs' | 'unknownForms'
+type Counters =
+  'upstreamCalls' | 'upstreamBytes' | 'upstreamDenials' | 'failedChecks' | 'dissents' | 'reorgs' | 'unknownForms'
 
 export interface Metrics extends Readonly<Record<Counters, { inc(labels: Labels, amount?: number): void }>> {
   readonly upstreamDuration: { observe(labels: Labels, seconds: number): void }

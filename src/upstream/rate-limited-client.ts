@@ -39,6 +39,7 @@ export class RateLimitedClient {
     this.#labels = { chain, upstream: config.name }
     this.#limiter = new PriorityLimiter(config.maxConcurrency, () => this.#rate)
     metrics.upstreamBytes.inc(this.#labels, 0)
+    metrics.upstreamDenials.inc(this.#labels, 0)
     transport.countBytes?.((size) => metrics.upstreamBytes.inc(this.#labels, size))
   }
 
@@ -109,7 +110,7 @@ export class RateLimitedClient {
     signal: AbortSignal,
     call: () => Promise<T>,
   ): Promise<T> {
-    const { upstreamCalls, upstreamDuration } = this.#metrics
+    const { upstreamCalls, upstreamDenials, upstreamDuration } = this.#metrics
     const queuedAt = performance.now()
     return this.#limiter.run(priority, count, signal, async () => {
       if (this.isPaused) throw new CallFailure('rateLimited')
@@ -123,6 +124,7 @@ export class RateLimitedClient {
       } catch (failure) {
         outcome = (failure as CallFailure).kind
         this.#pauseIfAsked(failure as CallFailure)
+        if (isDenial(failure, method, count)) upstreamDenials.inc(this.#labels)
         throw failure
       } finally {
         if (outcome === 'ok' || outcome === 'unsupported') this.#learned.noteOffered(method, outcome === 'ok')
@@ -150,4 +152,11 @@ export class RateLimitedClient {
     if (now - start >= 1000) this.#second = { start: now, calls: 0, callsBefore: now - start < 2000 ? calls : 0 }
     this.#second.calls += count
   }
+}
+
+/** Whether an operator should hear of it. A refused batch is tried again as one call, and many plans lack `eth_config`. */
+function isDenial(failure: unknown, method: string, count: number): boolean {
+  if (count > 1 || method === 'eth_config' || !(failure instanceof CallFailure)) return false
+  // Providers send a 401 with any JSON-RPC code, which may class it as something else.
+  return failure.kind === 'denied' || failure.details.code === 'HTTP 401'
 }

@@ -72,13 +72,30 @@ describe('the Deployment', () => {
       livenessProbe: { httpGet: { path: '/healthz', port: server.opsPort } },
       readinessProbe: { httpGet: { path: '/readyz', port: server.opsPort } },
     })
-    expect(spec.volumes).toEqual([{ name: container.volumeMounts[0].name, configMap: { name: 'verirpc' } }])
+    expect(spec.volumes[0]).toEqual({ name: container.volumeMounts[0].name, configMap: { name: 'verirpc' } })
     for (const [name, containerPort] of Object.entries({ verirpc: server.port, 'verirpc-ops': server.opsPort })) {
       const { selector, ports } = objects[`Service/${name}`].spec
       expect(metadata.labels).toMatchObject(selector)
       expect(ports).toHaveLength(1)
       expect(container.ports).toContainEqual({ name: ports[0].targetPort, containerPort })
     }
+  })
+
+  test.each([
+    ['a folder that outlives the container', {}, { emptyDir: {} }, 1],
+    [
+      'a claim that no two pods hold at once',
+      { replicas: 1, state: { existingClaim: 'kept' } },
+      { persistentVolumeClaim: { claimName: 'kept' } },
+      0,
+    ],
+  ])('keeps the state in %s', (_, values, source, maxSurge) => {
+    const objects = render(values)
+    const { volumes, containers } = podOf(objects).spec
+    const { dir } = load(objects['ConfigMap/verirpc']).state
+    expect(containers[0].volumeMounts).toContainEqual({ name: 'verirpc-state', mountPath: dir })
+    expect(volumes).toContainEqual({ name: 'verirpc-state', ...source })
+    expect(objects['Deployment/verirpc'].spec.strategy.rollingUpdate.maxSurge).toBe(maxSurge)
   })
 
   test('carries large numbers, hashes and references to Secrets through to the loader', () => {
@@ -130,6 +147,7 @@ describe('the Deployment', () => {
 
   test.for<[object, RegExp]>([
     [{ replicaCount: 3 }, /replicaCount/],
+    [{ state: { existingClaim: 'kept' } }, /set replicas to 1/],
     [{ mode: 'daemon' }, /mode/],
     [{ config: { chains: [] } }, /chains/],
     [{ config: { server: { Host: '0.0.0.0' } } }, /config.server.Host is set by the chart/],
@@ -166,6 +184,7 @@ describe('the sidecar example', () => {
     ])
     expect(spec.containers[0].env).toEqual([{ name: 'RPC_URL', value: `http://${server.host}:${server.port}` }])
     expect(spec.volumes[0].configMap.name).toBe('app-verirpc')
+    expect(spec.volumes).toContainEqual({ name: 'verirpc-state', emptyDir: {} })
     expect(metadata.labels).toMatchObject(monitor.selector.matchLabels)
   })
 
@@ -180,7 +199,10 @@ describe('the sidecar example', () => {
     const secret = Object.fromEntries(Object.keys(SECRET).map((name, index) => [name, urls[index] as string]))
     const config = load(objects['ConfigMap/app-verirpc'], secret)
     const server = { ...config.server, port: 0, opsPort: 0, opsHost: '127.0.0.1' }
-    const proxy = await serve({ ...config, server }, { log: createLogger('silent'), metrics: new PrometheusMetrics() })
+    const proxy = await serve(
+      { ...config, server, state: { dir: join(folder, 'state') } },
+      { log: createLogger('silent'), metrics: new PrometheusMetrics() },
+    )
     onTestFinished(() => proxy.close())
     await untilOk(proxy.opsUrl + initContainers[0].startupProbe.httpGet.path)
     const app = runNode(containers[0].command.slice(1), { RPC_URL: proxy.url })
@@ -204,13 +226,14 @@ test('the stores are mounted where the configuration says, and only the sync may
     [sync, false],
   ]) {
     expect(spec.containers[0]).toMatchObject({ envFrom: [{ secretRef: { name: 'verirpc' } }] })
-    expect(spec.containers[0].volumeMounts.slice(1)).toEqual([
+    expect(spec.containers[0].volumeMounts.slice(1, 3)).toEqual([
       { name: 'verirpc-archive', mountPath: archive.dir, readOnly },
       { name: 'verirpc-evidence', mountPath: evidence.dir },
     ])
     expect(spec.volumes[1].persistentVolumeClaim).toEqual({ claimName: 'history' })
   }
   expect(sync.spec.containers[0].args.slice(2).join(' ')).toBe('archive sync --follow --from 19000000 --chain mainnet')
+  expect(JSON.stringify(sync)).not.toContain('verirpc-state')
   expect(sync.metadata.labels).not.toMatchObject(objects['Service/verirpc'].spec.selector)
   expect(objects['NetworkPolicy/verirpc'].spec.podSelector.matchExpressions[0].values).toEqual(
     [proxy, sync].map(({ metadata }) => metadata.labels['verirpc/instance']),

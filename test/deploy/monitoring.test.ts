@@ -22,7 +22,7 @@ test.each([
   expect(status, output).toBe(0)
 })
 
-test('Prometheus, scraping a busy verirpc, has data for every panel and alerts on a lie', async () => {
+test('Prometheus, scraping a busy verirpc, has data for every panel and alerts on a lie and a refused key', async () => {
   const base = await makeChain({ length: 20, contents: busy, firstTimestamp: Math.floor(Date.now() / 1000) - 240 })
   const [first, second] = [await extend(base, 2), await extend(base, 3, { salt: 'second' })]
   const started = [0, 1, 2].map(() => FakeProvider.start(first, { finalityDepth: 10 }))
@@ -77,6 +77,13 @@ test('Prometheus, scraping a busy verirpc, has data for every panel and alerts o
     expect(await firing()).toEqual([
       expect.objectContaining({ alertname: 'VerirpcLieCaught', chain: 'mainnet', upstream: 'a', check: 'logsBloom' }),
     ]),
+  )
+
+  c.replyWith({ status: 401, body: 'invalid API key' })
+  await eventually(async () =>
+    expect(await firing()).toContainEqual(
+      expect.objectContaining({ alertname: 'VerirpcUpstreamDenied', upstream: 'c' }),
+    ),
   )
 
   const metrics = await (await fetch(`${url}/metrics`)).text()

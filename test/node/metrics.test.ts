@@ -3,7 +3,7 @@ import { expect, onTestFinished, test } from 'vitest'
 import { WebSocketServer } from 'ws'
 import { SocketTransport } from '../../src/node/transport/socket-transport.ts'
 import { extend, makeChain } from '../support/chain.ts'
-import { eventually, type TestProxy } from '../support/proxy.ts'
+import { chainOver, eventually, startProxy, type TestProxy } from '../support/proxy.ts'
 import { busy, hashOfTip, move, startWorld } from '../support/world.ts'
 
 const base = await makeChain({ length: 30, contents: busy })
@@ -24,6 +24,29 @@ test('the counters that alerts watch start at 0', async () => {
   expect(await read(proxy, 'failed_checks_total', 'upstream="c",check="receiptsRoot"')).toBe(0)
   expect(await read(proxy, 'requests_total', 'method="unknown",outcome="refused"')).toBe(0)
   expect(await read(proxy, 'reorgs_total')).toBe(0)
+})
+
+test.each([
+  ['a 401', 401, { code: -32600, message: 'no such project' }, true],
+  ['a 401 with the code of bad parameters', 401, { code: -32602, message: 'no such project' }, true],
+  ['a 403', 403, { code: -32600, message: 'App is inactive.' }, true],
+  ['a 403 for an archive request', 403, { code: -32602, message: 'Archive requests require a personal token' }, false],
+])('%s is told apart as a refused key, or is not', async (_, status, error, isCounted) => {
+  const { proxy, providers } = await startWorld(base)
+  expect(await read(proxy, 'upstream_denials_total', 'upstream="c"')).toBe(0)
+  providers[2].replyWith({ status, body: JSON.stringify({ jsonrpc: '2.0', id: null, error }) })
+  await proxy.until('aware of it', ({ upstreams }) => !upstreams[2]?.answering)
+  expect((await read(proxy, 'upstream_denials_total', 'upstream="c"')) > 0).toBe(isCounted)
+})
+
+test('a refused WebSocket handshake counts as a refused key', async () => {
+  const server = new WebSocketServer({ host: '127.0.0.1', port: 0, verifyClient: (_, done) => done(false, 403) })
+  await once(server, 'listening')
+  onTestFinished(() => server.close())
+  const proxy = await startProxy({
+    chains: [chainOver([{ url: `ws://127.0.0.1:${server.address().port}` }], { quorum: 1 })],
+  })
+  await eventually(async () => expect(await read(proxy, 'upstream_denials_total', 'upstream="a"')).toBeGreaterThan(0))
 })
 
 test('an operator is lost only with the last of its upstreams', async () => {

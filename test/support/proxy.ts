@@ -47,6 +47,7 @@ export async function startProxy(settings: {
   cache?: object
   evidence?: object
   archive?: object
+  state?: object
 }) {
   const log: Json[] = []
   const logger = createLogger('info', { write: (line) => log.push(JSON.parse(line)) })

@@ -36,6 +36,18 @@ groups:
           summary: "{{ $labels.chain }} loses its quorum if one more operator fails"
           runbook: docs/monitoring.md#verirpconefailureaway
 
+      - alert: VerirpcUpstreamDenied
+        # The second half is for a denial that came before the first scrape, which increase() cannot see.
+        expr: |
+          increase(verirpc_upstream_denials_total[15m]) > 0
+          or
+          (verirpc_upstream_denials_total > 0 unless last_over_time(verirpc_upstream_denials_total[1h] offset 15m))
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.upstream }} refuses the key or the plan on {{ $labels.chain }}"
+          runbook: docs/monitoring.md#verirpcupstreamdenied
+
       - alert: VerirpcHeadStalled
         # An idle chain is polled once a minute, so a healthy head can be over a minute old.
         expr: verirpc_head_age_seconds > 180 and verirpc_chain_ready == 1
@@ -53,6 +65,15 @@ groups:
         annotations:
           summary: "A quorum contradicted a settled block of {{ $labels.chain }}. Pin checkpoint before any restart"
           runbook: docs/monitoring.md#verirpcfinalityviolated
+
+      - alert: VerirpcStateNotSaved
+        expr: increase(verirpc_state_writes_total{result="failed"}[2m]) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The state of {{ $labels.chain }} cannot be written, so a restart would lose it"
+          runbook: docs/monitoring.md#verirpcstatenotsaved
 
       - alert: VerirpcRefusalsRising
         # The floor of 10 keeps a few refusals on a quiet proxy from counting as a trend.

@@ -48,6 +48,10 @@ labels:
 {{- if not (or $isSidecar (hasKey $server "shutdownDelay")) -}}
   {{- $_ := set $server "shutdownDelay" "5s" -}}
 {{- end -}}
+{{- if .Values.state.enabled -}}
+  {{- /* A dir of the user's own stands: it is on one of their `volumes`. */ -}}
+  {{- $_ := set $config "state" (merge (default dict $config.state) (dict "dir" "/var/lib/verirpc/state")) -}}
+{{- end -}}
 {{- if .Values.archive.existingClaim -}}
   {{- $_ := set $config "archive" (merge (dict "dir" "/var/lib/verirpc/archive") (default dict $config.archive)) -}}
 {{- end -}}
@@ -66,6 +70,20 @@ verirpc/config-checksum: {{ include "verirpc.config" . | sha256sum | quote }}
 {{- end }}
 
 {{- define "verirpc.volumes" -}}
+{{ include "verirpc.sharedVolumes" . }}
+{{- if .Values.state.enabled }}
+- name: verirpc-state
+  {{- if .Values.state.existingClaim }}
+  persistentVolumeClaim:
+    claimName: {{ quote .Values.state.existingClaim }}
+  {{- else }}
+  emptyDir: {}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Those that the archive writer has too. It keeps no state, and must not hold the proxy's claim. */}}
+{{- define "verirpc.sharedVolumes" -}}
 - name: verirpc-config
   configMap:
     name: {{ include "verirpc.fullname" . }}
@@ -125,6 +143,10 @@ verirpc/config-checksum: {{ include "verirpc.config" . | sha256sum | quote }}
     - name: verirpc-evidence
       mountPath: /var/lib/verirpc/evidence
     {{- end }}
+    {{- if and .Values.state.enabled (not .writesArchive) }}
+    - name: verirpc-state
+      mountPath: /var/lib/verirpc/state
+    {{- end }}
     {{- with .Values.volumeMounts }}
     {{- toYaml . | nindent 4 }}
     {{- end }}
@@ -150,7 +172,7 @@ verirpc/config-checksum: {{ include "verirpc.config" . | sha256sum | quote }}
     periodSeconds: 2
     timeoutSeconds: 2
     failureThreshold: {{ div .Values.startupSeconds 2 }}
-  {{- /* Never /readyz: a restart mends no provider, and makes a halted chain forget why it halted. */}}
+  {{- /* Never /readyz: a restart mends no provider, and without state it makes a chain forget that it halted. */}}
   livenessProbe:
     httpGet:
       path: /healthz

@@ -35,7 +35,7 @@ spec:
           args: [--config, /etc/verirpc/config.yaml, archive, sync, --follow, --from, "{{ int64 $sync.from }}"{{ with $sync.chain }}, --chain, {{ quote . }}{{ end }}]
           {{- include "verirpc.program" (dict "Values" .Values "Chart" .Chart "writesArchive" true) | trim | printf "  %s" | nindent 8 }}
       volumes:
-        {{- include "verirpc.volumes" . | nindent 8 }}
+        {{- include "verirpc.sharedVolumes" . | nindent 8 }}
       {{- range $key := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
       {{- with get $.Values $key }}
       {{- dict $key . | toYaml | nindent 6 }}

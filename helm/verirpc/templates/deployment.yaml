@@ -1,4 +1,8 @@
 {{- if eq .Values.mode "deployment" }}
+{{- $hasStateClaim := and .Values.state.enabled .Values.state.existingClaim }}
+{{- if and $hasStateClaim (or .Values.autoscaling.enabled (gt (int .Values.replicas) 1)) }}
+  {{- fail "state.existingClaim is for one pod: set replicas to 1, without autoscaling" }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -8,7 +12,12 @@ spec:
   replicas: {{ .Values.replicas }}
   {{- end }}
   strategy:
+    {{- if $hasStateClaim }}
+    # The old pod must free the folder's lock before the new one can start.
+    rollingUpdate: { maxUnavailable: 1, maxSurge: 0 }
+    {{- else }}
     rollingUpdate: { maxUnavailable: 0, maxSurge: 1 }
+    {{- end }}
   selector:
     matchLabels:
       {{- include "verirpc.podLabels" . | nindent 6 }}
@@ -22,7 +31,7 @@ spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
       terminationGracePeriodSeconds: {{ .Values.terminationGracePeriodSeconds }}
-      {{- if .Values.evidence.existingClaim }}
+      {{- if or .Values.evidence.existingClaim $hasStateClaim }}
       securityContext:
         fsGroup: {{ default 1000 .Values.securityContext.runAsGroup }}
         fsGroupChangePolicy: OnRootMismatch

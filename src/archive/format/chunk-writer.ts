@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs'
 import { type FileHandle, mkdir, mkdtemp, open, rename, rm } from 'node:fs/promises'
 import { basename, dirname, join } from 'node:path'
-import { tryLock } from 'fs-native-extensions'
+import { syncFolder } from '../../node/files.ts'
 import { type BlockHeader, isParentOf } from '../../verify/block-header.ts'
 import type { ChainRules } from '../../verify/families/family.ts'
 import { ChunkEncoder } from './chunk-encoder.ts'
@@ -82,20 +82,4 @@ export async function setAside(dir: string, { path }: ChunkName): Promise<string
 
 export async function removeLeftovers(dir: string): Promise<void> {
   for (const name of [DRAFT, RETIRED]) await rm(join(dir, name), { recursive: true, force: true })
-}
-
-async function syncFolder(path: string): Promise<void> {
-  // Windows cannot sync a folder.
-  if (process.platform === 'win32') return
-  const folder = await open(path)
-  await folder.sync().finally(() => folder.close())
-}
-
-/** Undefined if another writer has the lock. The system frees it when the file is closed or the process dies. */
-export async function lockForWriting(dir: string): Promise<FileHandle | undefined> {
-  await mkdir(dir, { recursive: true })
-  const file = await open(join(dir, '.lock'), 'a')
-  if (tryLock(file.fd)) return file
-  await file.close()
-  return undefined
 }

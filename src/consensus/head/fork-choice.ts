@@ -4,6 +4,7 @@ import { Notifier } from '../../runtime/async.ts'
 import { type RequestContext, withDeadline } from '../../runtime/request.ts'
 import type { TrustedHeader } from '../../verify/block-header.ts'
 import { BranchFinder, ReorgRule } from './branch.ts'
+import { checkRestored } from './check-restored.ts'
 import type { HeadDeps } from './deps.ts'
 import { type Gap, HeadVotes, type Winner } from './head-votes.ts'
 import type { TipTracker, UpstreamView } from './tip-tracker.ts'
@@ -116,6 +117,7 @@ export class ForkChoice {
     if (!isExtension) {
       if (!this.#reorgRule.allows(backers, branch, votes)) return false
       await this.#branches.checkFinality(branch, request)
+      await checkRestored(this.#deps, branch.headers[0], request)
     }
     if (branch.isReorg) {
       const depth = (canonical.head as TrustedHeader).number - branch.headers[0].number + 1

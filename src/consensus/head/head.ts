@@ -73,6 +73,7 @@ export class Head {
   }
 
   start(): void {
+    this.#deps.canonical.restore(this.#deps.upstreams.chainId)
     this.#deps.upstreams.onShortfall = (): void => this.#poller.pollLaggards()
     this.#poller.start()
   }
@@ -146,6 +147,8 @@ export class Head {
     const reached = upstreams.quorumHighest(views, ({ tip }) => tip.number) ?? Number.POSITIVE_INFINITY
     if (checkpoint && reached < checkpoint.number)
       return `the upstreams have not reached the checkpoint, block ${checkpoint.number}`
+    if (canonical.restored && reached < canonical.restored.number)
+      return `the upstreams have not reached finalized block ${canonical.restored.number}, which state.dir holds. If the chain was reset, delete its file there and restart`
     const nameOf = ({ number, hash }: BlockRef): string => `block ${number} (${hash.slice(0, 10)})`
     const details = this.#trackers.map(({ upstream: { name, problem, chainId }, view }) => {
       if (problem) return `${name} ${problem}`
@@ -164,6 +167,7 @@ export class Head {
   #recount(): void {
     const { upstreams, headers } = this.#deps
     const { unknownForms } = upstreams
+    this.#deps.canonical.restore(upstreams.chainId)
     headers.reader.learnFrom(this.#trackers.flatMap(({ view }) => view ?? []))
     const form = unknownForms.shownBy(
       new Map(this.#trackers.map(({ upstream, fault, view }) => [upstream, fault ?? formOf(view?.tip)])),

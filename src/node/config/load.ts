@@ -7,7 +7,8 @@ import { configSchema } from '../../config/schema.ts'
 import { isMapping, isUnset, keyStem } from '../../config/section.ts'
 import { FAMILY_NAMES } from '../../verify/families/index.ts'
 
-type TextFlag = 'config' | 'quorum' | 'chainId' | 'host' | 'port' | 'logLevel' | 'archiveDir' | 'evidenceDir'
+type TextFlag =
+  'config' | 'quorum' | 'chainId' | 'host' | 'port' | 'logLevel' | `${'state' | 'archive' | 'evidence'}Dir`
 export type ConfigFlags = Readonly<Partial<Record<TextFlag, string> & { upstream: readonly string[] }>>
 type Environment = Readonly<Record<string, string | undefined>>
 
@@ -20,6 +21,7 @@ export function loadConfig(flags: ConfigFlags, environment: Environment): Config
   const overrides = {
     server: { host: flags.host, port: flags.port },
     log: { level: flags.logLevel },
+    state: { dir: flags.stateDir },
     evidence: { dir: flags.evidenceDir },
     archive: { dir: flags.archiveDir },
   }
@@ -69,6 +71,7 @@ function fromFlags({ upstream, quorum, chainId }: ConfigFlags, environment: Envi
     allowedHosts: list('VERIRPC_ALLOWED_HOSTS'),
   }
   const stores = {
+    state: { dir: environment.VERIRPC_STATE_DIR },
     evidence: { dir: environment.VERIRPC_EVIDENCE_DIR },
     archive: { dir: environment.VERIRPC_ARCHIVE_DIR },
     cache: { valkey: environment.VERIRPC_CACHE_VALKEY },
