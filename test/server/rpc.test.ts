@@ -152,3 +152,9 @@ test('a body over the limit is refused from its length alone', async () => {
   expect([response.statusCode, await text(response)]).toEqual([413, expect.stringContaining('request too large')])
   sent.destroy()
 })
+
+test('takes the 2,000 addresses that graph-node puts in one filter', async () => {
+  const { proxy } = await startWorld(await makeChain({ length: 3 }))
+  const address = Array.from({ length: 2000 }, (_, index) => addressOf(index))
+  expect(await proxy.result('eth_getLogs', { address })).toEqual([])
+})
