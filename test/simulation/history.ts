@@ -7,6 +7,10 @@ const MAX_REORG_DEPTH = 5
 const START = 16
 /** Over 128 blocks on. A fixed height, so that schedules share the branches after it. */
 const AFTER_GAP = 170
+/** Enough new blocks to finalize a height above every orphan. */
+const LEAP = FINALITY_DEPTH + MAX_REORG_DEPTH
+/** Longer than a tip counts as a vote, and longer than it takes for a chain to count as idle. */
+export const IDLE_SPELLS_MS = [15_000, 70_000] as const
 
 export interface Step {
   readonly at: number
@@ -24,8 +28,11 @@ export interface History {
   readonly last: Block
 }
 
-/** `calm` is how long after a reorg a node, or its vote, may still be on the orphans. */
-export async function planHistory(random: Random, calm: number): Promise<History> {
+/**
+ * `calm` is how long after a reorg a node, or its vote, may still be on the orphans. A history that `isAbrupt` does not
+ * wait for that before it finalizes the new branch, and may hold an idle spell.
+ */
+export async function planHistory(random: Random, calm: number, isAbrupt: boolean): Promise<History> {
   const start = await blockOn(TRUNK, START)
   const steps: Step[] = []
   let [tip, branch, highest, at] = [start, TRUNK, START, 0]
@@ -36,7 +43,7 @@ export async function planHistory(random: Random, calm: number): Promise<History
     // Real finality takes minutes. An honest vote for an orphan of a finalized height counts with the liars.
     steps.forEach((step, index) => {
       const before = steps[index - 1]?.tip ?? start
-      if (step.kind === 'reorg' && sharedHeight(before, step.tip) < number - FINALITY_DEPTH) {
+      if (!isAbrupt && step.kind === 'reorg' && sharedHeight(before, step.tip) < number - FINALITY_DEPTH) {
         at = Math.max(at, step.at + calm)
       }
     })
@@ -45,8 +52,10 @@ export async function planHistory(random: Random, calm: number): Promise<History
 
   const count = random.int(5, 10)
   const gapAt = random.chance(0.06) ? random.int(1, count - 1) : -1
+  const idleAt = isAbrupt && random.chance(0.7) ? random.int(1, count - 1) : -1
+  let leaps = isAbrupt ? 1 : 0
   for (let index = 0; index < count; index++) {
-    at += random.pick([50, 400, 1000, 1500, 2500])
+    at += random.pick(index === idleAt ? IDLE_SPELLS_MS : [50, 400, 1000, 1500, 2500])
     const lowest = Math.max(tip.number - MAX_REORG_DEPTH, highest - FINALITY_DEPTH)
     const canLeave = branch.fork >= lowest
     if (index === gapAt && canLeave) {
@@ -56,7 +65,8 @@ export async function planHistory(random: Random, calm: number): Promise<History
       const fork = random.int(lowest, tip.number - 1)
       const onto: Branch =
         branch !== TRUNK && (fork >= branch.fork || random.chance(0.5)) ? TRUNK : { kind: 'side', fork }
-      await move('reorg', onto, Math.max(Math.min(branch.fork, onto.fork) + 1, tip.number + random.int(-2, 2)))
+      const rise = random.chance(0.5) && leaps-- > 0 ? LEAP : random.int(-2, 2)
+      await move('reorg', onto, Math.max(Math.min(branch.fork, onto.fork) + 1, tip.number + rise))
     } else await move('growth', branch, tip.number + random.pick([1, 1, 1, 2, 3]))
   }
   const wasAbove = [{ tip: start }, ...steps].some((step) => step.tip !== tip && leadsTo(tip, step.tip))

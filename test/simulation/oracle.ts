@@ -16,6 +16,10 @@ export function newTally() {
     headers: 0,
     logs: 0,
     removals: 0,
+    reads: 0,
+    readsAcrossReorgs: 0,
+    readsAfterIdling: 0,
+    orphansNotFound: 0,
   }
 }
 
@@ -29,6 +33,8 @@ export class Oracle {
   readonly heads: Block[] = []
   /** The blocks whose headers have been linked to a head. */
   readonly linked = new Set<string>()
+  /** When upstreams were asked for their tips. */
+  readonly polledAt: number[] = []
   fault: string | undefined
   readonly #clock: Clock
 

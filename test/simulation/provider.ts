@@ -3,6 +3,7 @@ import { CallFailure } from '../../src/upstream/failure.ts'
 import { type Call, resultIn, type Transport } from '../../src/upstream/transport.ts'
 import { FakeNode, RpcError } from '../support/chain/node.ts'
 import { FINALITY_DEPTH } from './history.ts'
+import type { Oracle } from './oracle.ts'
 import type { Random } from './random.ts'
 import type { Block } from './tree.ts'
 
@@ -14,6 +15,8 @@ export interface Traits {
   readonly operator: string
   /** The longest that a call takes, each way. */
   readonly latency: number
+  /** The same, for all but the calls that follow the head. */
+  readonly dataLatency: number
   readonly forgetsOrphans: boolean
   /** Says when it has a new block, as over a WebSocket. */
   readonly pushes: boolean
@@ -21,7 +24,18 @@ export interface Traits {
 
 export function nodeAt(tip: Block): FakeNode {
   const chain = tip.path.map(({ made }) => made)
-  return new FakeNode(chain, { finalityDepth: FINALITY_DEPTH })
+  const node = new FakeNode(chain, { finalityDepth: FINALITY_DEPTH })
+  // Both results tell which block they were run on, though not in a field that verirpc could check.
+  const hashOf = async (method: string, id: string) => {
+    const block = await node.request(method, [id, false])
+    if (!block) throw new RpcError(-32000, 'header not found')
+    return block.hash
+  }
+  node.methods.eth_call = (_, { blockHash }) => hashOf('eth_getBlockByHash', blockHash)
+  node.methods.trace_replayBlockTransactions = async (number) => [
+    { output: await hashOf('eth_getBlockByNumber', number) },
+  ]
+  return node
 }
 
 /** A node, and the network on the way to it. */
@@ -32,13 +46,15 @@ export class Provider implements Transport {
   answer: Answer = ({ method, params }, honest) => honest.request(method, params)
   calls = 0
   readonly #random: Random
+  readonly #oracle: Oracle
   #node: FakeNode
   #onHead: (() => void) | undefined
 
-  constructor(traits: Traits, tip: Block, random: Random) {
+  constructor(traits: Traits, tip: Block, random: Random, oracle: Oracle) {
     this.traits = traits
     this.#node = nodeAt(tip)
     this.#random = random
+    this.#oracle = oracle
   }
 
   moveTo(tip: Block): void {
@@ -51,13 +67,15 @@ export class Provider implements Transport {
     this.#onHead = onHead
   }
 
-  send(call: Call, _: Lane, signal: AbortSignal): Promise<unknown> {
+  send(call: Call, lane: Lane, signal: AbortSignal): Promise<unknown> {
     this.calls++
+    if (call.params[0] === 'latest') this.#oracle.polledAt.push(performance.now())
     return new Promise((resolve, reject) => {
       const abort = () => reject(new CallFailure('timeout'))
       if (signal.aborted) return abort()
       signal.addEventListener('abort', abort)
-      const travel = (then: () => void) => setTimeout(then, this.#random.int(1, this.traits.latency))
+      const latency = lane === 'head' || call.params[0] === 'finalized' ? this.traits.latency : this.traits.dataLatency
+      const travel = (then: () => void) => setTimeout(then, this.#random.int(1, latency))
       // Answered midway, so a reply can be out of date when it arrives.
       travel(() => {
         const reply = this.#reply(call)

@@ -1,12 +1,15 @@
 // Everything that one seed decides before the clock starts.
 import { majorityOf } from '../../src/config/operators.ts'
-import { FINALITY_DEPTH, type History, planHistory } from './history.ts'
+import { FINALITY_DEPTH, type History, IDLE_SPELLS_MS, planHistory } from './history.ts'
 import { LIES, type Lie, makeLie } from './lies.ts'
 import type { Answer, Outage, Traits } from './provider.ts'
 import type { Random } from './random.ts'
+import { READS, type ReadKind } from './readers.ts'
 import { CONTRACTS } from './tree.ts'
 
 const MAX_LAG = 3000
+/** Less than the time between two steps, so that they arrive in order. */
+const HEALTHY_LAG = 40
 const OUTAGES: readonly Outage[] = ['hangs', 'unreachable', 'errors']
 
 export interface Span {
@@ -28,25 +31,60 @@ export interface SubscriberPlan extends Span {
 }
 
 export interface Schedule {
+  /** No node lies, fails or lags by much, so no read may be refused or stale. The chain itself is the more abrupt. */
+  readonly isHealthy: boolean
   readonly settings: ReturnType<typeof planSettings>
   readonly history: History
   readonly members: readonly Member[]
   readonly lie: { readonly kind: Lie; readonly from: number; readonly answer: Answer }
   readonly plans: readonly SubscriberPlan[]
+  readonly reads: readonly { readonly at: number; readonly kind: ReadKind }[]
   /** From then on a quorum of honest operators is up, and every honest node has the last step. */
   readonly recovery: number
 }
 
 export async function planSchedule(random: Random): Promise<Schedule> {
-  const settings = planSettings(random)
-  const history = await planHistory(random, MAX_LAG + settings.timeout)
-  const members = planMembers(random, settings, history)
+  const isHealthy = random.chance(0.3)
+  const settings = { ...planSettings(random), ...(isHealthy && planHealthySettings(random)) }
+  const history = await planHistory(random, MAX_LAG + settings.timeout, isHealthy)
+  const members = isHealthy ? planHealthyMembers(random, settings, history) : planMembers(random, settings, history)
   const ends = members.flatMap(({ arrivals, outages }) => [...arrivals, ...outages.map(({ to }) => to)])
   const [kind, from] = [random.pick(LIES), random.pick([0, random.int(0, history.end)])]
   const stood = history.steps.findLast(({ at }) => at <= from)?.tip ?? history.start
   const lie = { kind, from, answer: await makeLie(kind, stood, history, random) }
   const recovery = Math.max(...ends.filter(Number.isFinite))
-  return { settings, history, members, lie, plans: planVisits(random, recovery), recovery }
+  // A subscriber would keep the chain from idling.
+  const plans = isHealthy && history.end >= IDLE_SPELLS_MS[0] ? [] : planVisits(random, recovery)
+  return { isHealthy, settings, history, members, lie, plans, reads: planReads(random, history), recovery }
+}
+
+function planHealthySettings(random: Random) {
+  return { timeout: 8000, pollInterval: random.pick([undefined, 1000, 50_000]), cacheSize: 2 ** 26 }
+}
+
+function planHealthyMembers(random: Random, { operators }: Schedule['settings'], history: History): Member[] {
+  const [forgetsOrphans, dataLatency] = [random.chance(0.6), random.pick([5, 40, 400])]
+  return Array.from('abcde'.slice(0, operators), (operator) => ({
+    name: operator,
+    operator,
+    isLiar: false,
+    latency: random.pick([5, 40]),
+    dataLatency,
+    forgetsOrphans: forgetsOrphans || random.chance(0.3),
+    pushes: false,
+    arrivals: history.steps.map(({ at }) => at + random.int(0, HEALTHY_LAG)),
+    outages: [],
+  }))
+}
+
+/** Races show where a read begins just before the chain moves, or after it has and before a poll shows that. */
+function planReads(random: Random, { steps }: History): Schedule['reads'] {
+  return steps.flatMap(({ at, kind }) =>
+    Array.from({ length: kind === 'growth' ? 1 : 3 }, () => ({
+      at: Math.max(0, at + random.int(-400, 800)),
+      kind: random.pick(Object.keys(READS) as ReadKind[]),
+    })),
+  )
 }
 
 function planSettings(random: Random) {
@@ -81,12 +119,14 @@ function planMembers(random: Random, { operators, quorum }: Schedule['settings']
       const spans: Span[] = shared.filter(({ share }) => random.chance(share))
       if (staysDown) spans.push({ from: random.int(0, history.end), to: Number.POSITIVE_INFINITY })
       const lag = random.pick([20, 300, 300, MAX_LAG])
+      const latency = random.pick([5, 40, 40, 200])
       let arrival = 0
       return {
         name: operator + sibling,
         operator,
         isLiar: rank < liars && (sibling === 1 || random.chance(0.5)),
-        latency: random.pick([5, 40, 40, 200]),
+        latency,
+        dataLatency: latency,
         forgetsOrphans: random.chance(0.6),
         pushes: random.chance(0.2),
         arrivals: history.steps.map(({ at }) => {

@@ -1,9 +1,12 @@
+import { ignoreRefusal } from '../../src/quorum/refusal.ts'
+import { RequestContext } from '../../src/runtime/request.ts'
 import { Clock } from './clock.ts'
 import { FINALITY_DEPTH } from './history.ts'
 import { openChain } from './open-chain.ts'
 import { Oracle } from './oracle.ts'
 import { Provider } from './provider.ts'
 import { Random } from './random.ts'
+import { Readers } from './readers.ts'
 import { planSchedule, type Schedule } from './schedule.ts'
 import { Subscribers } from './subscribers.ts'
 import { type Block, nameOf } from './tree.ts'
@@ -32,12 +35,13 @@ export async function simulate(seed: number): Promise<Oracle> {
 
 async function play(schedule: Schedule, random: Random, clock: Clock, oracle: Oracle): Promise<void> {
   const { settings, history, members, recovery } = schedule
-  const providers = members.map((member) => new Provider(member, history.start, random))
+  const providers = members.map((member) => new Provider(member, history.start, random, oracle))
   const chain = openChain(schedule, providers, oracle)
   const subscribers = new Subscribers(chain, oracle)
+  const readers = new Readers(chain, schedule, oracle)
   const runUntil = (end: number) => clock.runUntil(end, () => oracle.fault !== undefined)
   const eventually = async (lacks: () => string | undefined) => {
-    const deadline = clock.now + 2 * settings.timeout + CATCH_UP_MS
+    const deadline = clock.now + 2 * settings.timeout + CATCH_UP_MS + (settings.pollInterval ?? 0)
     while (!oracle.fault && lacks()) {
       if (clock.now >= deadline) oracle.fail(`never caught up: ${lacks()}`)
       else await runUntil(clock.now + CHECK_MS)
@@ -49,9 +53,12 @@ async function play(schedule: Schedule, random: Random, clock: Clock, oracle: Or
     return ready ? undefined : `not ready: ${reason}`
   }
 
-  arrange(schedule, providers, subscribers, oracle)
+  arrange(schedule, providers, subscribers, readers, oracle)
   chain.start()
-  await runUntil(recovery + 1)
+  await runUntil(Math.max(recovery, ...schedule.reads.map(({ at }) => at)) + 1)
+  await eventually(() => (readers.inFlight > 0 ? 'a read has not ended' : undefined))
+  // An idle chain would poll only once a minute.
+  await chain.consensus.head.confirmed(RequestContext.until(AbortSignal.abort())).catch(ignoreRefusal)
   // By design, a branch that ends below all that is linked to the head is taken for lag.
   const { rest, last } = history
   if (rest) await eventually(() => (rest.number < chain.consensus.canonical.floor ? undefined : headLacks(rest)))
@@ -70,8 +77,14 @@ async function play(schedule: Schedule, random: Random, clock: Clock, oracle: Or
 }
 
 /** Puts the schedule's events on the clock. */
-function arrange(schedule: Schedule, providers: readonly Provider[], subscribers: Subscribers, oracle: Oracle): void {
-  const { settings, history, members, lie, plans } = schedule
+function arrange(
+  schedule: Schedule,
+  providers: readonly Provider[],
+  subscribers: Subscribers,
+  readers: Readers,
+  oracle: Oracle,
+): void {
+  const { settings, history, members, lie, plans, reads } = schedule
   const at = (time: number, event: string, run: () => unknown) => {
     if (!Number.isFinite(time)) return
     setTimeout(() => {
@@ -98,6 +111,7 @@ function arrange(schedule: Schedule, providers: readonly Provider[], subscribers
     at(plan.from, `${name} asks to join`, () => subscribers.join(name, plan))
     at(plan.to, `${name} leaves`, () => subscribers.leave(name))
   }
+  for (const { at: time, kind } of reads) at(time, `a read of ${kind} begins`, () => readers.read(kind))
 }
 
 /** How far below the head events end. */

@@ -1,4 +1,4 @@
-// The real head and event code on a virtual clock, through seeded schedules of lag, outages, reorgs and lies.
+// The real chain on a virtual clock, through seeded schedules of lag, outages, reorgs, lies, reads and idle spells.
 // `SEED=n` replays one schedule and prints its trace; `SCHEDULES=n` runs the first n.
 import { expect, test } from 'vitest'
 import { newTally, type Tally } from './oracle.ts'
