@@ -90,7 +90,7 @@ export function createClient<M extends Metrics>(config: ChainConfig, host: Host<
     consensus,
     execution,
     events,
-    answers: new AnswerCache(cache),
+    answers: new AnswerCache(cache, upstreams.voteLifetime),
   }
   const methods = methodsOf(config)
 

@@ -45,6 +45,7 @@ export class Consensus {
     this.forks = new ForkSchedule({ ...deps, canonical, head: this.head })
     this.#confirmations = config.confirmations
     this.#upstreams = upstreams
+    upstreams.isOrphan = (block: BlockRef, request: RequestContext): Promise<boolean> => this.#isOrphan(block, request)
     this.#finality = new Finality({ ...deps, canonical, headers: this.headers, head: this.head, heights: this.heights })
   }
 
@@ -52,9 +53,7 @@ export class Consensus {
   async header(block: BlockNumber, request: RequestContext): Promise<TrustedHeader | null> {
     if (typeof block === 'number') return (await this.isConfirmed(block, request)) ? this.at(block, request) : null
     if (block === 'latest') return this.latest(request)
-    const header = await this.retryAfterReorg(request, async () =>
-      this.#finality.resolve(block, await this.agreedHead(request), request),
-    )
+    const header = await this.#tagged(block, request)
     // Only now, since a reorg may have come meanwhile.
     const latest = await this.latest(request)
     return header && this.#confirmations !== 0 && header.number > latest.number ? latest : (header?.atOrBelow ?? null)
@@ -68,7 +67,7 @@ export class Consensus {
     if (confirmations === 0) return head
     const latest = await (typeof confirmations === 'number'
       ? this.heights.at(Math.max(0, head.number - confirmations), request)
-      : this.#finality.resolve(confirmations, head, request))
+      : this.#tagged(confirmations, request))
     if (!latest) throw new Refusal('notReady', `confirmations is "${confirmations}", and the chain has no such block`)
     // `latest` does not step back from a block that is still canonical, even if the chain above it got shorter.
     const shown = this.#shown
@@ -128,8 +127,9 @@ export class Consensus {
     const known = canonical.withHash(hash) ?? canonical.trusted.get(hash)
     const cached = known instanceof TrustedHeader ? known : known && canonical.headers.get(hash)
     const found = known && cached ? trustHeader(known, cached) : await this.#search(hash, request)
-    if (!(found instanceof TrustedHeader) || (await this.isConfirmed(found.number, request))) return found
-    return derive(agreedHeader(found), () => null)
+    if (!(found instanceof TrustedHeader)) return found
+    const isServed = !request.root.orphans?.has(hash) && (await this.isConfirmed(found.number, request))
+    return isServed ? found : derive(agreedHeader(found), () => null)
   }
 
   /**
@@ -163,6 +163,24 @@ export class Consensus {
   async awaitFinality(request: RequestContext): Promise<void> {
     const refreshed = this.#finality.refresh(await this.head.confirmed(request))
     await waitAtMost(refreshed, this.#upstreams.timeouts.optionalStep, request)
+  }
+
+  #tagged(tag: FinalityTag, request: RequestContext): Promise<TrustedHeader | null> {
+    return this.retryAfterReorg(request, async () =>
+      this.#finality.resolve(tag, await this.agreedHead(request), request),
+    )
+  }
+
+  async #isOrphan(block: BlockRef, request: RequestContext): Promise<boolean> {
+    const { canonical, head, heights } = this
+    // The fork choice reads blocks that are not in the chain yet.
+    if (request.lane === 'head' || !canonical.head) return false
+    const next = canonical.head.number + 1
+    const check = async (step: RequestContext): Promise<boolean> => {
+      if (heights.mustLink(block.number) && !heights.isReplaced(block)) await head.reaching(next, step)
+      return !canonical.isKnown(block) && (heights.isReplaced(block) || !(await this.isCanonical(block, step)))
+    }
+    return (await withDeadline(this.#upstreams.timeouts.attempt, check, request).catch(ignoreRefusal)) ?? false
   }
 
   async #awaitReorg(from: TrustedHeader, request: RequestContext): Promise<void> {

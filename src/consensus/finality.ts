@@ -1,14 +1,14 @@
 import { highestReached } from '../quorum/gather.ts'
 import { askUpstreams, type HedgedRequest } from '../quorum/hedged-request.ts'
-import { ignoreRefusal } from '../quorum/refusal.ts'
+import { ignoreRefusal, reorged } from '../quorum/refusal.ts'
 import { SingleFlight } from '../quorum/single-flight.ts'
 import { type RequestContext, withDeadline } from '../runtime/request.ts'
 import { isFailure } from '../upstream/failure.ts'
 import type { Send } from '../upstream/send.ts'
-import type { TrustedHeader } from '../verify/block-header.ts'
+import type { Upstream } from '../upstream/upstream.ts'
+import type { BlockRef, TrustedHeader } from '../verify/block-header.ts'
 import { isAbsent } from '../verify/claims.ts'
 import { Missing } from '../verify/errors.ts'
-import type { ReportedHeader } from '../verify/header.ts'
 import type { HeadDeps } from './head/deps.ts'
 import type { Head } from './head/head.ts'
 import type { Heights } from './heights.ts'
@@ -67,17 +67,22 @@ export class Finality {
   }
 
   async #find(tag: FinalityTag, head: TrustedHeader, request: RequestContext): Promise<TrustedHeader | null> {
-    const { upstreams, config, headers, heights } = this.#deps
+    const { upstreams, config, canonical, headers, heights } = this.#deps
     if (config.finalityConfirmations !== undefined)
       return heights.at(Math.max(0, head.number - config.finalityConfirmations), request)
-    const run = async (send: Send): Promise<ReportedHeader | null> => {
+    const run = async (send: Send, upstream: Upstream): Promise<BlockRef | null> => {
       const reply = await send('eth_getBlockByNumber', tag, false).catch((error: unknown) => {
         if (!isFailure(error, 'behind', 'unsupported', 'rejected')) throw error
       })
       if (!reply || isAbsent(reply.unchecked)) return null
-      const header = headers.reader.read(reply.unchecked)
-      headers.reader.cache(header)
-      return header
+      const claim = headers.reader.read(reply.unchecked)
+      headers.reader.cache(claim)
+      // The head may have been orphaned since the last poll, so a claim above it must show its ancestor at that height.
+      const { number } = canonical.head as TrustedHeader
+      if (claim.number <= number) return claim
+      return claim.number === number + 1
+        ? { number, hash: claim.parentHash }
+        : headers.queryAt(number).run(send, upstream)
     }
     const query = { topic: 'header', description: `the ${tag} block`, block: tag, run } as const
     return askUpstreams(upstreams, query, request, (hedged) => this.#highestBacked(hedged, head, request))
@@ -85,11 +90,11 @@ export class Finality {
 
   /** Each upstream's block is a vote for itself and its ancestors, provided that it is canonical. */
   async #highestBacked(
-    hedged: HedgedRequest<ReportedHeader | null>,
+    hedged: HedgedRequest<BlockRef | null>,
     { number: top }: TrustedHeader,
     request: RequestContext,
   ): Promise<TrustedHeader | null> {
-    const { upstreams, canonical, heights, head } = this.#deps
+    const { upstreams, canonical, heights } = this.#deps
     for (;;) {
       const { value: height } = await highestReached(hedged, (claim) => (claim ? Math.min(claim.number, top) : NONE))
       if (height === NONE) {
@@ -100,11 +105,10 @@ export class Finality {
       }
       if (canonical.isFinal(height)) return canonical.finalized as TrustedHeader
       const header = await heights.at(height, request)
-      const onOtherBranch = hedged.results.filter(({ upstream, value }) => {
-        if (!value) return false
-        if (value.number > (canonical.head as TrustedHeader).number) return !head.isBackedBy(upstream)
-        return ((value.number === height ? header : canonical.known(value.number)) ?? value).hash !== value.hash
-      })
+      if (heights.isReplaced(header)) throw reorged()
+      const onOtherBranch = hedged.results.filter(
+        ({ value }) => value && (value.number === height ? value.hash !== header.hash : heights.isReplaced(value)),
+      )
       if (onOtherBranch.length === 0) return header
       for (const { upstream } of onOtherBranch) hedged.withdraw(upstream, new Missing(), height)
     }

@@ -1,6 +1,7 @@
+import { Orphaned } from '../quorum/refusal.ts'
 import { SingleFlight } from '../quorum/single-flight.ts'
 import type { RequestContext } from '../runtime/request.ts'
-import type { TrustedHeader } from '../verify/block-header.ts'
+import type { BlockRef, TrustedHeader } from '../verify/block-header.ts'
 import { type CanonicalChain, MAX_WALK } from './canonical-chain.ts'
 import type { HeaderFetcher } from './header-fetcher.ts'
 import { parentOf, type TrustedRef, trustHeader } from './trust.ts'
@@ -45,14 +46,31 @@ export class Heights {
   ): Promise<[TrustedHeader, ...TrustedHeader[]]> {
     const canonical = this.#canonical
     const ancestors = await this.#headers.ancestors(last, from, request)
-    canonical.haltIfContradicted([parentOf(ancestors.at(-1) ?? last), ...ancestors])
-    if (canonical.isKnown(last)) {
+    const isCurrent = canonical.isKnown(last)
+    this.#check([parentOf(ancestors.at(-1) ?? last), ...ancestors], isCurrent)
+    if (isCurrent) {
       canonical.extendBack(ancestors)
       for (const header of ancestors) {
         if (!canonical.at(header.number)) canonical.remember(header, canonical.generationOf(header.number))
       }
     }
     return [last, ...ancestors].reverse() as [TrustedHeader, ...TrustedHeader[]]
+  }
+
+  /** Whether another block is known to stand at its height, or none does. */
+  isReplaced({ number, hash }: BlockRef): boolean {
+    const canonical = this.#canonical
+    return number > (canonical.head?.number ?? number) || (canonical.known(number)?.hash ?? hash) !== hash
+  }
+
+  /**
+   * Blocks of the current branch that contradict a final one halt the chain. A slow read may have begun on a branch
+   * that has since been orphaned, and then it only has to be done again.
+   */
+  #check(blocks: readonly TrustedRef[], isCurrent: boolean): void {
+    if (isCurrent) this.#canonical.haltIfContradicted(blocks)
+    const orphan = !isCurrent && blocks.find((block) => this.isReplaced(block))
+    if (orphan) throw new Orphaned(orphan)
   }
 
   /** A trusted header names its parent, which saves a vote. */
@@ -65,7 +83,7 @@ export class Heights {
   async #remembering(number: number, find: () => Promise<TrustedHeader>): Promise<TrustedHeader> {
     const generation = this.#canonical.generationOf(number)
     const header = await find()
-    this.#canonical.haltIfContradicted([parentOf(header), header])
+    this.#check([parentOf(header), header], generation === 'final' || generation === this.#canonical.generation)
     this.#canonical.remember(header, generation)
     return header
   }

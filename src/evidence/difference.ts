@@ -2,6 +2,7 @@
 // checked against it, so changing a word needs a new version of the format.
 import { canonicalValue } from '../quorum/json-equivalence.ts'
 import { type Hex, toQuantity } from '../runtime/bytes.ts'
+import { stringifyJson } from '../runtime/json.ts'
 import type { BlockHeader } from '../verify/block-header.ts'
 import { type BlockBody, readWithdrawals } from '../verify/body.ts'
 import { type Claims, isAbsent, isRecord } from '../verify/claims.ts'
@@ -101,7 +102,7 @@ function differenceAt(
 /** One text for all the spellings of a value. */
 export function spellingOf(value: unknown, key: string): string {
   if (typeof value === 'number' && Number.isSafeInteger(value) && value >= 0) return `0x${value.toString(16)}`
-  if (typeof value !== 'string' || !HEX.test(value)) return JSON.stringify(value)
+  if (typeof value !== 'string' || !HEX.test(value)) return stringifyJson(value)
   return BYTES.has(key) ? canonicalValue(value, false) : canonicalValue(`0x0${value.slice(2)}`, true)
 }
 

@@ -3,7 +3,7 @@
 import { readFile, stat } from 'node:fs/promises'
 import { z } from 'zod'
 import type { Hex } from '../runtime/bytes.ts'
-import { parseJson } from '../runtime/json.ts'
+import { parseJson, stringifyJson } from '../runtime/json.ts'
 import { CHECKS } from '../verify/errors.ts'
 
 const FORMAT = 'verirpc-evidence'
@@ -75,7 +75,7 @@ export type RecordedVote = z.infer<typeof vote>
 /** What a person reads comes first, and is indented. The bulk takes a line a field. */
 export function formatEvidence({ calls, truth, ...summary }: Evidence): string {
   const head = JSON.stringify(summary, undefined, 2).slice(0, -'\n}'.length)
-  return `${head},\n  "calls": ${JSON.stringify(calls)},\n  "truth": ${JSON.stringify(truth)}\n}\n`
+  return `${head},\n  "calls": ${stringifyJson(calls)},\n  "truth": ${stringifyJson(truth)}\n}\n`
 }
 
 export function parseEvidence(bytes: Uint8Array): Evidence {

@@ -53,7 +53,7 @@ export function feeHistoryCall(
   isFinal: boolean,
   { family, certainty }: ChainRules,
 ): VotedCall {
-  const [oldest, newest] = [headers[0], headers.at(-1)] as [TrustedHeader, TrustedHeader]
+  const newest = headers.at(-1) as TrustedHeader
   const read = (reply: unknown): FeeHistory => {
     const claims = asRecord(reply, 'the fee history')
     const { baseFeePerGas, gasUsedRatio, misstatedAt } = readFees(claims, headers, family, certainty !== 'unknown')
@@ -61,7 +61,7 @@ export function feeHistoryCall(
     if (misstatedAt) throw isFinal ? new Mismatch('feeHistory') : new Missing()
     const { reward, baseFeePerBlobGas, blobGasUsedRatio } = claims
     return {
-      oldestBlock: oldest.fields.number,
+      oldestBlock: (headers.at(-gasUsedRatio.length) as TrustedHeader).fields.number,
       reward: percentiles.length > 0 ? normalize(listOf(listOf(quantity)), reward, 'reward') : undefined,
       baseFeePerGas,
       gasUsedRatio,
@@ -77,8 +77,17 @@ export function feeHistoryCall(
     read,
     // Not every client reports the blob lists, and a wallet must not go without fees for that.
     essential: (history: unknown) => ({ ...(history as FeeHistory), baseFeePerBlobGas: null, blobGasUsedRatio: null }),
+    sharedPart: (history: unknown, all: readonly unknown[]) => asShortAs(history as FeeHistory, all as FeeHistory[]),
     merge: (histories: readonly unknown[]) => withCommonBlobLists(histories as FeeHistory[]),
   }
+}
+
+/** Nodes limit a history to different lengths. Each ends at the newest block, so the shortest is part of all. */
+function asShortAs(history: FeeHistory, all: readonly FeeHistory[]): object {
+  const { oldestBlock, ...lists } = history
+  const extra = lists.gasUsedRatio.length - Math.min(...all.map(({ gasUsedRatio }) => gasUsedRatio.length))
+  const shortened = Object.entries(lists).map(([name, list]) => [name, list?.slice(extra)])
+  return { oldestBlock: toQuantity(Number(oldestBlock) + extra), ...Object.fromEntries(shortened) }
 }
 
 function withCommonBlobLists(histories: readonly FeeHistory[]): object {

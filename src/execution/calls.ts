@@ -10,34 +10,39 @@ import type { UpstreamSet } from '../quorum/upstream-set.ts'
 import { vote } from '../quorum/vote.ts'
 import { toQuantity } from '../runtime/bytes.ts'
 import type { CachePartition, MemoryCache } from '../runtime/cache.ts'
+import { stringifyJson } from '../runtime/json.ts'
 import type { RequestContext } from '../runtime/request.ts'
-import { INVALID_PARAMS } from '../upstream/execution-error.ts'
 import { isFailure } from '../upstream/failure.ts'
 import type { Topic } from '../upstream/health.ts'
 import type { Send } from '../upstream/send.ts'
 import type { Call } from '../upstream/transport.ts'
 import type { Upstream, UpstreamQuery } from '../upstream/upstream.ts'
 import type { TrustedHeader } from '../verify/block-header.ts'
-import { asPresent, asRecord, Claimed, deniesHex } from '../verify/claims.ts'
+import { Claimed } from '../verify/claims.ts'
 import { Missing } from '../verify/errors.ts'
 import { normalize, quantity } from '../verify/rlp/codecs.ts'
+import { sendOnCanonical, sendPinned, sendWithFallback } from './send-at-block.ts'
 
 /** A call whose result nothing proves. */
 export interface VotedCall extends Call {
   readonly topic: Topic
   /** The block that the call is about. */
   readonly block: TrustedHeader
-  /** Whether the call names that block by its hash, so that the result holds for ever. */
-  readonly isPinned?: boolean
-  /** The parameters with the block's number in place of its hash, for a method in which Besu takes no hash. */
-  readonly byNumber?: readonly unknown[]
+  /** Set if the call names that block by its hash: the same call, for nodes that take only a number. */
+  readonly byNumber?: Call
+  /** Set if the call is about whichever block a node has at that height, and that may be another. */
+  readonly mayBeReorged?: boolean
   /** Brings a reply into one form. Throws a `Fault` if it will not do. */
   read?(reply: unknown): unknown
   /** The part of that form which the upstreams must agree on, if not all of it. */
   essential?(value: unknown): unknown
+  /** Where no quorum agrees on the whole: the part of a result that all the results have. */
+  readonly sharedPart?: ((value: unknown, all: readonly unknown[]) => unknown) | undefined
   /** One result from those of the quorum. */
   merge?(values: readonly unknown[]): unknown
 }
+
+type ComparedOutcome = Outcome<unknown> & { readonly meaning: string }
 
 /** The method is not served, or so many upstreams lack it that no quorum can ever answer. */
 export class MethodNotOffered extends Error {}
@@ -58,23 +63,34 @@ export class Calls {
     const key = `${call.block.hash} ${JSON.stringify([call.method, call.params])}`
     const voteAndKeep = async (): Promise<Assured<Outcome<string>>> => {
       const outcome = await this.#vote(call, request)
-      if (call.isPinned && 'value' in outcome.value) this.#agreed.set(key, outcome)
+      if (call.byNumber && 'value' in outcome.value)
+        this.#agreed.set(key, outcome, this.#upstreams.voteLifetime(outcome))
       return outcome
     }
-    return (call.isPinned && this.#agreed.get(key)) || this.#flights.run(key, request, voteAndKeep)
+    return (call.byNumber && this.#agreed.get(key)) || this.#flights.run(key, request, voteAndKeep)
   }
 
-  /** The median of the operators' numbers, or an error that a quorum gives. */
-  estimate({ method, params }: Call, block: TrustedHeader, request: RequestContext): Promise<Assured<Outcome<string>>> {
-    const read = async (send: Send): Promise<bigint> =>
-      BigInt(normalize(quantity, (await send(method, ...params)).unchecked, 'the estimate'))
+  /** The median of the operators' numbers, or an error that a quorum gives. `atTip` is for nodes that take no block. */
+  estimate(
+    call: Call & { readonly atTip?: readonly unknown[] | undefined },
+    block: TrustedHeader,
+    request: RequestContext,
+  ): Promise<Assured<Outcome<string>>> {
+    const { method, params, atTip } = call
+    const read = async (send: Send, upstream: Upstream): Promise<bigint> => {
+      const sendAtTip = (): Promise<Claimed> =>
+        upstream.hasReached(block.number) ? send(method, ...(atTip ?? [])) : Promise.reject(new Missing())
+      const reply = await (atTip ? sendWithFallback(send, upstream, call, sendAtTip) : send(method, ...params))
+      return BigInt(normalize(quantity, reply.unchecked, 'the estimate'))
+    }
     const query = {
       topic: 'estimate',
       description: method,
       block: block.number,
+      header: block,
       run: catchingErrors(read, block.number),
     } as const
-    return this.#flights.run(`estimate ${block.hash} ${JSON.stringify([method, params])}`, request, async () =>
+    return this.#flights.run(`estimate ${block.hash} ${JSON.stringify([method, params, !atTip])}`, request, async () =>
       derive(await this.#ask(query, request, median), (outcome) =>
         'value' in outcome ? { value: `"${toQuantity(outcome.value)}"` } : outcome,
       ),
@@ -83,37 +99,40 @@ export class Calls {
 
   /** One upstream's word: only for methods that the configuration lists as unverified. */
   async passThrough({ method, params }: Call, request: RequestContext): Promise<Assured<Outcome<string>>> {
-    const run = catchingErrors(async (send) => JSON.stringify((await send(method, ...params)).unchecked))
+    const run = catchingErrors(async (send) => stringifyJson((await send(method, ...params)).unchecked))
     const query = { topic: 'call', description: method, block: 'latest', run } as const
     const { value: outcome } = await askUpstreams(this.#upstreams, query, request, firstVerified)
     return unverified(new Claimed('error' in outcome ? { error: commonError([outcome.error]) } : outcome))
   }
 
   async #vote(call: VotedCall, request: RequestContext): Promise<Assured<Outcome<string>>> {
-    const { topic, method, block, read = same, essential = same, merge = commonJson } = call
-    const run = catchingErrors(async (send) => read((await sendCall(send, call)).unchecked), block.number)
-    const query: UpstreamQuery<Outcome<unknown> & { meaning: string }> = {
+    const { topic, method, block, read = same, sharedPart, merge = commonJson } = call
+    const run = catchingErrors(
+      async (send, upstream) => read((await sendCall(send, upstream, call)).unchecked),
+      block.number,
+    )
+    const query: UpstreamQuery<ComparedOutcome> = {
       topic,
       method,
       description: `${method} at block ${block.number}`,
       block: block.number,
       header: block,
       // Asked for a number that it has not reached, a node may answer with nothing rather than an error.
-      isEligible: (upstream: Upstream) => !!call.isPinned || upstream.hasReached(block.number),
-      run: async (send: Send, upstream: Upstream) => {
-        const outcome = await run(send, upstream)
-        if ('error' in outcome) return { ...outcome, meaning: meaningOfError(outcome.error) }
-        return { ...outcome, meaning: `value ${JSON.stringify(canonicalJson(essential(outcome.value)))}` }
-      },
+      isEligible: (upstream: Upstream) => !!call.byNumber || upstream.hasReached(block.number),
+      run: async (send: Send, upstream: Upstream) => withMeaning(await run(send, upstream), call),
     }
-    const { backing, dissent } = await this.#ask(query, request, (hedged) => vote(hedged, ({ meaning }) => meaning))
+    const reduce = (outcome: ComparedOutcome, all: readonly ComparedOutcome[]): ComparedOutcome =>
+      sharedPart && 'value' in outcome
+        ? withMeaning({ value: sharedPart(outcome.value, valuesIn(all)) }, call)
+        : outcome
+    const { backing, dissent } = await this.#ask(query, request, (hedged) =>
+      vote(hedged, ({ meaning }) => meaning, sharedPart && reduce),
+    )
     for (const { upstream } of dissent) upstream.dissented(method, query)
     return derive(backing, (outcomes) => {
       const errors = errorsIn(outcomes)
       if (errors.length > 0) return { error: commonError(errors) }
-      return {
-        value: JSON.stringify(merge(outcomes.map((outcome) => ('value' in outcome ? outcome.value : undefined)))),
-      }
+      return { value: stringifyJson(merge(valuesIn(outcomes))) }
     })
   }
 
@@ -132,20 +151,20 @@ export class Calls {
   }
 }
 
-/** A result by number, or an error, counts only if the upstream has this very block at that height before and after. */
-async function sendCall(send: Send, { method, params, byNumber, block }: VotedCall): Promise<Claimed> {
-  try {
-    return await send(method, ...params)
-  } catch (failure) {
-    if (!byNumber || !isFailure(failure, 'behind', 'rejected') || failure.details.nodeError?.code !== INVALID_PARAMS)
-      throw failure
-  }
-  const checkBlock = async (): Promise<void> => {
-    const { hash } = asRecord(asPresent((await send('eth_getBlockByNumber', block.fields.number, false)).unchecked))
-    if (deniesHex(hash ?? '', block.hash)) throw new Missing()
-  }
-  await checkBlock()
-  return send(method, ...byNumber).finally(checkBlock)
+function sendCall(send: Send, upstream: Upstream, call: VotedCall): Promise<Claimed> {
+  const { method, params, block, byNumber } = call
+  if (byNumber) return sendPinned(send, upstream, { ...call, byNumber })
+  return call.mayBeReorged ? sendOnCanonical(send, call, block) : send(method, ...params)
+}
+
+/** An operator's outcome, and the text by which it is compared with the others. */
+function withMeaning(outcome: Outcome<unknown>, { essential = same }: VotedCall): ComparedOutcome {
+  if ('error' in outcome) return { ...outcome, meaning: meaningOfError(outcome.error) }
+  return { ...outcome, meaning: `value ${JSON.stringify(canonicalJson(essential(outcome.value)))}` }
+}
+
+function valuesIn(outcomes: readonly Outcome<unknown>[]): unknown[] {
+  return outcomes.flatMap((outcome) => ('value' in outcome ? [outcome.value] : []))
 }
 
 function same(value: unknown): unknown {

@@ -12,7 +12,7 @@ import { type CachePartition, HEX_SIZE, type MemoryCache } from '../runtime/cach
 import { platform } from '../runtime/platform.ts'
 import type { RequestContext } from '../runtime/request.ts'
 import type { Send } from '../upstream/send.ts'
-import type { UpstreamQuery } from '../upstream/upstream.ts'
+import type { Upstream, UpstreamQuery } from '../upstream/upstream.ts'
 import { type Account, hasCode } from '../verify/account.ts'
 import type { TrustedHeader } from '../verify/block-header.ts'
 import { asPresent, asRecord } from '../verify/claims.ts'
@@ -21,6 +21,7 @@ import { type Checked, UnknownForm } from '../verify/errors.ts'
 import { type Proven, proveAccount, proveCode } from '../verify/proven.ts'
 import { type Codec, data, normalize, quantity } from '../verify/rlp/codecs.ts'
 import type { RlpWriter } from '../verify/rlp/writer.ts'
+import { pinnedCall, sendPinned } from './send-at-block.ts'
 
 const VOTES_AT_ONCE = 16
 
@@ -51,7 +52,7 @@ export class State {
     this.#upstreams = upstreams
     this.#accounts = cache.partition('account', sizeOfAccount)
     this.#code = new LoadingCache(cache, 'code', ({ value }) => value.length)
-    this.#voted = new LoadingCache(cache, 'agreedState', ({ value }) => value.length)
+    this.#voted = new LoadingCache(cache, 'agreedState', ({ value }) => value.length, upstreams.voteLifetime)
   }
 
   async balance(query: StateQuery): Promise<Assured<Hex>> {
@@ -91,8 +92,9 @@ export class State {
     const account = await this.account(query, [])
     if (!account) return this.#vote(query, 'eth_getCode', data)
     if (!hasCode(account.value)) return derive(account, (): Hex => '0x')
-    const run = async (send: Send): Promise<Proven<Hex>> =>
-      proveCode(account, await send('eth_getCode', address, pinTo(header)))
+    const call = pinnedCall('eth_getCode', header, (id) => [address, id])
+    const run = async (send: Send, upstream: Upstream): Promise<Proven<Hex>> =>
+      proveCode(account, await sendPinned(send, upstream, call))
     const ofCode = { topic: 'state', description: `the code of ${address}`, block: header.number, header, run } as const
     const fetch = async (): Promise<Proven<Hex>> =>
       (await askUpstreams(this.#upstreams, ofCode, request, firstVerified)).value
@@ -128,8 +130,14 @@ export class State {
       ...aboutState(header, address),
       topic: 'proof',
       method: 'eth_getProof',
-      run: async (send: Send) =>
-        proveAccount(header, address, keys, await send('eth_getProof', address, keys, pinTo(header)), rules, pause),
+      run: async (send: Send, upstream: Upstream) => {
+        const reply = await sendPinned(
+          send,
+          upstream,
+          pinnedCall('eth_getProof', header, (id) => [address, keys, id]),
+        )
+        return proveAccount(header, address, keys, reply, rules, pause)
+      },
       // Once one proof verifies, another of an unknown kind was a lie.
       provesFormat: () => true,
     }
@@ -155,8 +163,9 @@ export class State {
     codec: Codec<Hex>,
     ...rest: unknown[]
   ): Promise<Agreed<Hex>> {
-    const run = async (send: Send): Promise<Hex> =>
-      normalize(codec, asPresent((await send(method, address, ...rest, pinTo(header))).unchecked), 'the result')
+    const call = pinnedCall(method, header, (id) => [address, ...rest, id])
+    const run = async (send: Send, upstream: Upstream): Promise<Hex> =>
+      normalize(codec, asPresent((await sendPinned(send, upstream, call)).unchecked), 'the result')
     const query = { ...aboutState(header, address), topic: 'state', run } as const
     return this.#voted.get(`${method} ${header.hash} ${address} ${rest}`, request, async () => {
       const { winner, dissent } = await askUpstreams(this.#upstreams, query, request, (hedged) => vote(hedged, String))
@@ -164,11 +173,6 @@ export class State {
       return winner
     })
   }
-}
-
-/** EIP-1898. A node that lacks this very block must fail, where a number or a tag would let it answer about another. */
-export function pinTo({ hash }: TrustedHeader): object {
-  return { blockHash: hash }
 }
 
 function aboutState(

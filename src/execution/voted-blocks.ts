@@ -63,8 +63,13 @@ export class VotedBlocks {
     this.#headers = headers
     this.#upstreams = upstreams
     this.#proven = proven
-    this.#contents = new LoadingCache(cache, 'votedContent', ({ value }) => 2 * JSON.stringify(value).length)
-    this.#blobGasPrices = new LoadingCache(cache, 'blobGasPrice', () => HEX_SIZE)
+    this.#contents = new LoadingCache(
+      cache,
+      'votedContent',
+      ({ value }) => 2 * JSON.stringify(value).length,
+      upstreams.voteLifetime,
+    )
+    this.#blobGasPrices = new LoadingCache(cache, 'blobGasPrice', () => HEX_SIZE, upstreams.voteLifetime)
   }
 
   /** The fields beside the proven ones, by index, if the family has any. Each reply is proven first, and cached. */
@@ -145,7 +150,7 @@ export class VotedBlocks {
       return isAbsent(blobGasPrice) ? undefined : normalize(quantity, blobGasPrice, 'blobGasPrice')
     }
     const description = `the blob gas price of block ${header.number}`
-    const query = { topic: 'receipts', description, block: header.number, run } as const
+    const query = { topic: 'receipts', description, block: header.number, header, run } as const
     return this.#blobGasPrices.get(header.hash, request, () =>
       askUpstreams(this.#upstreams, query, request, async (hedged) => (await vote(hedged, String)).winner),
     )

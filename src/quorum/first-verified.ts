@@ -2,6 +2,7 @@ import { mayPass } from '../upstream/failure.ts'
 import type { Upstream } from '../upstream/upstream.ts'
 import { Mismatch, UnknownForm } from '../verify/errors.ts'
 import type { HedgedRequest, UpstreamResult } from './hedged-request.ts'
+import { TRIES } from './lost-data.ts'
 
 /** For what a header can prove: asks one upstream, and the next when that one fails, lies or is late. */
 export async function firstVerified<T>(hedged: HedgedRequest<T>): Promise<UpstreamResult<T>> {
@@ -12,9 +13,6 @@ export async function firstVerified<T>(hedged: HedgedRequest<T>): Promise<Upstre
     await hedged.progress()
   }
 }
-
-/** A fault that may pass, such as a block not found yet, does not mean "not offered" until it has come this often. */
-const TRIES = 3
 
 /**
  * Like `firstVerified`, for a proof that upstreams may not offer: gives up once none of them does. After a false

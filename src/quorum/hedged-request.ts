@@ -4,7 +4,8 @@ import type { RequestContext } from '../runtime/request.ts'
 import { CallFailure, type Fault, mayPass } from '../upstream/failure.ts'
 import { UNWANTED, type Upstream, type UpstreamQuery } from '../upstream/upstream.ts'
 import { UnknownForm, Unverifiable } from '../verify/errors.ts'
-import { explainRefusal, type Refusal } from './refusal.ts'
+import { type FailedAttempts, LostData } from './lost-data.ts'
+import { explainRefusal, Refusal } from './refusal.ts'
 import type { UpstreamSet } from './upstream-set.ts'
 import { countOperators, type FromUpstream } from './voters.ts'
 
@@ -22,12 +23,6 @@ interface Attempt {
   cutOff?: Timer
 }
 
-interface FailedAttempts {
-  readonly fault: Fault
-  readonly count: number
-  readonly retryAt: number
-}
-
 /** What a query gave at one upstream. */
 export interface UpstreamResult<T> extends FromUpstream {
   readonly value: T
@@ -40,6 +35,7 @@ export interface UpstreamResult<T> extends FromUpstream {
 export class HedgedRequest<T> {
   readonly upstreams: UpstreamSet
   readonly query: UpstreamQuery<T>
+  readonly lostData: LostData
   readonly #request: RequestContext
   readonly #changed = new Notifier()
   readonly #attempts = new Map<Upstream, Attempt>()
@@ -54,6 +50,7 @@ export class HedgedRequest<T> {
   constructor(upstreams: UpstreamSet, query: UpstreamQuery<T>, request: RequestContext) {
     this.upstreams = upstreams
     this.query = query
+    this.lostData = new LostData(upstreams, query, request, this.#failures)
     this.#request = request
   }
 
@@ -166,9 +163,7 @@ export class HedgedRequest<T> {
     const chances = this.upstreams.all.map((upstream) => this.#nextChance(upstream))
     const wakeAt = Math.min(until, ...chances.filter((time) => time > this.#now))
     if (this.#request.aborted || (this.#attempts.size === 0 && !Number.isFinite(wakeAt))) throw this.refusal()
-    // One reply that verifies beats a quorum with an unknown form, so everyone has one try first.
-    if (this.unknownForm && [...this.expected, ...this.askable].every((upstream) => this.#failures.has(upstream)))
-      throw this.refusal()
+    if (this.#failures.size > 0 || this.#attempts.size === 0) this.#refuseIfPointless()
     if (this.expected.length === 0) this.upstreams.onShortfall?.()
     await this.#changed.wait(this.#request.signal, wakeAt)
     this.#now = performance.now()
@@ -207,6 +202,19 @@ export class HedgedRequest<T> {
       const mayBeDialect = fault instanceof UnknownForm && fault.details.mayBeDialect
       if (fault instanceof Unverifiable && !mayBeDialect) upstream.lied(fault.check, block, this.query)
     }
+  }
+
+  /** One reply that verifies beats any number of failures, so everyone has one try first. */
+  #refuseIfPointless(): void {
+    const { lostData } = this
+    const isTried = (upstream: Upstream): boolean => this.#failures.has(upstream)
+    if (![...this.expected, ...this.askable].every(isTried)) return
+    if (this.unknownForm || lostData.isOrphan) throw this.refusal()
+    // An archive node may well be slow.
+    const isSettled = this.pending.every((upstream) => isTried(upstream) || this.isSilent(upstream))
+    if (isSettled && lostData.isPruned && !lostData.mayStillCome) throw this.refusal()
+    if (!this.upstreams.isQuorum(this.results))
+      void lostData.checkBlock().then(() => lostData.isOrphan && this.#changed.notify())
   }
 
   #isEligible(upstream: Upstream): boolean {
@@ -254,6 +262,9 @@ export async function askUpstreams<T, Result>(
   const hedged = new HedgedRequest(upstreams, query, request)
   try {
     return await strategy(hedged)
+  } catch (error) {
+    // A subclass says more already.
+    throw error instanceof Refusal && error.constructor === Refusal ? await hedged.lostData.explain(error) : error
   } finally {
     hedged.close()
   }

@@ -34,36 +34,84 @@ export function fieldOf(whole: unknown, key: string | number): unknown {
 
 /** The quantities that some clients pad in the results of calls and traces. */
 const QUANTITIES: ReadonlySet<string> = new Set(
-  'gas gasUsed gasLimit gasPrice value balance number timestamp status baseFeePerGas chainId'.split(' '),
+  'gas gasUsed gasLimit gasPrice value balance number timestamp status baseFeePerGas chainId stack'.split(' '),
 )
 /** Left out by some clients when they are empty. */
 const OMITTED_WHEN_EMPTY: readonly string[] = ['output', 'calls', 'logs', 'storage', 'error']
 /** Sent by some clients only, and implied by the rest. They are served if all agree on them, and never outvote. */
 const IMPLIED: readonly string[] = ['revertReason', 'totalDifficulty', 'size', 'blockTimestamp', 'creationMethod']
 
+/** What traces and simulations say, so that no upstream may leave it out. So is a key that is data, such as an address. */
+const ESSENTIAL: ReadonlySet<string> = new Set(
+  `type from to value gas gasUsed input output error calls logs address topics data position result txHash failed
+  returnValue structLogs pc op gasCost depth stack memory storage returnData refund pre post balance nonce code action
+  callType init author rewardType refundAddress subtraces traceAddress transactionHash transactionPosition blockHash
+  blockNumber trace stateDiff vmTrace ops ex sub cost used push mem store off key val status hash number timestamp
+  transactions accessList storageKeys`.split(/\s+/),
+)
+const FIELD_NAME = /^[a-z][a-zA-Z\d]*(?<!Tracer)$/
+/** Bytes that older clients write without `0x`. */
+const UNPREFIXED: readonly string[] = ['returnValue', 'memory']
+
+// A trace nests 2,048 levels deep. The functions below use loops, since a callback on each level would overflow the stack.
+
 /** The result of a call or trace in the one form that all honest clients' results share. */
 export function canonicalJson(json: unknown, key = ''): unknown {
-  if (Array.isArray(json)) return json.map((item) => canonicalJson(item, key))
+  if (Array.isArray(json)) {
+    const items: unknown[] = []
+    for (const item of json) items.push(canonicalJson(item, key))
+    return items
+  }
   if (isRecord(json)) {
-    const names = Object.keys(json).filter((name) => !isOptional(name, json[name]))
-    return Object.fromEntries(names.sort().map((name) => [name, canonicalJson(json[name], name)]))
+    const fields: [string, unknown][] = []
+    for (const name of Object.keys(json).sort())
+      if (!isOptional(name, json[name])) fields.push([name, canonicalJson(json[name], name)])
+    return Object.fromEntries(fields)
   }
   if (key === 'error' && typeof json === 'string') return gethWordsFor(json) ?? json
-  return canonicalValue(json, QUANTITIES.has(key))
+  const isUnprefixed = UNPREFIXED.includes(key) && typeof json === 'string' && HEX.test(`0x${json}`)
+  return canonicalValue(isUnprefixed ? `0x${json}` : json, QUANTITIES.has(key))
 }
 
 /** From results with one canonical form, one that holds nothing which only some of them say. */
 export function commonJson(versions: readonly unknown[], key = ''): unknown {
   const [first] = versions
-  const partsAt = (name: string | number): unknown[] => versions.map((version) => fieldOf(version, name))
   if (versions.every((version) => version === first)) return first
-  if (versions.every(Array.isArray)) return (first as unknown[]).map((_, index) => commonJson(partsAt(index), key))
+  if (versions.every(Array.isArray)) {
+    const items: unknown[] = []
+    for (const index of (first as unknown[]).keys()) items.push(commonJson(fieldsOf(versions, index), key))
+    return items
+  }
   if (!versions.every(isRecord)) return canonicalJson(first, key)
-  const isShared = (name: string): boolean =>
-    !partsAt(name).some((value) => isOptional(name, value)) ||
-    new Set(partsAt(name).map((value) => JSON.stringify(value))).size === 1
-  const names = Object.keys(first as Claims).filter(isShared)
-  return Object.fromEntries(names.sort().map((name) => [name, commonJson(partsAt(name), name)]))
+  const fields: [string, unknown][] = []
+  for (const name of Object.keys(first as Claims).sort()) {
+    const parts = fieldsOf(versions, name)
+    const isShared =
+      !parts.some((part) => isOptional(name, part)) || new Set(parts.map((part) => JSON.stringify(part))).size === 1
+    if (isShared) fields.push([name, commonJson(parts, name)])
+  }
+  return Object.fromEntries(fields)
+}
+
+/** A trace without the keys that some of `versions` lack, as far as a newer client may have added those. */
+export function withSharedKeys(json: unknown, versions: readonly unknown[]): unknown {
+  if (Array.isArray(json)) {
+    const items: unknown[] = []
+    for (const [index, item] of json.entries()) items.push(withSharedKeys(item, fieldsOf(versions, index)))
+    return items
+  }
+  if (!isRecord(json)) return json
+  const fields: [string, unknown][] = []
+  for (const [name, value] of Object.entries(json)) {
+    const parts = fieldsOf(versions.filter(isRecord), name)
+    if (ESSENTIAL.has(name) || !FIELD_NAME.test(name) || !parts.some(isAbsent))
+      fields.push([name, withSharedKeys(value, parts)])
+  }
+  return Object.fromEntries(fields)
+}
+
+function fieldsOf(versions: readonly unknown[], key: string | number): unknown[] {
+  return versions.map((version) => fieldOf(version, key))
 }
 
 function isOptional(name: string, value: unknown): boolean {

@@ -1,7 +1,7 @@
 // A call ends in a value or in an error, and a quorum may agree on either.
 
 import { hideUrls } from '../config/config-error.ts'
-import { type ExecutionError, INVALID_PARAMS } from '../upstream/execution-error.ts'
+import { type ExecutionError, INVALID_PARAMS, REVERTED, SERVER_ERROR } from '../upstream/execution-error.ts'
 import { type CallFailure, isFailure } from '../upstream/failure.ts'
 import type { Send } from '../upstream/send.ts'
 import type { Upstream } from '../upstream/upstream.ts'
@@ -24,13 +24,13 @@ const LONGEST_QUOTE = 256
  * passing fault or mean "no such block", so it must come twice, and from an upstream that has reached `height`.
  */
 export function catchingErrors<T>(
-  call: (send: Send) => Promise<T>,
+  call: (send: Send, upstream: Upstream) => Promise<T>,
   height = 0,
 ): (send: Send, upstream: Upstream) => Promise<Outcome<T>> {
   const lastErrors = new Map<Upstream, string>()
   return async (send, upstream) => {
     try {
-      return { value: await call(send) }
+      return { value: await call(send, upstream) }
     } catch (failure) {
       if (isFailure(failure, 'judged')) return { error: failure.details.executionError as ExecutionError }
       const error =
@@ -55,13 +55,25 @@ export function meaningOfError({ code, message, data, quote }: CallError): strin
 
 /** What to tell the client, given each operator's error. Unknown words are passed on only if several used the same. */
 export function commonError(errors: readonly CallError[]): ExecutionError {
-  const { quote, ...error } = errors[0] as CallError
+  const { quote, exact, ...error } = errors[0] as CallError
+  if (exact && errors.every((other) => other.exact === exact)) return { ...error, message: hideUrls(exact) }
   const isShared = quote && errors.length > 1 && errors.every((other) => other.quote === quote)
   return isShared ? { ...error, message: hideUrls(quote) } : error
 }
 
-function unknownError({ details: { nodeError } }: CallFailure): CallError | undefined {
-  if (!nodeError || PASSING_CODES.has(nodeError.code) || PASSING_WORDS.test(nodeError.message)) return undefined
+/** Whether the node gave an error of its own, and none that is known to pass. */
+export function isLasting({ details: { nodeError } }: CallFailure): boolean {
+  return !!nodeError && !PASSING_CODES.has(nodeError.code) && !PASSING_WORDS.test(nodeError.message)
+}
+
+function unknownError(failure: CallFailure): CallError | undefined {
+  const { nodeError } = failure.details
+  if (!nodeError || !isLasting(failure)) return undefined
   const message = nodeError.code === INVALID_PARAMS ? 'invalid params' : 'the upstreams rejected the request'
-  return { code: nodeError.code, message, quote: nodeError.message.slice(0, LONGEST_QUOTE) }
+  // It is no revert, or it would have been read as one.
+  return {
+    code: nodeError.code === REVERTED ? SERVER_ERROR : nodeError.code,
+    message,
+    quote: nodeError.message.slice(0, LONGEST_QUOTE),
+  }
 }

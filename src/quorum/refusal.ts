@@ -1,5 +1,7 @@
+import type { Hex } from '../runtime/bytes.ts'
 import { type Fault, isFailure } from '../upstream/failure.ts'
-import type { Upstream } from '../upstream/upstream.ts'
+import type { QuerySubject, Upstream } from '../upstream/upstream.ts'
+import type { BlockRef } from '../verify/block-header.ts'
 import { Mismatch, Unverifiable } from '../verify/errors.ts'
 import { countOperators, type FromUpstream } from './voters.ts'
 
@@ -25,6 +27,26 @@ export class Refusal extends Error {
     super(message)
     this.reason = reason
     this.faults = faults
+  }
+}
+
+/** The block being read has left the chain, and the upstreams do not supply it. The read is to be done again. */
+export class Orphaned extends Refusal {
+  readonly hash: Hex
+
+  constructor({ number, hash }: BlockRef, faults?: ReadonlyMap<Upstream, Fault>) {
+    super('unavailable', `a reorg replaced block ${number}`, faults)
+    this.hash = hash
+  }
+}
+
+/** A quorum no longer has the data. Asking again will not help, so clients get Geth's error in place of a refusal. */
+export class Pruned extends Refusal {
+  readonly subject: QuerySubject
+
+  constructor(subject: QuerySubject, { message, faults }: Refusal) {
+    super('unavailable', message, faults)
+    this.subject = subject
   }
 }
 

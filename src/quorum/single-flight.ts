@@ -38,15 +38,22 @@ export class SingleFlight<T> {
 export class LoadingCache<T extends NonNullable<unknown>> {
   readonly #entries: CachePartition<T>
   readonly #flights = new SingleFlight<T>()
+  readonly #lifetimeOf: ((value: T) => number) | undefined
 
-  constructor(cache: MemoryCache, kind: string, sizeOf: (value: T) => number) {
+  constructor(
+    cache: MemoryCache,
+    kind: string,
+    sizeOf: (value: T) => number,
+    lifetimeOf?: (value: NoInfer<T>) => number,
+  ) {
+    this.#lifetimeOf = lifetimeOf
     this.#entries = cache.partition(kind, sizeOf)
   }
 
   get(key: string, request: RequestContext, load: () => Promise<T>, flight: string = key): T | Promise<T> {
     const loadAndKeep = async (): Promise<T> => {
       const value = await load()
-      this.#entries.set(key, value)
+      this.#entries.set(key, value, this.#lifetimeOf?.(value))
       return value
     }
     return this.#entries.get(key) ?? this.#flights.run(flight, request, loadAndKeep)

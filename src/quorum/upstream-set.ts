@@ -3,11 +3,17 @@ import { majorityOf, operatorsOf } from '../config/operators.ts'
 import { type Timeouts, timeoutsOf } from '../config/timeouts.ts'
 import { BlockTime } from '../runtime/block-time.ts'
 import { platform } from '../runtime/platform.ts'
+import type { RequestContext } from '../runtime/request.ts'
 import type { Upstream } from '../upstream/upstream.ts'
+import type { BlockRef } from '../verify/block-header.ts'
 import type { ChainRules } from '../verify/families/family.ts'
 import { type RuleOverrides, rulesFor } from '../verify/families/index.ts'
 import { UnknownForms, type UnknownFormsDeps } from './unknown-forms.ts'
 import { countOperators, type FromUpstream } from './voters.ts'
+
+/** Nodes may answer wrongly about a block that they have only just imported, so a vote on it is soon taken again. */
+const NEW_VOTE_MS = 5000
+const SETTLED_DEPTH = 128
 
 /** One chain's upstreams, and who among them has a vote. The quorum is fixed: it never shrinks to those that are up. */
 export class UpstreamSet {
@@ -21,6 +27,8 @@ export class UpstreamSet {
   chainId: number | undefined
   /** Called when a query has nobody left to wait for, which may be because an upstream's known tip is stale. */
   onShortfall: (() => void) | undefined
+  /** Whether a block that the upstreams do not supply has left the chain. `consensus/` plugs in here. */
+  isOrphan: (block: BlockRef, request: RequestContext) => Promise<boolean> = async () => false
   readonly #overrides: RuleOverrides
   #rules: ChainRules | undefined
 
@@ -46,6 +54,15 @@ export class UpstreamSet {
 
   get majority(): number {
     return majorityOf(this.operators.length)
+  }
+
+  /** How long something that was voted on may be cached. */
+  readonly voteLifetime = ({ block }: { readonly block: BlockRef | undefined }): number => {
+    const tips = this.all.map((upstream) => ({ upstream }))
+    const reached = this.quorumHighest(tips, ({ upstream }) => upstream.tip?.number ?? 0) ?? 0
+    return block && reached - block.number > this.blockTime.scale(SETTLED_DEPTH)
+      ? Number.POSITIVE_INFINITY
+      : NEW_VOTE_MS
   }
 
   replace(upstreams: readonly Upstream[], quorum: number): void {

@@ -15,20 +15,36 @@ export interface VoteResult<T> {
 
 /**
  * For what nothing can prove: asks as few operators as could make a quorum, and more as they fail or differ.
- * Two results are the same if `meaningOf` gives the same text for them.
+ * Two results are the same if `meaningOf` gives the same text for them. Once everyone has been heard and no quorum
+ * agrees, the results are cut down by `reduce`, and counted again.
  */
-export async function vote<T>(hedged: HedgedRequest<T>, meaningOf: (value: T) => string): Promise<VoteResult<T>> {
+export async function vote<T>(
+  hedged: HedgedRequest<T>,
+  meaningOf: (value: T) => string,
+  reduce?: (value: T, all: readonly T[]) => T,
+): Promise<VoteResult<T>> {
   const differ = (a: UpstreamResult<T>, b: UpstreamResult<T>): boolean => meaningOf(a.value) !== meaningOf(b.value)
+  const leadersOf = (all: readonly UpstreamResult<T>[]): UpstreamResult<T>[] => {
+    const counted = withoutAbstentions(completeResults(hedged, all), differ)
+    const votes = hedged.upstreams.operators.flatMap(
+      (operator) => counted.find(({ upstream }) => upstream.operator === operator) ?? [],
+    )
+    return largestGroup(votes, ({ value }) => meaningOf(value))
+  }
   for (;;) {
-    const { quorum, operators } = hedged.upstreams
-    const counted = withoutAbstentions(completeResults(hedged), differ)
-    const votes = operators.flatMap((operator) => counted.find(({ upstream }) => upstream.operator === operator) ?? [])
-    const leading = largestGroup(votes, ({ value }) => meaningOf(value))
+    const { quorum } = hedged.upstreams
+    let { results } = hedged
+    let leading = leadersOf(results)
+    if (reduce && leading.length < quorum && !hedged.awaitsMore) {
+      const values = results.map(({ value }) => value)
+      results = results.map(({ upstream, value }) => ({ upstream, value: reduce(value, values) }))
+      leading = leadersOf(results)
+    }
     const [first] = leading
     if (first && leading.length >= quorum) {
-      const dissent = hedged.results.filter((result) => differ(result, first))
+      const dissent = results.filter((result) => differ(result, first))
       const values = leading.map(({ value }) => value)
-      const agreeing = withoutAbstentions(hedged.results, differ).filter((result) => !differ(result, first))
+      const agreeing = withoutAbstentions(results, differ).filter((result) => !differ(result, first))
       return {
         winner: backedBy(hedged, leading, 'agreed', first.value),
         backing: backedBy(hedged, leading, 'agreed', values),
@@ -36,7 +52,7 @@ export async function vote<T>(hedged: HedgedRequest<T>, meaningOf: (value: T) =>
         dissent,
       }
     }
-    hedged.refuseUnlessPossible(leading.length)
+    hedged.refuseUnlessPossible(reduce && hedged.awaitsMore ? countOperators(results) : leading.length)
     askMoreOperators(hedged, quorum - leading.length)
     await hedged.progress()
   }
@@ -64,9 +80,12 @@ export function askMoreOperators<T>(hedged: HedgedRequest<T>, wanted: number): v
 }
 
 /** The results of those operators that have no other upstream still to be heard. */
-export function completeResults<T>(hedged: HedgedRequest<T>): UpstreamResult<T>[] {
+export function completeResults<T>(
+  hedged: HedgedRequest<T>,
+  results: readonly UpstreamResult<T>[] = hedged.results,
+): UpstreamResult<T>[] {
   const incomplete = operatorsOf(awaited(hedged))
-  return hedged.results.filter(({ upstream }) => !incomplete.includes(upstream.operator))
+  return results.filter(({ upstream }) => !incomplete.includes(upstream.operator))
 }
 
 /** The upstreams that their operator's vote waits for. One that has been timing out does not hold up its sibling. */

@@ -4,15 +4,17 @@ import type { RequestContext } from '../runtime/request.ts'
 import { type Answer, encodeAnswer } from './answer.ts'
 
 /**
- * For answers that a block's hash fixes for ever. One is cached from its second use: a backfill asks for each once,
- * and its answers would evict three times their number of proven blocks.
+ * For answers that a block's hash fixes. One is cached from its second use: a backfill asks for each once, and its
+ * answers would evict three times their number of proven blocks. Any may hold voted fields, and expires as those do.
  */
 export class AnswerCache {
   readonly #answers: CachePartition<Answer>
   readonly #askedOnce: CachePartition<true>
   readonly #flights = new SingleFlight<Answer>()
+  readonly #lifetimeOf: (answer: Answer) => number
 
-  constructor(cache: MemoryCache) {
+  constructor(cache: MemoryCache, lifetimeOf: (answer: Answer) => number) {
+    this.#lifetimeOf = lifetimeOf
     this.#answers = cache.partition('answer', ({ json }) => (json as Uint8Array).length)
     this.#askedOnce = cache.partition('answer', () => 0)
   }
@@ -26,7 +28,7 @@ export class AnswerCache {
     }
     return this.#flights.run(key, request, async () => {
       const encoded = encodeAnswer(await write())
-      this.#answers.set(key, encoded)
+      this.#answers.set(key, encoded, this.#lifetimeOf(encoded))
       return encoded
     })
   }

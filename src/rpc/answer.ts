@@ -1,7 +1,7 @@
 // Every way to make an `Answer`. Each takes its label from the value that it serializes, so no handler writes one.
 import { type Assurance, type Assured, weakest } from '../quorum/assured.ts'
 import type { Outcome } from '../quorum/outcome.ts'
-import type { Json } from '../runtime/json.ts'
+import { type Json, stringifyJson } from '../runtime/json.ts'
 import { platform } from '../runtime/platform.ts'
 import { TakeOnce } from '../runtime/take-once.ts'
 import type { TrustedHeader } from '../verify/block-header.ts'
@@ -47,7 +47,7 @@ const STEP_SIZE = 100_000
 export function answer<T extends Json>(source: Assured<T>): Answer
 export function answer<T>(source: Assured<T>, toJson: (value: T) => Json): Answer
 export function answer<T>(source: Assured<T>, toJson?: (value: T) => Json): Answer {
-  return new Answer(JSON.stringify(toJson ? toJson(source.value) : source.value), source)
+  return new Answer(stringifyJson(toJson ? toJson(source.value) : source.value), source)
 }
 
 /** The items are made and written one by one, so that a long list neither holds the thread nor fills the heap. */
@@ -55,7 +55,7 @@ export async function listAnswer<T>(source: Assured<Iterable<T>>, toJson: (item:
   let json = '['
   let pauseAt = STEP_SIZE
   for (const item of source.value) {
-    json += (json.length > 1 ? ',' : '') + JSON.stringify(toJson(item))
+    json += (json.length > 1 ? ',' : '') + stringifyJson(toJson(item))
     if (json.length < pauseAt) continue
     // Lets other requests run.
     await platform.schedule('finish')

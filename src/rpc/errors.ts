@@ -1,9 +1,11 @@
 import { MethodNotOffered } from '../execution/calls.ts'
 import type { Assurance, Assured } from '../quorum/assured.ts'
-import { Refusal, type RefusalReason } from '../quorum/refusal.ts'
+import { Pruned, Refusal, type RefusalReason } from '../quorum/refusal.ts'
 import { fromHex, type Hex, toHex } from '../runtime/bytes.ts'
 import type { Logger } from '../runtime/telemetry.ts'
-import type { ExecutionError } from '../upstream/execution-error.ts'
+import { type ExecutionError, SERVER_ERROR } from '../upstream/execution-error.ts'
+import type { Topic } from '../upstream/health.ts'
+import type { QuerySubject } from '../upstream/upstream.ts'
 
 export { INVALID_PARAMS, SERVER_ERROR } from '../upstream/execution-error.ts'
 export const PARSE_ERROR = -32700
@@ -13,8 +15,10 @@ export const METHOD_NOT_FOUND = -32601
 export const REFUSED = -32002
 export const RESPONSE_TOO_LARGE = -32003
 export const LIMIT_EXCEEDED = -32005
+const PRUNED_HISTORY = 4444
 
 const LONGEST_NAME_ECHOED = 128
+const STATE_TOPICS: readonly Topic[] = ['proof', 'state', 'call', 'trace', 'estimate']
 
 /** Refusals that last until an operator acts. */
 const PERMANENT_REASONS: ReadonlySet<string> = new Set(['halted', 'unverifiable', 'belowMinAssurance', 'internal'])
@@ -49,6 +53,7 @@ export function refusalError(message: string, reason: RefusalReason | 'internal'
 /** What the client is told of anything that a method throws. A bug is logged, and not shown. */
 export function toRpcError(error: unknown, method: string, log: Logger): RpcError {
   if (error instanceof RpcError) return error
+  if (error instanceof Pruned) return prunedError(error.subject)
   if (error instanceof Refusal) return refusalError(error.message, error.reason)
   if (error instanceof MethodNotOffered)
     return new RpcError(
@@ -57,6 +62,13 @@ export function toRpcError(error: unknown, method: string, log: Logger): RpcErro
     )
   log.error({ err: error }, 'a request failed through a fault in verirpc')
   return refusalError('a fault in verirpc; its log has the details', 'internal')
+}
+
+/** Geth's two errors. Hardhat looks for "missing trie node". */
+function prunedError({ topic, header }: QuerySubject): RpcError {
+  if (!STATE_TOPICS.includes(topic)) return new RpcError(PRUNED_HISTORY, 'pruned history unavailable')
+  const root = header?.fields.stateRoot ?? '0x'
+  return new RpcError(SERVER_ERROR, `missing trie node ${root.slice(2)} (path ) state ${root} is not available`)
 }
 
 const ERROR_SELECTOR = '0x08c379a0'

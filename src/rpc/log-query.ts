@@ -2,7 +2,7 @@ import type { BlockNumber } from '../consensus/consensus.ts'
 import type { Hex } from '../runtime/bytes.ts'
 import { isAbsent, isRecord } from '../verify/claims.ts'
 import type { LogFilter } from '../verify/log-filter.ts'
-import { BadArgument, blockNumber, bytes, hash, kindOf } from './params.ts'
+import { BadArgument, blockNumber, bytes, hash, kindOf, withKeys } from './params.ts'
 
 const MAX_TOPICS = 4
 
@@ -14,9 +14,9 @@ export interface LogQuery {
 }
 
 export function logQuery(json: unknown): LogQuery {
-  const query = json ?? {}
-  if (!isRecord(query))
-    throw new BadArgument(`json: cannot unmarshal ${kindOf(query)} into Go value of type filters.input`)
+  if (!isAbsent(json) && !isRecord(json))
+    throw new BadArgument(`json: cannot unmarshal ${kindOf(json)} into Go value of type filters.input`)
+  const query = withKeys(json ?? {}, ['blockHash', 'fromBlock', 'toBlock', 'address', 'topics'])
   const { blockHash, fromBlock, toBlock } = query
   if (!isAbsent(blockHash) && !(isAbsent(fromBlock) && isAbsent(toBlock))) {
     throw new BadArgument('cannot specify both BlockHash and FromBlock/ToBlock, choose one or the other')

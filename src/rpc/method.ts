@@ -9,6 +9,7 @@ import type { Logs } from '../execution/logs/log-search.ts'
 import type { State } from '../execution/state.ts'
 import type { TransactionLocator } from '../execution/transactions/locate.ts'
 import type { TransactionSender } from '../execution/transactions/send.ts'
+import { Orphaned } from '../quorum/refusal.ts'
 import type { UpstreamSet } from '../quorum/upstream-set.ts'
 import type { RequestContext } from '../runtime/request.ts'
 import type { Answer } from './answer.ts'
@@ -59,10 +60,21 @@ export type Method = (
   session?: Session,
 ) => Promise<Answer>
 
-/** A handler, behind the parsers of its parameters. */
+/** A handler, behind the parsers of its parameters. It is run again if a reorg takes the block that it reads. */
 export function method<Args extends unknown[]>(
   params: Params<Args>,
   handler: (services: Services, request: RequestContext, ...args: Args) => Promise<Answer>,
 ): Method {
-  return (services, request, json) => handler(services, request, ...parseParams(params, json))
+  return async (services, request, json) => {
+    const args = parseParams(params, json)
+    for (let lastOrphan: string | undefined; ; ) {
+      try {
+        return await handler(services, request, ...args)
+      } catch (error) {
+        if (!(error instanceof Orphaned) || error.hash === lastOrphan || request.aborted) throw error
+        lastOrphan = error.hash
+        request.root.orphans = (request.root.orphans ?? new Set<string>()).add(lastOrphan)
+      }
+    }
+  }
 }

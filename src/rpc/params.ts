@@ -90,6 +90,13 @@ export function object(json: unknown): Claims {
   throw new BadArgument(`json: cannot unmarshal ${kindOf(json)} into an object`)
 }
 
+/** Geth reads an object's keys in any letter case. Of two that differ only in that, the later counts. */
+export function withKeys(json: Claims, names: readonly string[]): Claims {
+  const nameOf = (key: string): string => names.find((name) => name.toLowerCase() === key.toLowerCase()) ?? key
+  if (Object.keys(json).every((key) => names.includes(key))) return json
+  return Object.fromEntries(Object.entries(json).map(([key, value]) => [nameOf(key), value]))
+}
+
 export function list(json: unknown): unknown[] {
   if (Array.isArray(json) || json === null) return json ?? []
   throw new BadArgument(`json: cannot unmarshal ${kindOf(json)} into a list`)
@@ -144,8 +151,9 @@ export function blockHash(json: unknown): BlockHash {
 }
 
 /** A number, a tag, a hash, or EIP-1898's object. */
-export function blockId(json: unknown): BlockId {
-  if (!isRecord(json)) return typeof json === 'string' && json.length === 66 ? blockHash(json) : blockNumber(json)
+export function blockId(id: unknown): BlockId {
+  if (!isRecord(id)) return typeof id === 'string' && id.length === 66 ? blockHash(id) : blockNumber(id)
+  const json = withKeys(id, ['blockHash', 'blockNumber', 'requireCanonical'])
   if (isAbsent(json.blockHash) === isAbsent(json.blockNumber)) {
     const fault = isAbsent(json.blockHash)
       ? 'must specify either BlockHash or BlockNumber'

@@ -11,7 +11,7 @@ export interface CachePartition<T> {
   get(key: string | number): T | undefined
   /** Like `get`, but not counted in the metrics, and not as a use that delays eviction. */
   peek(key: string | number): T | undefined
-  set(key: string | number, value: T): void
+  set(key: string | number, value: T, lifetimeMs?: number): void
 }
 
 /** All chains' verified data under one limit in bytes. Nothing may rely on an entry staying. */
@@ -21,7 +21,7 @@ export class MemoryCache {
   #partitions = 0
 
   constructor(maxSize: number, metrics: Metrics) {
-    this.#entries = new LRUCache({ maxSize })
+    this.#entries = new LRUCache({ maxSize, ttlResolution: 0 })
     this.#metrics = metrics
   }
 
@@ -42,9 +42,10 @@ export class MemoryCache {
         return value
       },
       peek: (key: string | number): T | undefined => this.#entries.peek(prefix + key) as T | undefined,
-      set: (key: string | number, value: T): void => {
+      set: (key: string | number, value: T, lifetimeMs: number = Number.POSITIVE_INFINITY): void => {
         const name = prefix + key
-        this.#entries.set(name, value, { size: name.length + sizeOf(value) + ENTRY_OVERHEAD })
+        const ttl = Number.isFinite(lifetimeMs) ? lifetimeMs : 0
+        this.#entries.set(name, value, { size: name.length + sizeOf(value) + ENTRY_OVERHEAD, ttl })
       },
     }
   }

@@ -16,26 +16,45 @@ const OPEN_LIST = 0x5b
 const CLOSE_LIST = 0x5d
 const OPEN_OBJECT = 0x7b
 const CLOSE_OBJECT = 0x7d
+const ZERO = 0x30
+const NINE = 0x39
+
+/**
+ * JavaScript rounds a number above 2^53, so such a number is held as a string that starts with this. It is random, so
+ * that no string from outside passes for one.
+ */
+const BIG_NUMBER: string = `number${crypto.getRandomValues(new Uint32Array(4)).join('')}:`
+const HELD_NUMBERS = new RegExp(`"${BIG_NUMBER}([\\d.eE+-]+)"`, 'g')
+/** 2^53 has 16 digits. */
+const DIGITS_OF_BIG = 16
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g
 
 /** `JSON.parse`, after a scan: a few megabytes of `[[[[` or `{},{},` would otherwise cost gigabytes of heap. */
 export function parseJson(text: string, limits: JsonLimits): unknown {
-  const { depth, values } = limits
-  // Counting is far quicker than the scan, and nearly always shows that no limit can be reached.
-  if (text.length > values || countUpTo(depth, '[', text) + countUpTo(depth, '{', text) >= depth) scan(text, limits)
-  return JSON.parse(text)
+  const { hasLongNumbers } = scan(text, limits)
+  const json: unknown = JSON.parse(text)
+  return hasLongNumbers ? JSON.parse(text.replace(STRING_OR_NUMBER, holdIfBig)) : json
 }
 
-function countUpTo(most: number, character: string, text: string): number {
-  let count = 0
-  for (let at = text.indexOf(character); at >= 0 && count < most; at = text.indexOf(character, at + 1)) count++
-  return count
+/** `JSON.stringify`, for what may come from `parseJson`: numbers above 2^53 are written as they were read. */
+export function stringifyJson(json: unknown): string {
+  const text = JSON.stringify(json)
+  return text?.includes(BIG_NUMBER) ? text.replace(HELD_NUMBERS, '$1') : text
 }
 
-function scan(text: string, limits: JsonLimits): void {
+function holdIfBig(token: string): string {
+  return Math.abs(Number(token)) > Number.MAX_SAFE_INTEGER ? `"${BIG_NUMBER}${token}"` : token
+}
+
+function scan(text: string, limits: JsonLimits): { hasLongNumbers: boolean } {
   let depth = 0
   let values = 0
+  let digits = 0
+  let hasLongNumbers = false
   for (let at = 0; at < text.length; at++) {
     const code = text.charCodeAt(at)
+    digits = code >= ZERO && code <= NINE ? digits + 1 : 0
+    if (digits === DIGITS_OF_BIG) hasLongNumbers = true
     if (code === QUOTE) at = endOfString(text, at)
     else if (code === CLOSE_LIST || code === CLOSE_OBJECT) depth--
     else if (code === COMMA || code === OPEN_LIST || code === OPEN_OBJECT) {
@@ -44,6 +63,7 @@ function scan(text: string, limits: JsonLimits): void {
       if (++values > limits.values) throw new JsonTooComplex(`made of more than ${limits.values} values`)
     }
   }
+  return { hasLongNumbers }
 }
 
 function endOfString(text: string, start: number): number {

@@ -65,6 +65,8 @@ export class RequestContext {
   isAdmitted = false
   /** When it asked for a fresh poll of the head. One poll serves all the calls of a batch. */
   headPoll: { readonly askedAt: number; graceEnd?: number } | undefined
+  /** The hashes of orphans that the upstreams did not supply. For the rest of the request they are not found. */
+  orphans: Set<string> | undefined
   /** When it first waited for a shared cache, or that it has waited enough. */
   cacheWait: number | 'spent' | undefined
 

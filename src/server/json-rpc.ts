@@ -12,7 +12,8 @@ import {
   toRpcError,
 } from '../rpc/errors.ts'
 import type { Session } from '../rpc/method.ts'
-import { type JsonLimits, JsonTooComplex, parseJson } from '../runtime/json.ts'
+import { withKeys } from '../rpc/params.ts'
+import { type JsonLimits, JsonTooComplex, parseJson, stringifyJson } from '../runtime/json.ts'
 import type { RequestContext } from '../runtime/request.ts'
 import { isRecord } from '../verify/claims.ts'
 import { callsToAnswerFirst, hasEffect, httpStatus } from './http-status.ts'
@@ -71,7 +72,7 @@ const MIN_REFUSED_SIZE = 1024
 const NO_ROOM: RpcError = refusalError('too many replies are waiting to be read', 'overloaded')
 const RATE_LIMITED: RpcError = new RpcError(LIMIT_EXCEEDED, 'rate limit exceeded')
 const NOT_RUN: RpcError = refusalError('it was not run, since a call in the same batch was refused', 'unavailable')
-const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g
+const ENVELOPE_KEYS: readonly string[] = ['jsonrpc', 'id', 'method', 'params']
 
 /** The calls in a message, or the error to reply with if the whole of it is invalid. */
 export function readMessage(text: string): ClientMessage | RpcError {
@@ -171,12 +172,7 @@ function parseMessage(text: string): ClientMessage {
   if (items.length > MAX_BATCH_LENGTH) {
     throw new RpcError(INVALID_REQUEST, `batch too large: the limit is ${MAX_BATCH_LENGTH} calls`)
   }
-  // JavaScript rounds a 64-bit id, and its client would not recognise the reply. Such ids are read again as text.
-  const isRounded = (item: unknown): boolean =>
-    isRecord(item) && typeof item.id === 'number' && !Number.isSafeInteger(item.id)
-  const verbatim = items.some(isRounded) ? [JSON.parse(text.replace(STRING_OR_NUMBER, quoteNumber))].flat() : []
-  const calls = items.map((item, index) => readCall(item, isRounded(item) ? verbatim[index].id : undefined))
-  return { calls, isBatch }
+  return { calls: items.map(readCall), isBatch }
 }
 
 function parse(text: string): unknown {
@@ -188,14 +184,10 @@ function parse(text: string): unknown {
   }
 }
 
-function quoteNumber(token: string): string {
-  return token.startsWith('"') ? token : `"${token}"`
-}
-
-function readCall(item: unknown, verbatimId: string | undefined): ClientCall {
-  const { jsonrpc, id, method, params } = isRecord(item) ? item : ({} as Record<string, unknown>)
+function readCall(item: unknown): ClientCall {
+  const { jsonrpc, id, method, params } = withKeys(isRecord(item) ? item : {}, ENVELOPE_KEYS)
   const hasValidId = id === null || typeof id !== 'object'
-  const idText = hasValidId ? (verbatimId ?? JSON.stringify(id)) : undefined
+  const idText = hasValidId ? stringifyJson(id) : undefined
   if (jsonrpc === '2.0' && hasValidId && typeof method === 'string' && method !== '')
     return { id: idText, method, params }
   return { id: idText ?? 'null', method: undefined, params: undefined }

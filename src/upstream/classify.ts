@@ -6,6 +6,7 @@ import { CallFailure, type FailureKind } from './failure.ts'
 
 /** The first match wins: "ranges over 10000 blocks are not supported" is too big, not unsupported. */
 const BY_WORDS: readonly [FailureKind, RegExp][] = [
+  ['pruned', /pruned|pruning|purged for block|data before txnum|no historical rpc is available/],
   ['behind', /beyond (the )?(current )?head|invalid block range params/],
   ['tooBig', /block range|ranges? over|range \d+ exceeds|max(imum)? (rpc )?range|limited to a [\d,]+ range/],
   ['tooBig', /limited to [\d, -]+ blocks|range is over (the )?limit/],
@@ -24,7 +25,7 @@ const BY_WORDS: readonly [FailureKind, RegExp][] = [
     'rateLimited',
     /rate.?limit|too many (requests|connections)|rate exceeded|per second|rps limit|\/sec(ond)?s?\b|code: 1015/,
   ],
-  ['pruned', /pruned|pruning|missing trie node|state.{0,80} (is not |un)available|no state available|proof window/],
+  ['pruned', /missing trie node|state.{0,80} (is not |un)available|no state available|proof window/],
   [
     'behind',
     /\b(header|block).{0,20} not found|unknown block|not processed yet|unfinalized data|indexing is in progress/,
@@ -32,6 +33,7 @@ const BY_WORDS: readonly [FailureKind, RegExp][] = [
   ['behind', /could not find block|greater than latest|last accepted block|blockoutofrange|invalid block tag/],
   ['behind', /resource not found|height must be less than or equal|blockhash cannot be found|unable to find a block/],
   ['unsupported', /method.{0,80}(not (found|enabled|supported|available)|does not exist|disabled)|unsupported method/],
+  ['rejected', /invalid (argument|param)|too many arguments|cannot unmarshal/],
 ]
 
 const RATE_LIMIT_CODES: ReadonlySet<unknown> = new Set([429, -32005, -32007, -32009, -32012, -32090])
@@ -45,6 +47,7 @@ const BY_CODE: ReadonlyMap<unknown, FailureKind> = new Map([
   [INVALID_PARAMS, 'rejected'],
   [-39001, 'behind'],
   [4444, 'pruned'],
+  [-32801, 'pruned'],
   [429, 'rateLimited'],
   [-32009, 'rateLimited'],
   [402, 'denied'],

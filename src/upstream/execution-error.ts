@@ -9,12 +9,14 @@ export const INVALID_PARAMS = -32602
 /** Geth's code for whatever has no other. */
 export const SERVER_ERROR = -32000
 
-/** In Geth's code and words. Two errors are the same if these fields are. */
+/** In Geth's code and words. Two errors are the same if their code, message and data are. */
 export interface ExecutionError {
   readonly code: number
   readonly message: string
   /** A revert's bytes. */
   readonly data?: Hex
+  /** Words that say more than `message`, and that not every client has. They are served if a whole quorum gives them. */
+  readonly exact?: string
 }
 
 export const ALREADY_KNOWN = 'already known'
@@ -25,10 +27,13 @@ const REVERT = 'execution reverted'
 /** Geth's words, and how others put it. The first match wins. */
 const DIALECTS: readonly (readonly [string, RegExp])[] = [
   [REVERT, /^(error: )?(revert|transaction reverted|vm exception.{0,60}revert)|execution reverted/],
-  [ALREADY_KNOWN, /already ?(known|imported|in mempool)|\bknown transaction|transaction already exists/],
+  [
+    ALREADY_KNOWN,
+    /already ?(known|imported|in mempool)|\bknown transaction|transaction already exists|existing tx with same hash/,
+  ],
   [NONCE_TOO_LOW, /nonce (is )?too low|oldnonce/],
   ['nonce too high', /nonce (is )?too (high|distant)|noncegap/],
-  ['replacement transaction underpriced', /replacement.{0,20}(underpriced|not ?allowed)/],
+  ['replacement transaction underpriced', /replacement.{0,20}(underpriced|not ?allowed)|could not replace existing tx/],
   [
     'max fee per gas less than block base fee',
     /less than (the )?block base ?fee|below current base ?fee|fee ?cap (is )?too low/,
@@ -67,6 +72,35 @@ const DIALECTS: readonly (readonly [string, RegExp])[] = [
   [EXECUTION_FAILED, /^evm error/],
 ]
 
+/** Errors that Geth tells apart from one of the above, and other clients do not. */
+const GETH_VARIANTS = new RegExp(
+  [
+    'gas required exceeds allowance',
+    'contract creation code storage out of gas',
+    'insufficient (funds|balance) for transfer',
+    'insufficient gas for floor data gas cost',
+    'max initcode size exceeded',
+    'transaction gas price below minimum',
+  ].join('|'),
+)
+
+/** The specification of `eth_simulateV1` gives its errors codes of their own. Clients word them as they like. */
+const SIMULATION_ERRORS: ReadonlyMap<unknown, string> = new Map([
+  [-38010, NONCE_TOO_LOW],
+  [-38011, 'nonce too high'],
+  [-38012, 'max fee per gas less than block base fee'],
+  [-38013, 'intrinsic gas too low'],
+  [-38014, 'insufficient funds for gas * price + value'],
+  [-38015, 'block gas limit reached'],
+  [-38020, 'block numbers must be in order'],
+  [-38021, 'block timestamps must be in order'],
+  [-38022, 'a precompile cannot be moved to its own address'],
+  [-38023, 'two precompiles cannot be moved to one address'],
+  [-38024, 'sender not an eoa'],
+  [-38025, 'max initcode size exceeded'],
+  [-38026, 'client limit exceeded'],
+])
+
 const WORDS_READ = 500
 
 /** Geth's words for an error text that is known in some dialect. */
@@ -83,12 +117,20 @@ export function readExecutionError({ code, message, data }: Claims): ExecutionEr
     typeof text === 'string' ? gethWordsFor(text) : undefined,
   )
   const bytes = typeof detail === 'string' ? revertBytesIn(detail) : undefined
+  const said = typeof message === 'string' ? message.slice(0, WORDS_READ) : ''
   // ZKsync gives a pool's rejections a revert's code, and no bytes.
-  const hasRevertCode = (code === REVERTED || code === -32015) && !(bytes === '0x' && inMessage)
-  const isRevert = inMessage === REVERT || inDetail === REVERT || (bytes && hasRevertCode)
-  if (isRevert) return { code: REVERTED, message: REVERT, data: bytes ?? '0x' }
+  const isRejection = bytes === '0x' && (code === REVERTED ? said !== '' : !!inMessage)
+  const hasRevertCode = (code === REVERTED || code === -32015) && !isRejection
+  if (inMessage === REVERT || inDetail === REVERT || (bytes && hasRevertCode)) {
+    // Nethermind appends "revert" where there is no reason.
+    const reason = (bytes ?? '0x') === '0x' && /execution reverted: (?!revert$)(.+)/is.exec(said)?.[1]
+    return { code: REVERTED, message: REVERT, data: bytes ?? '0x', ...(reason && { exact: `${REVERT}: ${reason}` }) }
+  }
+  const simulated = SIMULATION_ERRORS.get(code)
+  if (simulated) return { code: code as number, message: simulated, exact: said }
   const words = inMessage ?? inDetail
-  return words ? { code: SERVER_ERROR, message: words } : undefined
+  const exact = GETH_VARIANTS.exec(said)?.[0]
+  return words ? { code: SERVER_ERROR, message: words, ...(exact && { exact }) } : undefined
 }
 
 function revertBytesIn(detail: string): Hex | undefined {

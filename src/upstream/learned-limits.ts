@@ -40,6 +40,7 @@ export class LearnedLimits {
   readonly rate: AdaptiveLimit = new AdaptiveLimit(MINUTE / 4)
   readonly #lackedAt = new Map<string, number>()
   readonly #pruned = new Map<Topic, { readonly upTo: number; readonly at: number }>()
+  readonly #kept = new Map<Topic, { readonly from: number; readonly at: number }>()
 
   lacks(method: string): boolean {
     return isFresh(this.#lackedAt.get(method))
@@ -55,7 +56,14 @@ export class LearnedLimits {
     return !!pruned && isFresh(pruned.at) && block <= pruned.upTo
   }
 
+  /** Whether it has lately served this block or an older one. */
+  hasKept(topic: Topic, block: number): boolean {
+    const kept = this.#kept.get(topic)
+    return !!kept && isFresh(kept.at) && block >= kept.from
+  }
+
   noteKept(topic: Topic, block: number, isKept: boolean): void {
+    if (isKept && !this.hasKept(topic, block - 1)) this.#kept.set(topic, { from: block, at: performance.now() })
     if (isKept !== this.hasPruned(topic, block)) return
     this.#pruned.set(topic, { upTo: isKept ? block - 1 : block, at: performance.now() })
   }

@@ -4,7 +4,7 @@ import type { Hex } from '../runtime/bytes.ts'
 import type { Lane } from '../runtime/request.ts'
 import type { Finding, UpstreamStatus } from '../runtime/status.ts'
 import type { Telemetry } from '../runtime/telemetry.ts'
-import type { TrustedHeader } from '../verify/block-header.ts'
+import type { BlockRef, TrustedHeader } from '../verify/block-header.ts'
 import type { Claims } from '../verify/claims.ts'
 import { CHECKS, type Check, Mismatch, Missing, Unverifiable } from '../verify/errors.ts'
 import type { ReportedHeader } from '../verify/header.ts'
@@ -31,6 +31,8 @@ export interface UpstreamQuery<T> extends QuerySubject {
   readonly description: string
   /** Named when a lie is logged. Upstreams that have reached a numbered block are asked first. */
   readonly block: BlockName
+  /** The block that is asked for by its hash, where there is no `header` yet. */
+  readonly target?: BlockRef
   /** Upstreams that are known to lack this method are asked last. */
   readonly method?: string
   /** Whether calls still under way must be left to finish, as those that send a transaction must. */
@@ -127,13 +129,17 @@ export class Upstream {
     return (this.tip?.number ?? -1) >= number
   }
 
+  isOld(number: number): boolean {
+    return number < (this.tip?.number ?? 0) - this.blockTime.scale(RECENT_BLOCKS)
+  }
+
   /** Runs the query once, and records the outcome. */
   async ask<T>(
     query: UpstreamQuery<T>,
     { signal, lane }: { signal: AbortSignal; lane: Lane },
   ): Promise<ValueOrFault<T>> {
     const { topic, block } = query
-    const isOld = typeof block === 'number' && block < (this.tip?.number ?? 0) - this.blockTime.scale(RECENT_BLOCKS)
+    const isOld = typeof block === 'number' && this.isOld(block)
     const isBulk = topic === 'logs' || topic === 'trace' || (isOld && HISTORY_TOPICS.includes(topic))
     const start = performance.now()
     if (lane !== 'head') this.#usedAt = start

@@ -14,14 +14,16 @@ export interface Fees extends Pick<RpcFeeHistory, 'baseFeePerGas' | 'gasUsedRati
 const RATIO_TOLERANCE = 1e-6
 
 /**
- * Checks the reply to `eth_feeHistory` against the headers of its blocks, oldest first. Unless the chain `isKnown` and
- * its headers hash, it may compute these in its own way, and the reply is only read, for a vote.
+ * Checks the reply to `eth_feeHistory` against the headers of the blocks asked for, oldest first. A node may leave out
+ * the oldest. Unless the chain `isKnown` and its headers hash, it may compute these in its own way, and the reply is
+ * only read, for a vote.
  */
-export function readFees(claims: Claims, headers: readonly BlockHeader[], family: Family, isKnown = true): Fees {
+export function readFees(claims: Claims, asked: readonly BlockHeader[], family: Family, isKnown = true): Fees {
   const baseFeePerGas = normalize(listOf(quantity), claims.baseFeePerGas ?? [], 'baseFeePerGas')
   const ratios = ratiosIn(claims.gasUsedRatio ?? [], 'gasUsedRatio')
-  const isWhole = asCount(claims.oldestBlock, 'oldestBlock') === headers[0]?.number && ratios.length === headers.length
-  if (!isWhole) throw new Missing()
+  const headers = asked.slice(-ratios.length)
+  if (asCount(claims.oldestBlock, 'oldestBlock') !== headers[0]?.number || ratios.length !== headers.length)
+    throw new Missing()
   const own = headers.map(({ fields }) => Number(fields.gasUsed) / Number(fields.gasLimit) || 0)
   const isNear = (ratio: number, index: number): boolean => Math.abs(ratio - (own[index] as number)) <= RATIO_TOLERANCE
   if (!isKnown || !headers.every(({ encoded }) => encoded))

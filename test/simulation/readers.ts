@@ -78,8 +78,9 @@ export class Readers {
     const name = `the read of ${kind} begun at ${start}`
     oracle.note(`${name} ended: ${result instanceof Error ? result.message : 'answered'}`)
 
-    if (result instanceof Refusal) return isHealthy ? oracle.fail(`${name} was refused: ${result.message}`) : undefined
-    if (result === null || result instanceof RpcError) {
+    if (result instanceof Refusal || (result instanceof RpcError && result.message.includes('within the timeout'))) {
+      if (isHealthy) oracle.fail(`${name} was refused: ${result.message}`)
+    } else if (result === null || result instanceof RpcError) {
       const mayBeAbsent = read.names === 'hash' && (oracle.wasOrphaned(head) || settings.confirmations !== 0)
       if (!mayBeAbsent || (result && !/not found/.test(result.message))) oracle.fail(`${name} gave ${result}`)
       oracle.tally.orphansNotFound++

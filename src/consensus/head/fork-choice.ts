@@ -92,9 +92,10 @@ export class ForkChoice {
 
   async #decide(votes: HeadVotes, request: RequestContext): Promise<void> {
     const { canonical } = this.#deps
-    this.#reportBackers(votes)
+    // Tips above the head confirm it too. That would answer the requests that wait, just before the head moves.
+    if (!this.#hasHigherWinner(votes)) this.#reportBackers(votes)
     for (const height of votes.heights) {
-      if (height < canonical.floor) return
+      if (height < canonical.floor) break
       for (const winner of votes.winnersAt(height)) {
         if (canonical.leadsToHead(winner.block)) continue
         this.#isTracing = true
@@ -105,6 +106,7 @@ export class ForkChoice {
         }
       }
     }
+    this.#reportBackers(votes)
   }
 
   /** Makes the winner the head, unless the reorg rule forbids that. */
@@ -150,8 +152,10 @@ export class ForkChoice {
 
   /** Whether newer tips already give a higher head, so that waiting on the old ones would only delay it. */
   #isOvertaken(): boolean {
-    if (!this.#isStale || this.#reorgRule.isContested) return false
-    const votes = this.#currentVotes()
+    return this.#isStale && !this.#reorgRule.isContested && this.#hasHigherWinner(this.#currentVotes())
+  }
+
+  #hasHigherWinner(votes: HeadVotes): boolean {
     const head = this.#deps.canonical.head?.number ?? -1
     return votes.heights.some((height) => height > head && votes.winnersAt(height).length > 0)
   }

@@ -30,7 +30,6 @@ export class Head {
   #confirmedAt: number = Number.NEGATIVE_INFINITY
   #wasEverConfirmed = false
   #movedAt = 0
-  #backers: readonly UpstreamView[] = []
   #wasReady = false
 
   /** `onMove` is called for each new head, while the chain is in steady use. */
@@ -84,13 +83,8 @@ export class Head {
     this.#trackers.splice(0, this.#trackers.length, ...this.#deps.upstreams.all.map(trackerOf))
     // The upstreams that were removed may have been the head's only backers.
     this.#confirmedAt = Number.NEGATIVE_INFINITY
-    this.#backers = []
     this.#poller.pollSoon()
     this.#recount()
-  }
-
-  isBackedBy(upstream: Upstream): boolean {
-    return this.#backers.some((view) => view.upstream === upstream)
   }
 
   async chainId(request: RequestContext): Promise<number> {
@@ -208,7 +202,6 @@ export class Head {
     const confirming = backers.filter(
       ({ tip }) => tip.hash === head.hash || (isRecent && (tip.timestamp - head.timestamp) * 1000 <= config.maxHeadAge),
     )
-    this.#backers = backers
     if (upstreams.isQuorum(backers)) headers.agreements.note(head, operatorsOf(backers.map(({ upstream }) => upstream)))
     const confirmedAt = upstreams.quorumHighest(confirming, ({ askedAt }) => askedAt)
     if (confirmedAt !== undefined && confirmedAt > this.#confirmedAt) {

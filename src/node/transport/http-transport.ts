@@ -2,6 +2,7 @@ import { pipeline, type Readable } from 'node:stream'
 import { createGunzip } from 'node:zlib'
 import type { Dispatcher } from 'undici'
 import { unlessAborted } from '../../runtime/async.ts'
+import { stringifyJson } from '../../runtime/json.ts'
 import type { Lane } from '../../runtime/request.ts'
 import { TakeOnce } from '../../runtime/take-once.ts'
 import { CallFailure, unreachable } from '../../upstream/failure.ts'
@@ -68,7 +69,7 @@ export class HttpTransport implements Transport {
     let text: string
     const buffer = new ReplyBuffer()
     try {
-      const request = this.#agents[lane].request({ ...this.#target, body: JSON.stringify(message), signal })
+      const request = this.#agents[lane].request({ ...this.#target, body: stringifyJson(message), signal })
       // undici notices an abort only once the request has a connection, which a host that drops packets never gives.
       response = await unlessAborted(request, signal)
       await this.#readBody(response, buffer, lane, signal)

@@ -1,6 +1,7 @@
 import type { Socket } from 'node:net'
 import { type ClientOptions, WebSocket } from 'ws'
 import { unlessAborted } from '../../runtime/async.ts'
+import { stringifyJson } from '../../runtime/json.ts'
 import { type Lane, withDeadline } from '../../runtime/request.ts'
 import { classify } from '../../upstream/classify.ts'
 import { CallFailure, unreachable } from '../../upstream/failure.ts'
@@ -145,7 +146,7 @@ class SocketChannel {
     const sentAt = performance.now()
     const answered = new Promise((resolve) => this.#pending.set(id, resolve))
     const transmit = (): void => {
-      if (this.#pending.has(id)) this.#socket.send(JSON.stringify({ jsonrpc: '2.0', id, method, params }))
+      if (this.#pending.has(id)) this.#socket.send(stringifyJson({ jsonrpc: '2.0', id, method, params }))
     }
     void this.#opened.then(transmit)
     const reply = await unlessAborted(answered, signal).catch(() => new CallFailure('timeout'))

@@ -1,21 +1,29 @@
 import { readAccessList, readCallResult, traceReader } from '../../execution/call-results.ts'
 import type { VotedCall } from '../../execution/calls.ts'
-import { pinTo } from '../../execution/state.ts'
-import { Refusal } from '../../quorum/refusal.ts'
+import { pinnedCall } from '../../execution/send-at-block.ts'
+import { withSharedKeys } from '../../quorum/json-equivalence.ts'
+import { Orphaned } from '../../quorum/refusal.ts'
 import { toQuantity } from '../../runtime/bytes.ts'
 import type { RequestContext } from '../../runtime/request.ts'
 import type { Call } from '../../upstream/transport.ts'
-import { asPresent } from '../../verify/claims.ts'
+import { asPresent, isRecord } from '../../verify/claims.ts'
 import { type Answer, answer, outcomeAnswer } from '../answer.ts'
 import { RpcError, SERVER_ERROR } from '../errors.ts'
 import { requireBlock } from '../find-block.ts'
 import { type Method, method, type Services } from '../method.ts'
-import { type BlockId, blockNumber, blockOrLatest, extra, hash, list, object, withoutTrailingGaps } from '../params.ts'
+import {
+  type BlockId,
+  blockNumber,
+  blockOrLatest,
+  extra,
+  hash,
+  list,
+  object,
+  withKeys,
+  withoutTrailingGaps,
+} from '../params.ts'
 import type { ByBlock } from './blocks.ts'
 import { invalidRange } from './logs.ts'
-
-/** Besu takes only a block number in these. */
-const TAKE_NO_HASH: readonly string[] = ['eth_createAccessList', 'debug_traceCall', 'trace_call']
 
 export const ethCall: Method = method(
   [object, blockOrLatest, extra, extra],
@@ -45,14 +53,10 @@ async function voteAtBlock(
   read: VotedCall['read'] = asPresent,
 ): Promise<Answer> {
   const block = await requireBlock(services, request, id)
-  const params = withoutTrailingGaps(paramsWith(pinTo(block)))
-  const byNumber = TAKE_NO_HASH.includes(name) ? withoutTrailingGaps(paramsWith(block.fields.number)) : undefined
+  const call = pinnedCall(name, block, (pin) => withoutTrailingGaps(paramsWith(pin)))
   const topic = name.startsWith('eth_') ? 'call' : 'trace'
   return outcomeAnswer(
-    await services.execution.calls.agree(
-      { topic, method: name, params, byNumber, block, isPinned: true, read },
-      request,
-    ),
+    await services.execution.calls.agree({ ...call, topic, read, sharedPart: sharedPartFor(call.params) }, request),
   )
 }
 
@@ -84,12 +88,11 @@ export const traceCallMany: Method = method([list, blockOrLatest], (services, re
 export const debugTraceBlock: ByBlock = (param) =>
   method([param, extra], async (services, request, id, options) => {
     const block = await requireBlock(services, request, id)
-    const call = { method: 'debug_traceBlockByHash', params: withoutTrailingGaps([block.hash, options]), block }
+    const params = withoutTrailingGaps([block.hash, options])
+    const byNumber = { method: 'debug_traceBlockByNumber', params: params.with(0, block.fields.number) }
+    const call = { method: 'debug_traceBlockByHash', params, byNumber, block, sharedPart: sharedPartFor(params) }
     return outcomeAnswer(
-      await services.execution.calls.agree(
-        { ...call, topic: 'trace', isPinned: true, read: traceReader(block) },
-        request,
-      ),
+      await services.execution.calls.agree({ ...call, topic: 'trace', read: traceReader(block) }, request),
     )
   })
 
@@ -127,7 +130,7 @@ export const traceFilter: Method = method([traceRange], async (services, request
 })
 
 function traceRange(json: unknown): { filter: object; fromBlock: BlockId; toBlock: BlockId } {
-  const filter = object(json)
+  const filter = withKeys(object(json), ['fromBlock', 'toBlock'])
   return {
     filter,
     fromBlock: blockNumber(filter.fromBlock ?? 'earliest'),
@@ -135,22 +138,24 @@ function traceRange(json: unknown): { filter: object; fromBlock: BlockId; toBloc
   }
 }
 
-/** A call that cannot name its block by hash is about whatever is canonical, so that block must be, before and after. */
+/** A call that cannot name its block by hash is about whatever a node has at that height. An orphan is not found. */
 async function voteOnCanonical(
   { consensus, execution }: Services,
   request: RequestContext,
   call: Omit<VotedCall, 'topic'>,
 ): Promise<Answer> {
-  const check = async (): Promise<void> => {
-    if (await consensus.isCanonical(call.block, request)) return
-    throw new Refusal(
-      'unavailable',
-      `${call.method} works on canonical blocks only, and block ${call.block.hash} is not one now`,
-    )
-  }
-  await check()
+  if (!(await consensus.isCanonical(call.block, request))) throw new Orphaned(call.block)
   const params = withoutTrailingGaps(call.params)
-  const outcome = await execution.calls.agree({ ...call, params, topic: 'trace' }, request)
-  await check()
-  return outcomeAnswer(outcome)
+  const mayBeReorged = !consensus.canonical.isFinal(call.block.number)
+  const sharedPart = sharedPartFor(params)
+  return outcomeAnswer(
+    await execution.calls.agree({ ...call, params, mayBeReorged, sharedPart, topic: 'trace' }, request),
+  )
+}
+
+/** Keys that only a newer client sends may be left out, except from the result of a tracer that the client wrote. */
+function sharedPartFor(params: readonly unknown[]): VotedCall['sharedPart'] {
+  const hasScript = (param: unknown): boolean =>
+    isRecord(param) && /\W/.test(JSON.stringify(withKeys(param, ['tracer']).tracer ?? '').slice(1, -1))
+  return params.some(hasScript) ? undefined : withSharedKeys
 }

@@ -27,7 +27,10 @@ export const estimateGas: Method = method(
   async (services, request, call, id, state, overrides) => {
     const block = await requireBlock(services, request, id)
     const params = withoutTrailingGaps([call, block.fields.number, state, overrides])
-    return outcomeAnswer(await services.execution.calls.estimate({ method: 'eth_estimateGas', params }, block, request))
+    const atTip = id === 'latest' && params.length === 2 ? [call] : undefined
+    return outcomeAnswer(
+      await services.execution.calls.estimate({ method: 'eth_estimateGas', params, atTip }, block, request),
+    )
   },
 )
 

@@ -1,6 +1,7 @@
 import pMap from 'p-map'
 import type { RpcProof } from 'viem'
-import { pinTo, type StateQuery } from '../../execution/state.ts'
+import { pinnedCall } from '../../execution/send-at-block.ts'
+import type { StateQuery } from '../../execution/state.ts'
 import { type Assured, combine, derive } from '../../quorum/assured.ts'
 import { type Hex, toQuantity } from '../../runtime/bytes.ts'
 import type { RequestContext } from '../../runtime/request.ts'
@@ -11,12 +12,25 @@ import { answer, outcomeAnswer } from '../answer.ts'
 import { INVALID_PARAMS, RpcError } from '../errors.ts'
 import { requireBlock } from '../find-block.ts'
 import { type Method, method, type Services } from '../method.ts'
-import { address, BadArgument, type BlockId, blockOrLatest, hash, list, optional, type Param } from '../params.ts'
+import {
+  address,
+  BadArgument,
+  type BlockId,
+  blockOrLatest,
+  hash,
+  list,
+  optional,
+  type Param,
+  withKeys,
+} from '../params.ts'
 
 const ACCOUNTS_AT_ONCE = 16
 
 const blockOrPending: Param<BlockId | 'pending'> = optional(
-  (json) => ((isRecord(json) ? json.blockNumber : json) === 'pending' ? 'pending' : blockOrLatest(json)),
+  (json) =>
+    (isRecord(json) ? withKeys(json, ['blockNumber']).blockNumber : json) === 'pending'
+      ? 'pending'
+      : blockOrLatest(json),
   'latest',
 )
 
@@ -66,9 +80,8 @@ export const getProof: Method = method(
     const hasProofs = stateCoverageOf(query.header, services.upstreams.rules) === 'all'
     const proven = hasProofs && (await state.account(query, padded))
     if (!proven || !(await state.holdsBalance(query, proven))) {
-      const params = [account, padded, pinTo(query.header)]
-      const call = { topic: 'state', method: 'eth_getProof', params, block: query.header, isPinned: true } as const
-      return outcomeAnswer(await calls.agree({ ...call, read: asPresent }, request))
+      const call = pinnedCall('eth_getProof', query.header, (pin) => [account, padded, pin])
+      return outcomeAnswer(await calls.agree({ ...call, topic: 'state', read: asPresent }, request))
     }
     return answer(
       proven,
