@@ -48,7 +48,9 @@ export class HeaderFetcher {
     const query = this.#query(number, async (send) =>
       withHash(this.reader.read((await send('eth_getBlockByHash', hash, false)).unchecked), hash),
     )
-    const fetched = await this.#flights.run(`${request.lane} ${hash}`, request, () => this.#ask({ ...query, target: block }, number, request))
+    const fetched = await this.#flights.run(`${request.lane} ${hash}`, request, () =>
+      this.#ask({ ...query, target: block }, number, request),
+    )
     return trustHeader(block, (fetched as Fetched).value)
   }
 

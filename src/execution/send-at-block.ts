@@ -55,7 +55,9 @@ export async function sendWithFallback(
       (isFailure(failure, 'behind') && failure.details.nodeError?.code === INVALID_PARAMS) ||
       (isFailure(failure, 'error') && isLasting(failure))
     if (!isRejected && !mayBeRejected) throw failure
-    const result = await fallback()
+    const result = await fallback().catch((second: unknown) => {
+      throw isFailure(second, 'unsupported') ? failure : second
+    })
     if (isRejected) learned.noteOffered(form, false)
     return result
   }

@@ -120,11 +120,11 @@ test('a forged block deep in history is outvoted', async () => {
   expect(proxy.lies()).toEqual(['a outvoted'])
 })
 
-test('a block that exists is served or refused, never null', async () => {
+test('a block that exists and that no upstream gives is an error, never null', async () => {
   const hide = (block) => (block?.number === '0xc' ? null : block)
   const { proxy, providers } = await startWorld(chain, { settings: { timeout: '1500ms' } })
   for (const { node } of providers) node.alter('eth_getBlockByNumber', hide)
-  expect((await proxy.call('eth_getBlockByNumber', '0xc', false)).error?.data.reason).toBe('unavailable')
+  expect((await proxy.call('eth_getBlockByNumber', '0xc', false)).error?.code).toBe(4444)
 })
 
 test('one upstream cannot hide a block that is asked for by hash', async () => {

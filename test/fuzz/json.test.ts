@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import { expect } from 'vitest'
-import { JsonTooComplex, parseJson } from '../../src/runtime/json.ts'
+import { JsonTooComplex, parseJson, stringifyJson } from '../../src/runtime/json.ts'
 import { byteChange, changedBytes } from './changes.ts'
 import { fuzz } from './fuzz.ts'
 
@@ -37,7 +37,9 @@ function measure(json: unknown): { depth: number; values: number } {
 fuzz('within its limits, parseJson takes and refuses what JSON.parse does', { runs: 500 }, () => {
   const damaged = fc.tuple(anyText, byteChange).map(([text, change]) => `${changedBytes(Buffer.from(text), change)}`)
   return fc.property(fc.oneof(anyText, damaged, tricky), (text) => {
-    expect(outcomeOf(() => parseJson(text, { depth: 100, values: 1e6 }))).toEqual(outcomeOf(() => JSON.parse(text)))
+    expect(outcomeOf(() => JSON.parse(stringifyJson(parseJson(text, { depth: 100, values: 1e6 }))))).toEqual(
+      outcomeOf(() => JSON.parse(JSON.stringify(JSON.parse(text)))),
+    )
   })
 })
 
@@ -45,7 +47,7 @@ fuzz('no string hides structure from the limits, or counts towards them', { runs
   fc.property(anyText, (inner) => {
     const text = `[${inner}]`
     const { depth, values } = measure(JSON.parse(text))
-    expect(parseJson(text, { depth, values })).toEqual(JSON.parse(text))
+    expect(stringifyJson(parseJson(text, { depth, values }))).toBe(JSON.stringify(JSON.parse(text)))
     expect(() => parseJson(text, { depth: depth - 1, values })).toThrow(JsonTooComplex)
     expect(() => parseJson(text, { depth, values: values - 1 })).toThrow(JsonTooComplex)
   }),
