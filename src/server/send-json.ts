@@ -29,8 +29,9 @@ export function sendJson(
   else headers['content-length'] = pieces.reduce((sum, piece) => sum + byteLengthOf(piece), 0)
   raw.writeHead(status, headers)
   if (isLarge) return writePieces(raw, account, pieces, gzip)
-  account.startWrite()
   raw.end(writeAllButLast(raw, pieces[0] as Piece))
+  // The kernel nearly always takes a small reply at once.
+  if (raw.writableLength > 0) account.startWrite()
   return undefined
 }
 
