@@ -2,7 +2,7 @@ import pMap from 'p-map'
 import { type Agreed, type Assured, combine, derive } from '../quorum/assured.ts'
 import { firstIfOffered, firstVerified } from '../quorum/first-verified.ts'
 import { askUpstreams } from '../quorum/hedged-request.ts'
-import { ignoreRefusal, outOfTime, Refusal } from '../quorum/refusal.ts'
+import { ignoreRefusal, outOfTime, Pruned, Refusal } from '../quorum/refusal.ts'
 import { LoadingCache, SingleFlight } from '../quorum/single-flight.ts'
 import { ignoreIfVotable } from '../quorum/unknown-forms.ts'
 import type { UpstreamSet } from '../quorum/upstream-set.ts'
@@ -17,7 +17,7 @@ import { type Account, hasCode } from '../verify/account.ts'
 import type { TrustedHeader } from '../verify/block-header.ts'
 import { asPresent, asRecord } from '../verify/claims.ts'
 import { stateCoverageOf } from '../verify/coverage.ts'
-import { type Checked, UnknownForm } from '../verify/errors.ts'
+import { type Checked, Mismatch, UnknownForm } from '../verify/errors.ts'
 import { type Proven, proveAccount, proveCode } from '../verify/proven.ts'
 import { type Codec, data, normalize, quantity } from '../verify/rlp/codecs.ts'
 import type { RlpWriter } from '../verify/rlp/writer.ts'
@@ -147,7 +147,7 @@ export class State {
         query,
         request,
         needsProof ? firstVerified : firstIfOffered,
-      ).catch(ignoreIfVotable)
+      ).catch((error: unknown) => (!needsProof && lacksOnlyProofs(error) ? undefined : ignoreIfVotable(error)))
       if (!result) return undefined
       const { value: account, misstated } = result.value
       if (misstated) result.upstream.lied(misstated, header.number, query)
@@ -173,6 +173,12 @@ export class State {
       return winner
     })
   }
+}
+
+/** Reth keeps state for longer than it proves it, so a vote must tell. Never after a proof that did not verify. */
+function lacksOnlyProofs(error: unknown): boolean {
+  const isSuspect = (fault: unknown): boolean => fault instanceof Mismatch || fault instanceof UnknownForm
+  return error instanceof Pruned && ![...error.faults.values()].some(isSuspect)
 }
 
 function aboutState(

@@ -1,8 +1,7 @@
-import { mayPass } from '../upstream/failure.ts'
 import type { Upstream } from '../upstream/upstream.ts'
 import { Mismatch, UnknownForm } from '../verify/errors.ts'
 import type { HedgedRequest, UpstreamResult } from './hedged-request.ts'
-import { TRIES } from './lost-data.ts'
+import { mayRecover } from './lost-data.ts'
 
 /** For what a header can prove: asks one upstream, and the next when that one fails, lies or is late. */
 export async function firstVerified<T>(hedged: HedgedRequest<T>): Promise<UpstreamResult<T>> {
@@ -28,7 +27,7 @@ export async function firstIfOffered<T>(hedged: HedgedRequest<T>): Promise<Upstr
     if (!upstreams.isMember(upstream) || Math.max(upstream.client.pausedUntil, performance.now()) >= givesUpAt)
       return true
     if (query.method && upstream.learned.lacks(query.method)) return true
-    if (failures) return !mayPass(failures.fault) || failures.count >= TRIES || upstream.problem !== undefined
+    if (failures) return !mayRecover(upstream, failures)
     return hedged.pending.includes(upstream) && !hedged.expected.includes(upstream) && hedged.isSilent(upstream)
   }
   for (;;) {

@@ -14,6 +14,11 @@ export interface FailedAttempts {
   readonly retryAt: number
 }
 
+/** Whether its fault may yet turn out to be a passing one. It is not, if its polls fail too. */
+export function mayRecover({ problem }: Upstream, failures: FailedAttempts | undefined): boolean {
+  return !!failures && mayPass(failures.fault) && failures.count < TRIES && problem === undefined
+}
+
 /** Tells when retrying a query is pointless, because its block was orphaned or a quorum has pruned it. */
 export class LostData {
   isOrphan = false
@@ -48,6 +53,7 @@ export class LostData {
       if (this.#hasPruned(upstream) || (fault && !mayPass(fault))) return false
       return (
         upstream.client.isPaused ||
+        mayRecover(upstream, this.#failures.get(upstream)) ||
         isFailure(fault, 'rateLimited', 'busy') ||
         upstream.learned.hasKept(topic, Number(block))
       )

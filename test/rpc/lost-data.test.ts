@@ -2,6 +2,7 @@
 import { describe, expect, test } from 'vitest'
 import { addressOf, extend, makeChain, tipOf } from '../support/chain.ts'
 import { RpcError } from '../support/provider.ts'
+import { makeState } from '../support/state.ts'
 import { busy, delay, hashOfTip, move, startWorld, teach } from '../support/world.ts'
 
 const chain = await makeChain({ length: 40, contents: busy })
@@ -146,10 +147,47 @@ describe('what a quorum has pruned', () => {
     expect(await proxy.result('eth_getBlockReceipts', '0x2')).toEqual(chain[2].receipts)
   })
 
+  test('is served by an archive node whose very first reply is a 502', async () => {
+    const { proxy, providers } = await startWorld(chain)
+    teach('eth_getBlockReceipts', PRUNED, providers[0], providers[1])
+    const replies = [{ status: 502, body: 'bad gateway' }]
+    providers[2].onRequest = ({ body }) => (body.includes('eth_getBlockReceipts') ? replies.shift() : undefined)
+    expect(await proxy.result('eth_getBlockReceipts', OLD)).toEqual(chain[3].receipts)
+  })
+
   test("is not believed on one upstream's word", async () => {
     const { proxy, providers } = await startWorld(chain, { settings: { timeout: '1s' } })
     teach('eth_getBlockReceipts', new RpcError(-32603, 'oops'), ...providers)
     teach('eth_getBlockReceipts', PRUNED, providers[0])
     expect((await proxy.call('eth_getBlockReceipts', OLD)).error?.code).toBe(-32002)
+  })
+})
+
+describe('state that two nodes have and no longer prove', async () => {
+  const state = await makeState({ [ACCOUNT]: { balance: 7n } })
+  const other = await makeState({ [ACCOUNT]: { balance: 8n } })
+  const funded = await makeChain({ length: 40, stateRoot: state.stateRoot })
+  const INTERNAL = new RpcError(-32603, 'internal error')
+
+  async function balanceWith(thirdProof) {
+    const { proxy, providers } = await startWorld(funded, { settings: PATIENT })
+    teach('eth_getBalance', '0x7', ...providers)
+    teach('eth_getProof', new RpcError(-32602, 'distance to target block exceeds maximum proof window'), ...providers)
+    teach('eth_getProof', thirdProof, providers[0])
+    return proxy.call('eth_getBalance', ACCOUNT, OLD)
+  }
+
+  test('is voted on if the third keeps failing', async () => {
+    expect(await balanceWith(INTERNAL)).toMatchObject({ result: '0x7', assurance: 'agreed' })
+  })
+
+  test('is proven if the third fails once', async () => {
+    let calls = 0
+    const prove = (...params) => (calls++ === 0 ? Promise.reject(INTERNAL) : state.methods.eth_getProof(...params))
+    expect(await balanceWith(prove)).toMatchObject({ result: '0x7', assurance: 'proven' })
+  })
+
+  test('is not voted on after a false proof', async () => {
+    expect(await balanceWith(other.methods.eth_getProof)).toHaveProperty('error')
   })
 })
