@@ -74,6 +74,7 @@ export function feeHistoryCall(
     method: 'eth_feeHistory',
     params: [toQuantity(headers.length), newest.fields.number, percentiles],
     block: newest,
+    oldestBlock: (headers[0] as TrustedHeader).number,
     read,
     // Not every client reports the blob lists, and a wallet must not go without fees for that.
     essential: (history: unknown) => ({ ...(history as FeeHistory), baseFeePerBlobGas: null, blobGasUsedRatio: null }),

@@ -28,6 +28,8 @@ export interface VotedCall extends Call {
   readonly topic: Topic
   /** The block that the call is about. */
   readonly block: TrustedHeader
+  /** Set if it is about a range that ends in that block. */
+  readonly oldestBlock?: number
   /** Set if the call names that block by its hash: the same call, for nodes that take only a number. */
   readonly byNumber?: Call
   /** Set if the call is about whichever block a node has at that height, and that may be another. */
@@ -116,6 +118,7 @@ export class Calls {
       method,
       description: `${method} at block ${block.number}`,
       block: block.number,
+      oldestBlock: call.oldestBlock,
       header: block,
       // Asked for a number that it has not reached, a node may answer with nothing rather than an error.
       isEligible: (upstream: Upstream) => !!call.byNumber || upstream.hasReached(block.number),

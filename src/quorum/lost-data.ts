@@ -47,7 +47,6 @@ export class LostData {
 
   /** Whether one outside that quorum is failing only for now: an archive node that has asked for a pause, say. */
   get mayStillCome(): boolean {
-    const { topic, block } = this.#query
     return this.#upstreams.all.some((upstream) => {
       const fault = this.#failures.get(upstream)?.fault
       if (this.#hasPruned(upstream) || (fault && !mayPass(fault))) return false
@@ -55,7 +54,7 @@ export class LostData {
         upstream.client.isPaused ||
         mayRecover(upstream, this.#failures.get(upstream)) ||
         isFailure(fault, 'rateLimited', 'busy') ||
-        upstream.learned.hasKept(topic, Number(block))
+        upstream.learned.hasKept(this.#query.topic, this.#oldestBlock)
       )
     })
   }
@@ -81,12 +80,18 @@ export class LostData {
     return this.isPruned && !(this.#request.aborted && this.mayStillCome) ? new Pruned(this.#query, refusal) : refusal
   }
 
+  /** A hash may name any block, and a tag names none that is pruned. */
+  get #oldestBlock(): number {
+    const { block, oldestBlock = block } = this.#query
+    return typeof oldestBlock === 'number' ? oldestBlock : oldestBlock.startsWith('0x') ? 0 : Number.POSITIVE_INFINITY
+  }
+
   /** Some nodes word pruning as a block that they do not have. For their newest block either may pass. */
   #hasPruned(upstream: Upstream): boolean {
     const { block } = this.#query
     const { fault, count = 0 } = this.#failures.get(upstream) ?? {}
+    if (isFailure(fault, 'pruned')) return upstream.hasReached(this.#oldestBlock + 1)
     if (typeof block !== 'number') return false
-    if (isFailure(fault, 'pruned')) return upstream.hasReached(block + 1)
     return (fault instanceof Missing || isFailure(fault, 'behind')) && count >= TRIES && upstream.isOld(block)
   }
 }

@@ -65,8 +65,9 @@ export function toRpcError(error: unknown, method: string, log: Logger): RpcErro
 }
 
 /** Geth's two errors. Hardhat looks for "missing trie node". */
-function prunedError({ topic, header }: QuerySubject): RpcError {
-  if (!STATE_TOPICS.includes(topic)) return new RpcError(PRUNED_HISTORY, 'pruned history unavailable')
+function prunedError({ topic, header, oldestBlock }: QuerySubject): RpcError {
+  if (!STATE_TOPICS.includes(topic) || oldestBlock !== undefined)
+    return new RpcError(PRUNED_HISTORY, 'pruned history unavailable')
   const root = header?.fields.stateRoot ?? '0x'
   return new RpcError(SERVER_ERROR, `missing trie node ${root.slice(2)} (path ) state ${root} is not available`)
 }

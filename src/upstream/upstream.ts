@@ -21,6 +21,8 @@ export type BlockName = number | Hex | 'latest' | 'safe' | 'finalized'
 export interface QuerySubject {
   readonly topic: Topic
   readonly header?: TrustedHeader | undefined
+  /** Set where it is about a range, or about any block up to the one named. */
+  readonly oldestBlock?: number | undefined
   /** What was asked of whom, by the upstream's name. Filled in only while evidence is kept. */
   transcripts?: Map<string, Transcript>
 }

@@ -125,6 +125,32 @@ describe('what a quorum has pruned', () => {
 
   const PRUNED = new RpcError(4444, 'pruned history unavailable')
 
+  const { hash, transactions } = chain[3].block
+  test.each([
+    ['eth_getBlockByHash', [hash, false]],
+    ['eth_getBlockReceipts', [hash]],
+    ['eth_getLogs', [{ blockHash: hash }]],
+    ['eth_getTransactionReceipt', [transactions[0].hash]],
+  ])("is Geth's error for %s by hash, also while an upstream is down", async (method, params) => {
+    const { proxy, providers } = await startWorld(chain, { settings: PATIENT })
+    const old = [hash, OLD, transactions[0].hash]
+    for (const { node } of providers)
+      node.intercept((call, next) => (old.includes(call.params[0]) ? Promise.reject(PRUNED) : next()))
+    expect(await proxy.call(method, ...params)).toMatchObject({ status: 200, error: { code: 4444 } })
+    providers[2].goDown()
+    expect(await proxy.call(method, ...params)).toMatchObject({ status: 200, error: { code: 4444 } })
+  })
+
+  test.each([
+    ['trace_filter', [{ fromBlock: OLD }]],
+    ['eth_getLogs', [{ fromBlock: OLD }]],
+    ['eth_feeHistory', [30, 'latest']],
+  ])("is Geth's error for %s up to latest", async (method, params) => {
+    const { proxy, providers } = await startWorld(chain, { settings: { ...PATIENT, family: 'opaque' } })
+    teach(method, PRUNED, ...providers)
+    expect(await proxy.call(method, ...params)).toMatchObject({ status: 200, error: { code: 4444 } })
+  })
+
   test('does not wait for an upstream that is down', async () => {
     const { proxy, providers } = await startWorld(chain, { settings: PATIENT })
     teach('eth_getBlockReceipts', PRUNED, ...providers)

@@ -60,6 +60,7 @@ export function searchWideRange(deps: Deps, search: LogSearch, range: Range): Pr
     topic: 'logs',
     description: `the logs of blocks ${range.from} to ${range.to}`,
     block: range.to,
+    oldestBlock: range.from,
     isEligible: (upstream: Upstream) => upstream.hasReached(range.to),
     run: async (send: Send, upstream: Upstream) => readLogReport(await fetch(send, upstream), range, search.matcher),
   }

@@ -272,6 +272,7 @@ function hintQuery(hash: Hex, head: TrustedHeader, rules: ChainRules): UpstreamQ
     topic: 'transaction',
     description: `transaction ${hash}`,
     block: head.number,
+    oldestBlock: 0,
     run,
   }
   return query

@@ -126,7 +126,13 @@ export const traceFilter: Method = method([traceRange], async (services, request
   const block = await requireBlock(services, request, toBlock)
   if (from > block.number) throw invalidRange()
   const params = [{ ...filter, fromBlock: toQuantity(from), toBlock: block.fields.number }]
-  return voteOnCanonical(services, request, { method: 'trace_filter', params, block, read: asPresent })
+  return voteOnCanonical(services, request, {
+    method: 'trace_filter',
+    params,
+    block,
+    oldestBlock: from,
+    read: asPresent,
+  })
 })
 
 function traceRange(json: unknown): { filter: object; fromBlock: BlockId; toBlock: BlockId } {
