@@ -7,7 +7,7 @@ import { catchingErrors, commonError, errorsIn, meaningOfError, type Outcome } f
 import { Refusal } from '../quorum/refusal.ts'
 import { SingleFlight } from '../quorum/single-flight.ts'
 import type { UpstreamSet } from '../quorum/upstream-set.ts'
-import { vote } from '../quorum/vote.ts'
+import { type VotesOf, vote } from '../quorum/vote.ts'
 import { toQuantity } from '../runtime/bytes.ts'
 import type { CachePartition, MemoryCache } from '../runtime/cache.ts'
 import { stringifyJson } from '../runtime/json.ts'
@@ -124,12 +124,14 @@ export class Calls {
       isEligible: (upstream: Upstream) => !!call.byNumber || upstream.hasReached(block.number),
       run: async (send: Send, upstream: Upstream) => withMeaning(await run(send, upstream), call),
     }
-    const reduce = (outcome: ComparedOutcome, all: readonly ComparedOutcome[]): ComparedOutcome =>
-      sharedPart && 'value' in outcome
-        ? withMeaning({ value: sharedPart(outcome.value, valuesIn(all)) }, call)
-        : outcome
+    const votesOf: VotesOf<ComparedOutcome> = (results, isLastRound) => {
+      const all = valuesIn(results.map(({ value }) => value))
+      const reduce = (outcome: ComparedOutcome): ComparedOutcome =>
+        sharedPart && 'value' in outcome ? withMeaning({ value: sharedPart(outcome.value, all) }, call) : outcome
+      return isLastRound ? results.map(({ upstream, value }) => ({ upstream, value: reduce(value) })) : results
+    }
     const { backing, dissent } = await this.#ask(query, request, (hedged) =>
-      vote(hedged, ({ meaning }) => meaning, sharedPart && reduce),
+      vote(hedged, ({ meaning }) => meaning, sharedPart && votesOf),
     )
     for (const { upstream } of dissent) upstream.dissented(method, query)
     return derive(backing, (outcomes) => {

@@ -41,15 +41,22 @@ const OMITTED_WHEN_EMPTY: readonly string[] = ['output', 'calls', 'logs', 'stora
 /** Sent by some clients only, and implied by the rest. They are served if all agree on them, and never outvote. */
 const IMPLIED: readonly string[] = ['revertReason', 'totalDifficulty', 'size', 'blockTimestamp', 'creationMethod']
 
-/** What traces and simulations say, so that no upstream may leave it out. So is a key that is data, such as an address. */
+/** The tracers whose keys are listed below. The empty name is the struct logger's. */
+export const KNOWN_TRACERS: readonly unknown[] = ['', 'callTracer', 'flatCallTracer', 'prestateTracer']
+/** What those tracers, the `trace_` methods and `eth_simulateV1` say, so that no upstream may leave it out. */
 const ESSENTIAL: ReadonlySet<string> = new Set(
   `type from to value gas gasUsed input output error calls logs address topics data position result txHash failed
   returnValue structLogs pc op gasCost depth stack memory storage returnData refund pre post balance nonce code action
   callType init author rewardType refundAddress subtraces traceAddress transactionHash transactionPosition blockHash
   blockNumber trace stateDiff vmTrace ops ex sub cost used push mem store off key val status hash number timestamp
-  transactions accessList storageKeys`.split(/\s+/),
+  transactions accessList storageKeys beforeEVMTransfers afterEVMTransfers purpose message logIndex transactionIndex
+  parentHash sha3Uncles miner stateRoot transactionsRoot receiptsRoot logsBloom difficulty gasLimit extraData mixHash
+  baseFeePerGas withdrawalsRoot withdrawals validatorIndex amount blobGasUsed excessBlobGas parentBeaconBlockRoot
+  requestsHash gasPrice maxFeePerGas maxPriorityFeePerGas maxFeePerBlobGas blobVersionedHashes
+  authorizationList`.split(/\s+/),
 )
-const FIELD_NAME = /^[a-z][a-zA-Z\d]*(?<!Tracer)$/
+/** Any other key is data, such as an address, or a slot without its `0x`. */
+const FIELD_NAME = /^(?![\da-fA-F]+$)[a-z][a-zA-Z\d]*$/
 /** Bytes that older clients write without `0x`. */
 const UNPREFIXED: readonly string[] = ['returnValue', 'memory']
 
@@ -105,7 +112,7 @@ export function withSharedKeys(json: unknown, versions: readonly unknown[]): unk
   for (const [name, value] of Object.entries(json)) {
     const parts = fieldsOf(versions.filter(isRecord), name)
     if (ESSENTIAL.has(name) || !FIELD_NAME.test(name) || !parts.some(isAbsent))
-      fields.push([name, withSharedKeys(value, parts)])
+      fields.push([name, name === 'storage' ? value : withSharedKeys(value, parts)])
   }
   return Object.fromEntries(fields)
 }

@@ -2,6 +2,7 @@ import { operatorsOf } from '../config/operators.ts'
 import type { Upstream } from '../upstream/upstream.ts'
 import { type Agreed, backedBy } from './assured.ts'
 import type { HedgedRequest, UpstreamResult } from './hedged-request.ts'
+import { mayRecover } from './lost-data.ts'
 import { countOperators, withoutAbstentions } from './voters.ts'
 
 export interface VoteResult<T> {
@@ -13,15 +14,17 @@ export interface VoteResult<T> {
   readonly dissent: readonly UpstreamResult<T>[]
 }
 
+/** The results as they are to be counted. It is the last round if no quorum agrees, and everyone has been heard. */
+export type VotesOf<T> = (results: UpstreamResult<T>[], isLastRound: boolean) => UpstreamResult<T>[]
+
 /**
  * For what nothing can prove: asks as few operators as could make a quorum, and more as they fail or differ.
- * Two results are the same if `meaningOf` gives the same text for them. Once everyone has been heard and no quorum
- * agrees, the results are cut down by `reduce`, and counted again.
+ * Two results are the same if `meaningOf` gives the same text for them.
  */
 export async function vote<T>(
   hedged: HedgedRequest<T>,
   meaningOf: (value: T) => string,
-  reduce?: (value: T, all: readonly T[]) => T,
+  votesOf?: VotesOf<T>,
 ): Promise<VoteResult<T>> {
   const differ = (a: UpstreamResult<T>, b: UpstreamResult<T>): boolean => meaningOf(a.value) !== meaningOf(b.value)
   const leadersOf = (all: readonly UpstreamResult<T>[]): UpstreamResult<T>[] => {
@@ -31,13 +34,16 @@ export async function vote<T>(
     )
     return largestGroup(votes, ({ value }) => meaningOf(value))
   }
+  let givesUpAt = Number.POSITIVE_INFINITY
   for (;;) {
-    const { quorum } = hedged.upstreams
-    let { results } = hedged
+    const { quorum, timeouts } = hedged.upstreams
+    const hasEnough = hedged.upstreams.isQuorum(hedged.results)
+    if (hasEnough) givesUpAt = Math.min(givesUpAt, performance.now() + timeouts.tieBreak)
+    const awaitsOthers = !!votesOf && (!hasEnough || mayHearMore(hedged, givesUpAt))
+    let results = votesOf?.(hedged.results, false) ?? hedged.results
     let leading = leadersOf(results)
-    if (reduce && leading.length < quorum && !hedged.awaitsMore) {
-      const values = results.map(({ value }) => value)
-      results = results.map(({ upstream, value }) => ({ upstream, value: reduce(value, values) }))
+    if (votesOf && leading.length < quorum && !awaitsOthers) {
+      results = votesOf(hedged.results, true)
       leading = leadersOf(results)
     }
     const [first] = leading
@@ -52,10 +58,19 @@ export async function vote<T>(
         dissent,
       }
     }
-    hedged.refuseUnlessPossible(reduce && hedged.awaitsMore ? countOperators(results) : leading.length)
+    hedged.refuseUnlessPossible(awaitsOthers ? countOperators(hedged.results) : leading.length)
     askMoreOperators(hedged, quorum - leading.length)
-    await hedged.progress()
+    await hedged.progress(awaitsOthers ? givesUpAt : undefined)
   }
+}
+
+/** Whether an operator that could still break a tie is slow, has asked for a short pause, or has failed only for now. */
+function mayHearMore<T>(hedged: HedgedRequest<T>, until: number): boolean {
+  const answered = operatorsOf(hedged.results.map(({ upstream }) => upstream))
+  const mayReply = (upstream: Upstream): boolean =>
+    upstream.client.isPaused ? upstream.client.pausedUntil < until : mayRecover(upstream, hedged.failuresOf(upstream))
+  const others = hedged.upstreams.all.filter(({ operator }) => !answered.includes(operator))
+  return performance.now() < until && (hedged.awaitsMore || others.some(mayReply))
 }
 
 /** The items that share the commonest key. Of two groups of one size, the earlier. */

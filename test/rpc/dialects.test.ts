@@ -120,6 +120,8 @@ test('nodes that take no block for an estimate give one for latest, and for no o
 describe('traces', () => {
   const trace = (proxy, tracer = 'callTracer') => proxy.call('debug_traceCall', CALL, 'latest', { tracer })
   const FRAME = { type: 'CALL', calls: [{ type: 'CALL', error: 'out of gas' }] }
+  const [SLOT, ONE] = ['a'.repeat(64), '1'.padStart(64, '0')]
+  const withStorage = (storage) => ({ structLogs: [{ op: 'SLOAD', storage }] })
 
   test('agree although one client leaves out 0x, or pads the stack', async () => {
     const word = hashOf('word')
@@ -146,9 +148,30 @@ describe('traces', () => {
   })
 
   test.each([
+    ['fails once', new RpcError(-32603, 'internal error')],
+    ['asks for a pause', new RpcError(429, 'too many requests, retry in 50ms')],
+  ])('keep a newer key that a liar leaves out while the third upstream %s', async (_, error) => {
+    const newer = { ...FRAME, stateGas: '0x1' }
+    let calls = 0
+    const { proxy } = await given('debug_traceCall', [FRAME, newer, () => (calls++ ? newer : Promise.reject(error))])
+    expect((await trace(proxy)).result).toEqual(newer)
+  })
+
+  test.each([
+    ['its base fee', { calls: [{ error: { code: 3, message: 'no' } }] }],
+    ["an error's message", { baseFeePerGas: '0x7', calls: [{ error: { code: 3 } }] }],
+  ])('of a simulation do not agree if a liar leaves out %s', async (_, lie) => {
+    const truth = { baseFeePerGas: '0x7', calls: [{ error: { code: 3, message: 'no' } }] }
+    const { proxy } = await given('eth_simulateV1', [[lie], [truth]], { settings: { timeout: '1s' } })
+    expect((await proxy.call('eth_simulateV1', {})).error?.data).toEqual({ reason: 'noQuorum' })
+  })
+
+  test.each([
     ['an error', { type: 'CALL', calls: [{ type: 'CALL' }] }, FRAME, 'callTracer'],
     ['the calls', { type: 'CALL' }, FRAME, 'callTracer'],
     ['an account', {}, { [ACCOUNT]: { balance: '0x1' } }, 'prestateTracer'],
+    ['a slot without 0x', withStorage({ [ONE]: ONE }), withStorage({ [ONE]: ONE, [SLOT]: ONE }), ''],
+    ['a finding of erc7562Tracer', { type: 'CALL' }, { type: 'CALL', outOfGas: true }, 'erc7562Tracer'],
     ["a key of the client's own tracer", {}, { profit: 1 }, '{result: function () {}}'],
   ])('do not agree if a liar leaves out %s', async (_, lie, truth, tracer) => {
     const { proxy } = await given('debug_traceCall', [lie, truth], { settings: { timeout: '1s' } })

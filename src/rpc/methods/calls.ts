@@ -1,7 +1,7 @@
 import { readAccessList, readCallResult, traceReader } from '../../execution/call-results.ts'
 import type { VotedCall } from '../../execution/calls.ts'
 import { pinnedCall } from '../../execution/send-at-block.ts'
-import { withSharedKeys } from '../../quorum/json-equivalence.ts'
+import { KNOWN_TRACERS, withSharedKeys } from '../../quorum/json-equivalence.ts'
 import { Orphaned } from '../../quorum/refusal.ts'
 import { toQuantity } from '../../runtime/bytes.ts'
 import type { RequestContext } from '../../runtime/request.ts'
@@ -159,9 +159,8 @@ async function voteOnCanonical(
   )
 }
 
-/** Keys that only a newer client sends may be left out, except from the result of a tracer that the client wrote. */
+/** A key can be taken for a newer client's only where all those that matter are known. */
 function sharedPartFor(params: readonly unknown[]): VotedCall['sharedPart'] {
-  const hasScript = (param: unknown): boolean =>
-    isRecord(param) && /\W/.test(JSON.stringify(withKeys(param, ['tracer']).tracer ?? '').slice(1, -1))
-  return params.some(hasScript) ? undefined : withSharedKeys
+  const tracers = params.filter(isRecord).map((param) => withKeys(param, ['tracer']).tracer ?? '')
+  return tracers.every((tracer) => KNOWN_TRACERS.includes(tracer)) ? withSharedKeys : undefined
 }
