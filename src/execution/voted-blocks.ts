@@ -200,7 +200,8 @@ export class VotedBlocks {
       derive(await this.receipts(header, request), (receipts) => logsIn(receipts, header))
     // These receipts are held to the header as far as it goes, which a list of logs could not be.
     if (this.#partialVerifierFor(header)) return inReceipts()
-    const query = blockLogsQuery(header, async () => (await inReceipts().catch(ignoreRefusal))?.value)
+    const isEmpty = async (): Promise<boolean> => (await this.block(header, request)).value.transactions.length === 0
+    const query = blockLogsQuery(header, async () => ((await isEmpty()) ? [] : (await inReceipts()).value))
     return this.#cached(`logs ${header.hash}`, request, () => askUpstreams(this.#upstreams, query, request, voteOnLogs))
   }
 

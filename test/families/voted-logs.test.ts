@@ -41,6 +41,33 @@ describe('logs whose receipt eth_getBlockReceipts leaves out', () => {
     expect(await proxy.result('eth_getLogs', byHash)).toEqual(logsIn([second]))
     expect(await proxy.result('eth_getLogs', { fromBlock: '0x1', toBlock: '0x6' })).toEqual(logsIn(chain))
   })
+
+  const omit = (logs: Json[]) => logs.filter(({ transactionIndex }) => transactionIndex === '0x0')
+  const NO_METHOD = new RpcError(-32601, 'method not found')
+
+  test.each<[string, (provider: FakeProvider) => void]>([
+    ['is locked out', (provider) => provider.replyWith({ status: 401, body: 'no' })],
+    ['has pruned them', (provider) => teach('eth_getLogs', new RpcError(4444, 'pruned history unavailable'), provider)],
+    ['lacks the method', (provider) => teach('eth_getLogs', NO_METHOD, provider)],
+  ])('are refused, and not hidden by a liar, while another upstream %s', async (_, disable) => {
+    for (const lie of [omit, () => Promise.reject(NO_METHOD)]) {
+      const { proxy, providers } = await startWorld(chain, { prepare: hideLastReceipt })
+      providers[0].node.alter('eth_getLogs', lie)
+      disable(providers[1])
+      slowDown(providers[2])
+      expectRefused(await proxy.call('eth_getLogs', byHash), 'noQuorum')
+      expect((await proxy.call('eth_getLogs', { fromBlock: '0x1', toBlock: '0x6' })).status).toBe(503)
+    }
+  })
+
+  test('are not hidden because the one honest upstream that lists them fails once', async () => {
+    const { proxy, providers } = await startWorld(chain, { prepare: hideLastReceipt })
+    providers[0].node.alter('eth_getLogs', omit)
+    teach('eth_getLogs', NO_METHOD, providers[1])
+    let calls = 0
+    providers[2].node.alter('eth_getLogs', (logs) => (calls++ ? logs : Promise.reject(new RpcError(-32603, 'oops'))))
+    expectRefused(await proxy.call('eth_getLogs', byHash), 'noQuorum')
+  })
 })
 
 test("a liar beside one honest upstream gets a block's logs refused", async () => {
@@ -67,6 +94,32 @@ test('an empty list is not believed of a block whose bloom has logs', async () =
   expect(await proxy.result('eth_getLogs', { blockHash: at(blooming, 2).block.hash })).toEqual(
     logsIn([at(blooming, 2)]),
   )
+})
+
+test('the receipts stand in although the third upstream never answers', async () => {
+  const { proxy, providers } = await startWorld(chain, { settings: { timeout: '3s' } })
+  teach('eth_getLogs', new RpcError(-32601, 'method not found'), ...providers)
+  providers[2].onRequest = ({ body }) => (body.includes('eth_getLogs') ? 'hang' : undefined)
+  expect(await proxy.result('eth_getLogs', byHash)).toEqual(logsIn([second]))
+})
+
+test('a filter gets the logs of a new block with an empty bloom, for which the nodes list none yet', async () => {
+  const { proxy, providers } = await startWorld(chain.slice(0, -1))
+  const id = await proxy.result('eth_newFilter', {})
+  teach('eth_getLogs', [], ...providers)
+  move(chain, ...providers)
+  const seen: Json[] = []
+  await eventually(async () => {
+    seen.push(...(await proxy.result('eth_getFilterChanges', id)))
+    expect(seen).toEqual(logsIn(chain.slice(-1)))
+  })
+})
+
+test('a block without transactions has no logs, though the nodes give no receipts for it', async () => {
+  const empty = await opaqueChain({ items: () => [] })
+  const { proxy, providers } = await startWorld(empty)
+  teach('eth_getBlockReceipts', null, ...providers)
+  expect(await proxy.result('eth_getLogs', { blockHash: at(empty, 6).block.hash })).toEqual([])
 })
 
 test('null is an empty list of logs, and from one liar hides none', async () => {
