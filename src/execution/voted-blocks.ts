@@ -174,7 +174,10 @@ export class VotedBlocks {
       return block
     })
     const agreed = await this.#vote<VotedBlock>(header, query, isEssentialInBlock, request)
-    return derive(agreed, (block) => ({ ...block, ...header.fields, hash: header.hash }) as VotedBlock)
+    // A header is kept for good, so the fields that no hash pins give way to this later vote.
+    const { number, parentHash, timestamp } = header.fields
+    const pinned = header.encoded ? header.fields : { number, parentHash, timestamp }
+    return derive(agreed, (block) => ({ ...header.fields, ...block, ...pinned, hash: header.hash }) as VotedBlock)
   }
 
   async receipts(header: TrustedHeader, request: RequestContext): Promise<Agreed<JsonObject[]>> {

@@ -4,7 +4,7 @@ import { addressOf, hashOf, makeChain, tipOf } from '../support/chain.ts'
 import { tempFolder } from '../support/folder.ts'
 import { RpcError } from '../support/provider.ts'
 import { makeState } from '../support/state.ts'
-import { busy, hashOfTip, logsIn, slowDown, startWorld, TOKEN, teach } from '../support/world.ts'
+import { busy, hashOfTip, logsIn, move, slowDown, startWorld, TOKEN, teach } from '../support/world.ts'
 
 const ACCOUNT = addressOf('account')
 const state = await makeState({ [ACCOUNT]: { balance: 7n, code: '0x60' } })
@@ -259,5 +259,25 @@ describe('a vote', () => {
     const now = performance.now.bind(performance)
     vi.spyOn(performance, 'now').mockImplementation(() => now() + 6000)
     expect(await read()).toEqual(['0x', '0x01', '0x01', '0x01'])
+  })
+
+  test('on a field of a header that does not hash is taken again too', async () => {
+    const { proxy, providers } = await startWorld(chain.slice(0, -1), { settings: { timeout: '1m', family: 'opaque' } })
+    const { hash, number, gasUsed } = tipOf(chain).block
+    const read = async () => (await proxy.result('eth_getBlockByNumber', number, false)).gasUsed
+    let isNew = true
+    for (const { node } of providers)
+      node.intercept(async (_, next) => {
+        const reply = await next()
+        return isNew && reply?.hash === hash ? { ...reply, gasUsed: '0x0' } : reply
+      })
+    move(chain, ...providers)
+    await proxy.reaches(hash)
+    expect(await read()).toBe('0x0')
+
+    isNew = false
+    const now = performance.now.bind(performance)
+    vi.spyOn(performance, 'now').mockImplementation(() => now() + 6000)
+    expect(await read()).toBe(gasUsed)
   })
 })
