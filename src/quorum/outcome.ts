@@ -1,7 +1,13 @@
 // A call ends in a value or in an error, and a quorum may agree on either.
 
 import { hideUrls } from '../config/config-error.ts'
-import { type ExecutionError, INVALID_PARAMS, REVERTED, SERVER_ERROR } from '../upstream/execution-error.ts'
+import {
+  type ExecutionError,
+  INVALID_PARAMS,
+  REVERTED,
+  SERVER_ERROR,
+  withoutSimulationCode,
+} from '../upstream/execution-error.ts'
 import { type CallFailure, isFailure } from '../upstream/failure.ts'
 import type { Send } from '../upstream/send.ts'
 import type { Upstream } from '../upstream/upstream.ts'
@@ -49,13 +55,17 @@ export function errorsIn(outcomes: readonly Outcome<unknown>[]): CallError[] {
   return outcomes.flatMap((outcome) => ('error' in outcome ? outcome.error : []))
 }
 
-export function meaningOfError({ code, message, data, quote }: CallError): string {
+export function meaningOfError(error: CallError): string {
+  const { code, message, data, quote } = withoutSimulationCode(error)
   return JSON.stringify(['error', code, message, data, code === INVALID_PARAMS ? undefined : quote?.toLowerCase()])
 }
 
 /** What to tell the client, given each operator's error. Unknown words are passed on only if several used the same. */
 export function commonError(errors: readonly CallError[]): ExecutionError {
-  const { quote, exact, ...error } = errors[0] as CallError
+  const first = errors[0] as CallError
+  const { quote, exact, ...error } = errors.every(({ code }) => code === first.code)
+    ? first
+    : withoutSimulationCode(first)
   if (exact && errors.every((other) => other.exact === exact)) return { ...error, message: hideUrls(exact) }
   const isShared = quote && errors.length > 1 && errors.every((other) => other.quote === quote)
   return isShared ? { ...error, message: hideUrls(quote) } : error

@@ -50,7 +50,10 @@ const DIALECTS: readonly (readonly [string, RegExp])[] = [
   ],
   // EIP-7825's cap on one transaction.
   ['transaction gas limit too high', /transaction gas limit (too high|cap)|exceeds max(imum)? transaction gas limit/],
-  ['exceeds block gas limit', /exceeds (the )?block gas limit|intrinsic gas too high|gas limit too high/],
+  [
+    'exceeds block gas limit',
+    /exceeds (the )?block gas limit|intrinsic gas too high|gas limit too high|block gas limit reached/,
+  ],
   ['tx fee exceeds the configured cap', /exceeds the configured cap|fee cap exceeded/],
   ['invalid chain id for signer', /(invalid|wrong) ?(tx ?)?chain ?id/],
   ['only replay-protected (EIP-155) transactions allowed over RPC', /replay.protected/],
@@ -69,6 +72,9 @@ const DIALECTS: readonly (readonly [string, RegExp])[] = [
   ['contract address collision', /address collision|createcollision/],
   ['max call depth exceeded', /max call depth|calltoodeep/],
   ['precompile failed', /precompile ?(error|fail)|\bbn25[46]:|malformed point|not on curve|invalid input length/],
+  ['sender not an eoa', /sender (is )?not an eoa/],
+  ['block numbers must be in order', /block numbers must be in order/],
+  ['block timestamps must be in order', /block timestamps must be in order/],
   [EXECUTION_FAILED, /^evm error/],
 ]
 
@@ -80,6 +86,7 @@ const GETH_VARIANTS = new RegExp(
     'insufficient (funds|balance) for transfer',
     'insufficient gas for floor data gas cost',
     'max initcode size exceeded',
+    'block gas limit reached',
     'transaction gas price below minimum',
   ].join('|'),
 )
@@ -107,6 +114,12 @@ const WORDS_READ = 500
 export function gethWordsFor(text: string): string | undefined {
   const words = text.slice(0, WORDS_READ).toLowerCase()
   return DIALECTS.find(([, pattern]) => pattern.test(words))?.[0]
+}
+
+/** The error as a client gives it that lacks the codes of `eth_simulateV1`. */
+export function withoutSimulationCode<E extends ExecutionError>(error: E): E {
+  if (!SIMULATION_ERRORS.has(error.code)) return error
+  return { ...error, code: SERVER_ERROR, message: gethWordsFor(error.message) ?? error.message }
 }
 
 /** A revert is looked for first: its reason is the contract's text, and can imitate any other error. */

@@ -59,6 +59,16 @@ describe('errors', () => {
     ])
     expect((await proxy.call('eth_simulateV1', {})).error).toEqual({ code: -38026, message: 'client limit exceeded' })
   })
+
+  test.each([
+    [-38014, 'insufficient funds for gas * price + value'],
+    [-38015, 'block gas limit reached'],
+    [-38020, 'block numbers must be in order'],
+    [-38025, 'max initcode size exceeded'],
+  ])("eth_simulateV1's %i agrees with the same words under -32000", async (code, message) => {
+    const { proxy } = await given('eth_simulateV1', [new RpcError(code, message), geth(message)])
+    expect((await proxy.call('eth_simulateV1', {})).error).toEqual({ code: -32000, message })
+  })
 })
 
 describe('nodes that take no block hash', () => {
