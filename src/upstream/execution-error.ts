@@ -108,6 +108,13 @@ const SIMULATION_ERRORS: ReadonlyMap<unknown, string> = new Map([
   [-38026, 'client limit exceeded'],
 ])
 
+/** Where a message has a revert's reason: as Geth, Hardhat, and Ganache and others put it. */
+const REASONS: readonly RegExp[] = [
+  /execution reverted: (.+)/is,
+  /reverted with reason string '(.+)'/is,
+  /(?:execution reverted|(?:^|: )revert(?:ed)?)(?:: | (?!with(?:out)? |0x|\W))(.+)/is,
+]
+
 const WORDS_READ = 500
 
 /** Geth's words for an error text that is known in some dialect. */
@@ -135,8 +142,7 @@ export function readExecutionError({ code, message, data }: Claims): ExecutionEr
   const isRejection = bytes === '0x' && (code === REVERTED ? said !== '' : !!inMessage)
   const hasRevertCode = (code === REVERTED || code === -32015) && !isRejection
   if (inMessage === REVERT || inDetail === REVERT || (bytes && hasRevertCode)) {
-    // Nethermind appends "revert" where there is no reason.
-    const reason = (bytes ?? '0x') === '0x' && /execution reverted: (?!revert$)(.+)/is.exec(said)?.[1]
+    const reason = (bytes ?? '0x') === '0x' && reasonIn(said)
     return { code: REVERTED, message: REVERT, data: bytes ?? '0x', ...(reason && { exact: `${REVERT}: ${reason}` }) }
   }
   const simulated = SIMULATION_ERRORS.get(code)
@@ -144,6 +150,12 @@ export function readExecutionError({ code, message, data }: Claims): ExecutionEr
   const words = inMessage ?? inDetail
   const exact = GETH_VARIANTS.exec(said)?.[0]
   return words ? { code: SERVER_ERROR, message: words, ...(exact && { exact }) } : undefined
+}
+
+function reasonIn(message: string): string | undefined {
+  const reason = REASONS.map((pattern) => pattern.exec(message)?.[1]).find(Boolean)
+  // Nethermind appends "revert" where there is no reason.
+  return reason?.toLowerCase() === 'revert' ? undefined : reason
 }
 
 function revertBytesIn(detail: string): Hex | undefined {

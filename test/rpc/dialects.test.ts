@@ -47,6 +47,19 @@ describe('errors', () => {
     expect((await unlike.proxy.call('eth_call', CALL)).error?.message).toBe('execution reverted')
   })
 
+  test.each([
+    ["Error: VM Exception while processing transaction: reverted with reason string 'paused'", ': paused'],
+    ['VM Exception while processing transaction: revert paused', ': paused'],
+    ['revert: paused', ': paused'],
+    ['execution reverted paused', ': paused'],
+    ['execution reverted: revert', ''],
+    ['VM Exception while processing transaction: reverted with an unrecognized custom error', ''],
+    ['Transaction reverted without a reason', ''],
+  ])('"%s" is "execution reverted%s"', async (said, reason) => {
+    const { proxy } = await given('eth_call', [geth(said), geth(said)])
+    expect((await proxy.call('eth_call', CALL)).error?.message).toBe(`execution reverted${reason}`)
+  })
+
   test('unknown words with code 3 and no bytes are no revert', async () => {
     const { proxy } = await given('eth_call', Array(2).fill(new RpcError(3, 'the paymaster declined', '0x')))
     expect((await proxy.call('eth_call', CALL)).error).toEqual({ code: -32000, message: 'the paymaster declined' })
