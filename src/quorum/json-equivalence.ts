@@ -59,6 +59,8 @@ const ESSENTIAL: ReadonlySet<string> = new Set(
 const FIELD_NAME = /^(?![\da-fA-F]+$)[a-z][a-zA-Z\d]*$/
 /** Bytes that older clients write without `0x`. */
 const UNPREFIXED: readonly string[] = ['returnValue', 'memory']
+/** So they write the slots of `storage`, and their values. */
+const BARE_WORD = /^[\da-f]{64}$/i
 
 // A trace nests 2,048 levels deep. The functions below use loops, since a callback on each level would overflow the stack.
 
@@ -70,9 +72,10 @@ export function canonicalJson(json: unknown, key = ''): unknown {
     return items
   }
   if (isRecord(json)) {
+    const record = key === 'storage' ? withPrefixes(json) : json
     const fields: [string, unknown][] = []
-    for (const name of Object.keys(json).sort())
-      if (!isOptional(name, json[name])) fields.push([name, canonicalJson(json[name], name)])
+    for (const name of Object.keys(record).sort())
+      if (!isOptional(name, record[name])) fields.push([name, canonicalJson(record[name], name)])
     return Object.fromEntries(fields)
   }
   if (key === 'error' && typeof json === 'string') return gethWordsFor(json) ?? json
@@ -89,12 +92,11 @@ export function commonJson(versions: readonly unknown[], key = ''): unknown {
     for (const index of (first as unknown[]).keys()) items.push(commonJson(fieldsOf(versions, index), key))
     return items
   }
-  if (!versions.every(isRecord)) return canonicalJson(first, key)
+  if (!versions.every(isRecord) || (key === 'storage' && !areIdentical(versions))) return canonicalJson(first, key)
   const fields: [string, unknown][] = []
   for (const name of Object.keys(first as Claims).sort()) {
     const parts = fieldsOf(versions, name)
-    const isShared =
-      !parts.some((part) => isOptional(name, part)) || new Set(parts.map((part) => JSON.stringify(part))).size === 1
+    const isShared = !parts.some((part) => isOptional(name, part)) || areIdentical(parts)
     if (isShared) fields.push([name, commonJson(parts, name)])
   }
   return Object.fromEntries(fields)
@@ -115,6 +117,15 @@ export function withSharedKeys(json: unknown, versions: readonly unknown[]): unk
       fields.push([name, name === 'storage' ? value : withSharedKeys(value, parts)])
   }
   return Object.fromEntries(fields)
+}
+
+function withPrefixes(storage: Claims): Claims {
+  const prefix = (word: unknown): unknown => (typeof word === 'string' && BARE_WORD.test(word) ? `0x${word}` : word)
+  return Object.fromEntries(Object.entries(storage).map((entry) => entry.map(prefix)))
+}
+
+function areIdentical(versions: readonly unknown[]): boolean {
+  return new Set(versions.map((version) => JSON.stringify(version))).size === 1
 }
 
 function fieldsOf(versions: readonly unknown[], key: string | number): unknown[] {

@@ -156,6 +156,12 @@ describe('traces', () => {
     expect((await trace(proxy)).result).toEqual({ returnValue: '0x', structLogs: steps('0x1', word) })
   })
 
+  test('agree although one client leaves 0x out of the storage', async () => {
+    const [bare, prefixed] = [withStorage({ [SLOT]: ONE }), withStorage({ [`0x${SLOT}`]: `0x${ONE}` })]
+    expect((await trace((await given('debug_traceCall', [bare, prefixed])).proxy, '')).result).toEqual(prefixed)
+    expect((await trace((await given('debug_traceCall', [bare, bare])).proxy, '')).result).toEqual(bare)
+  })
+
   test('agree although a newer client adds a key, which is left out', async () => {
     const { proxy } = await given('debug_traceCall', [
       { ...FRAME, calls: [{ ...FRAME.calls[0], stateGas: '0x1' }] },
