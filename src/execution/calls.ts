@@ -74,15 +74,17 @@ export class Calls {
 
   /** The median of the operators' numbers, or an error that a quorum gives. `atTip` is for nodes that take no block. */
   estimate(
-    call: Call & { readonly atTip?: readonly unknown[] | undefined },
+    call: Call & Pick<VotedCall, 'mayBeReorged'> & { readonly atTip?: readonly unknown[] | undefined },
     block: TrustedHeader,
     request: RequestContext,
   ): Promise<Assured<Outcome<string>>> {
-    const { method, params, atTip } = call
+    const { method, params, atTip, mayBeReorged } = call
     const read = async (send: Send, upstream: Upstream): Promise<bigint> => {
       const sendAtTip = (): Promise<Claimed> =>
         upstream.hasReached(block.number) ? send(method, ...(atTip ?? [])) : Promise.reject(new Missing())
-      const reply = await (atTip ? sendWithFallback(send, upstream, call, sendAtTip) : send(method, ...params))
+      const reply = await (atTip
+        ? sendWithFallback(send, upstream, call, sendAtTip)
+        : sendCall(send, upstream, { ...call, block }))
       return BigInt(normalize(quantity, reply.unchecked, 'the estimate'))
     }
     const query = {
@@ -92,7 +94,8 @@ export class Calls {
       header: block,
       run: catchingErrors(read, block.number),
     } as const
-    return this.#flights.run(`estimate ${block.hash} ${JSON.stringify([method, params, !atTip])}`, request, async () =>
+    const key = `estimate ${block.hash} ${JSON.stringify([method, params, !atTip, mayBeReorged])}`
+    return this.#flights.run(key, request, async () =>
       derive(await this.#ask(query, request, median), (outcome) =>
         'value' in outcome ? { value: `"${toQuantity(outcome.value)}"` } : outcome,
       ),
@@ -156,7 +159,7 @@ export class Calls {
   }
 }
 
-function sendCall(send: Send, upstream: Upstream, call: VotedCall): Promise<Claimed> {
+function sendCall(send: Send, upstream: Upstream, call: Omit<VotedCall, 'topic'>): Promise<Claimed> {
   const { method, params, block, byNumber } = call
   if (byNumber) return sendPinned(send, upstream, { ...call, byNumber })
   return call.mayBeReorged ? sendOnCanonical(send, call, block) : send(method, ...params)

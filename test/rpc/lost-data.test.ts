@@ -94,6 +94,16 @@ test("a trace by number is not taken from an upstream that has the block's sibli
   expect(proxy.dissents()).toEqual([])
 })
 
+test("an estimate by an orphan's hash is not its sibling's, before or after the reorg is seen", async () => {
+  const { proxy, providers } = await startWorld(chain, { settings: PATIENT })
+  teach('eth_estimateGas', '0x6000', ...providers)
+  const estimate = (blocks) => proxy.call('eth_estimateGas', { to: ACCOUNT }, { blockHash: hashOfTip(blocks) })
+  move(branch, ...providers)
+  expect((await estimate(chain)).error?.message).toBe('header for hash not found')
+  expect((await estimate(branch)).result).toBe('0x6000')
+  expect((await estimate(chain)).error?.message).toBe('header for hash not found')
+})
+
 describe('what a quorum has pruned', () => {
   test.each([
     ['Geth', new RpcError(-32000, 'historical state 12ab is not available')],

@@ -1,5 +1,6 @@
 import { feeHistoryCall } from '../../execution/call-results.ts'
 import { agreedHeader } from '../../quorum/assured.ts'
+import { Orphaned } from '../../quorum/refusal.ts'
 import { TrustedHeader } from '../../verify/block-header.ts'
 import { answer, outcomeAnswer } from '../answer.ts'
 import { RpcError, SERVER_ERROR } from '../errors.ts'
@@ -21,15 +22,21 @@ import {
 const MAX_HISTORY = 1024
 const MAX_PERCENTILES = 100
 
-/** By number, since not every client takes a hash here, and an estimate promises no exact block. */
+/** By number, since not every client takes a hash here. Only a client that names a hash is promised that very block. */
 export const estimateGas: Method = method(
   [object, blockOrLatest, extra, extra],
   async (services, request, call, id, state, overrides) => {
     const block = await requireBlock(services, request, id)
+    const mayBeReorged = typeof id === 'object' && !services.consensus.canonical.isFinal(block.number)
+    if (typeof id === 'object' && !(await services.consensus.isCanonical(block, request))) throw new Orphaned(block)
     const params = withoutTrailingGaps([call, block.fields.number, state, overrides])
     const atTip = id === 'latest' && params.length === 2 ? [call] : undefined
     return outcomeAnswer(
-      await services.execution.calls.estimate({ method: 'eth_estimateGas', params, atTip }, block, request),
+      await services.execution.calls.estimate(
+        { method: 'eth_estimateGas', params, atTip, mayBeReorged },
+        block,
+        request,
+      ),
     )
   },
 )
