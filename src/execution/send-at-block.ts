@@ -1,7 +1,5 @@
 // How a call names its block. verirpc writes that parameter, so a node that rejects it gets another form, and the client
 // is not blamed.
-import { isLasting } from '../quorum/outcome.ts'
-import { INVALID_PARAMS } from '../upstream/execution-error.ts'
 import { isFailure } from '../upstream/failure.ts'
 import type { Send } from '../upstream/send.ts'
 import type { Call } from '../upstream/transport.ts'
@@ -9,6 +7,9 @@ import type { Upstream } from '../upstream/upstream.ts'
 import type { TrustedHeader } from '../verify/block-header.ts'
 import { asPresent, asRecord, type Claimed, deniesHex } from '../verify/claims.ts'
 import { Missing } from '../verify/errors.ts'
+
+/** A node that says so would only be burdened by a second form of the call. */
+const OVERLOADED = /time(d)? ?out|deadline|overload|busy/i
 
 /** A call that names its block by hash, and the same call by number, for nodes that take no hash. */
 export interface PinnedCall extends Call {
@@ -40,23 +41,23 @@ export async function sendOnCanonical(send: Send, { method, params }: Call, bloc
 export async function sendWithFallback(
   send: Send,
   { learned }: Upstream,
-  { method, params, byNumber }: Call & Partial<PinnedCall>,
+  { method, params }: Call,
   fallback: () => Promise<Claimed>,
 ): Promise<Claimed> {
-  const form = `${method} with its block`
+  const [form, otherForm] = [`${method} with its block`, `${method} in its other form`]
   if (learned.lacks(form)) return fallback()
   try {
     return await send(method, ...params)
   } catch (failure) {
     const isRejected =
-      isFailure(failure, 'rejected') || (isFailure(failure, 'unsupported') && method !== (byNumber?.method ?? method))
-    // Besu's rejection reads like a block that is not found, and an error in unknown words may be either.
-    const mayBeRejected =
-      (isFailure(failure, 'behind') && failure.details.nodeError?.code === INVALID_PARAMS) ||
-      (isFailure(failure, 'error') && isLasting(failure))
-    if (!isRejected && !mayBeRejected) throw failure
+      isFailure(failure, 'rejected') || (isFailure(failure, 'unsupported') && !learned.lacks(otherForm))
+    // A rejection may also read like a block that is not found, or like an internal error.
+    const nodeError = isFailure(failure, 'behind', 'error') && failure.details.nodeError
+    if (!isRejected && (!nodeError || OVERLOADED.test(nodeError.message))) throw failure
     const result = await fallback().catch((second: unknown) => {
-      throw isFailure(second, 'unsupported') ? failure : second
+      if (!isFailure(second, 'unsupported')) throw second
+      learned.noteOffered(otherForm, false)
+      throw failure
     })
     if (isRejected) learned.noteOffered(form, false)
     return result

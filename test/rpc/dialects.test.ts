@@ -96,6 +96,10 @@ describe('nodes that take no block hash', () => {
     new RpcError(-32602, 'Invalid params'),
     new RpcError(-32603, 'json: cannot unmarshal object into Go value of type string'),
     new RpcError(-32000, 'no idea what that block is'),
+    new RpcError(-32000, 'unable to parse block number'),
+    new RpcError(-32000, 'invalid block tag'),
+    new RpcError(-32603, 'Internal error: invalid type: map, expected a string'),
+    new RpcError(-32601, 'a block hash is not supported'),
   ])('are asked by number after "$message", for calls and for proofs', async (error) => {
     const { proxy, providers } = await startWorld(chain)
     for (const [method, answer] of Object.entries({
