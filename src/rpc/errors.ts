@@ -2,6 +2,7 @@ import { MethodNotOffered } from '../execution/calls.ts'
 import type { Assurance, Assured } from '../quorum/assured.ts'
 import { Pruned, Refusal, type RefusalReason } from '../quorum/refusal.ts'
 import { fromHex, type Hex, toHex } from '../runtime/bytes.ts'
+import { withPlainNumbers } from '../runtime/json.ts'
 import type { Logger } from '../runtime/telemetry.ts'
 import { type ExecutionError, SERVER_ERROR } from '../upstream/execution-error.ts'
 import type { Topic } from '../upstream/health.ts'
@@ -33,7 +34,7 @@ export class RpcError extends Error {
 
   /** An error that says something about the chain, as a revert does, takes the label of its `source`. */
   constructor(code: number, message: string, data?: unknown, source?: Assured<unknown>) {
-    super(message)
+    super(withPlainNumbers(message))
     this.code = code
     this.data = data
     this.assurance = source?.assurance

@@ -42,6 +42,11 @@ export function stringifyJson(json: unknown): string {
   return text?.includes(BIG_NUMBER) ? text.replace(HELD_NUMBERS, '$1') : text
 }
 
+/** For a message that may quote such a number. */
+export function withPlainNumbers(message: string): string {
+  return message.replaceAll(BIG_NUMBER, '')
+}
+
 function holdIfBig(token: string): string {
   return Math.abs(Number(token)) > Number.MAX_SAFE_INTEGER ? `"${BIG_NUMBER}${token}"` : token
 }

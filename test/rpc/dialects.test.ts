@@ -238,6 +238,15 @@ test('numbers above 2^53 are kept in parameters and results, and their last digi
   expect(sent[0]).toContain('{"nonce":9007199254740993}')
 })
 
+test.each([`"eth_getStorageAt","params":["${ACCOUNT}",9007199254740993]`, '9007199254740993'])(
+  'an error quotes a number above 2^53 as it was sent, for the method %s',
+  async (call) => {
+    const { proxy } = await startWorld(chain)
+    const { error } = await (await proxy.post(`{"jsonrpc":"2.0","id":1,"method":${call}}`)).json()
+    expect(error.message).toMatch(/[ "]9007199254740993/)
+  },
+)
+
 test('keys are read in any letter case, as in Geth', async () => {
   const { proxy } = await startWorld(chain)
   const { hash } = chain[4].block
