@@ -71,7 +71,9 @@ export function findDissent(upstream: string, input: VoteInput): RecordedVote | 
     if (own !== ABSENT && agreed !== ABSENT) return true
     return ['calls', 'error', ...(isEssential ? ['logs'] : [])].includes(key) && ![own, agreed].includes('a list of 0')
   }
-  const walk = (values: readonly VoterValue[], owner: Claims): RecordedVote | undefined => {
+  /** The objects and lists on the way to `field`. There is no recursion, since a trace may nest deeply. */
+  const open: { backers: VoterValue[]; owner: Claims; keys: Iterator<string | number> }[] = []
+  const visit = (values: readonly VoterValue[], owner: Claims): RecordedVote | undefined => {
     const forms = values.map(({ value }) => formOf(value, keyOf(field, method)))
     const backersOf = (form: string): VoterValue[] => values.filter((_, index) => forms[index] === form)
     const own = forms[values.findIndex((each) => each.upstream === upstream)] as string
@@ -88,13 +90,8 @@ export function findDissent(upstream: string, input: VoteInput): RecordedVote | 
     const whole = backers[0]?.value
     if (typeof whole !== 'object' || !whole || whole instanceof Revert) return undefined
     const namesIn = ({ value }: VoterValue): string[] => Object.keys(value as Claims)
-    for (const key of Array.isArray(whole) ? whole.keys() : new Set(backers.flatMap(namesIn))) {
-      field.push(key)
-      const children = backers.map((each) => ({ ...each, value: fieldOf(each.value, key) }))
-      const found = walk(children, Array.isArray(whole) ? owner : (whole as Claims))
-      if (found) return found
-      field.pop()
-    }
+    const keys = Array.isArray(whole) ? whole.keys() : new Set(backers.flatMap(namesIn)).keys()
+    open.push({ backers, owner: Array.isArray(whole) ? owner : (whole as Claims), keys })
     return undefined
   }
   const values = voters
@@ -102,7 +99,17 @@ export function findDissent(upstream: string, input: VoteInput): RecordedVote | 
     .filter(({ value }) => !isAbsent(value))
   const own = values.find((each) => each.upstream === upstream)?.value
   // An empty list is how many nodes say that they lack the block.
-  return own === undefined || (Array.isArray(own) && own.length === 0) ? undefined : walk(values, {})
+  let found = own === undefined || (Array.isArray(own) && own.length === 0) ? undefined : visit(values, {})
+  for (let whole = open.at(-1); whole && !found; whole = open.at(-1)) {
+    const { done, value: key } = whole.keys.next()
+    if (done) open.pop()
+    else {
+      field.splice(open.length - 1, field.length, key)
+      const parts = whole.backers.map((each) => ({ ...each, value: fieldOf(each.value, key) }))
+      found = visit(parts, whole.owner)
+    }
+  }
+  return found
 }
 
 /** Recomputes the dissenter's answer from its reply, counts the votes, and words the difference. */

@@ -11,7 +11,7 @@ const FORMAT_VERSION = 1
 export const FORMAT_KEYS = { format: FORMAT, version: FORMAT_VERSION } as const
 /** Room for the largest reply that the proxy accepts by default, and for the verified data beside it. */
 export const MAX_FILE_SIZE: number = 128 * 1024 * 1024
-const LIMITS = { depth: 2200, values: 8 * 1024 * 1024 } as const
+const LIMITS = { depth: 3200, values: 8 * 1024 * 1024 } as const
 
 /** The file is something else, or of a version that is not known here. */
 export class NotEvidence extends Error {}

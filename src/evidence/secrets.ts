@@ -9,6 +9,8 @@ const SHORTEST = 6
 const SHORTEST_IN_HEX = 12
 /** The digit that replaces a key in hex data. Not zero, which could make a false value true. */
 const FILLER = 'e'
+/** An assignment would lose the key `__proto__`, and objects without a prototype nest less deep in `JSON.stringify`. */
+const OWN_FIELD = { enumerable: true, writable: true, configurable: true } as const
 const HEX = /^0x[\da-f]*$/i
 
 /** Every URL and key of the configuration, in the spellings in which an upstream might echo them. */
@@ -47,7 +49,7 @@ export class Secrets {
       // JSON would write `1e999` as null, which is no lie.
       if (typeof value === 'number' && !Number.isFinite(value)) return String(value)
       if (typeof value !== 'object' || value === null) return value
-      const copy = Array.isArray(value) ? [] : Object.create(null)
+      const copy = Array.isArray(value) ? [] : {}
       open.push([value, copy])
       return copy
     }
@@ -55,7 +57,9 @@ export class Secrets {
     for (let next = open.pop(); next; next = open.pop()) {
       const [source, copy] = next
       if (Array.isArray(copy)) for (const item of source as unknown[]) copy.push(copyOf(item))
-      else for (const [key, value] of Object.entries(source)) Reflect.set(copy, this.#hideIn(key), copyOf(value))
+      else
+        for (const [key, value] of Object.entries(source))
+          Object.defineProperty(copy, this.#hideIn(key), { ...OWN_FIELD, value: copyOf(value) })
     }
     return whole as T
   }

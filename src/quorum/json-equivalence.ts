@@ -62,70 +62,91 @@ const UNPREFIXED: readonly string[] = ['returnValue', 'memory']
 /** So they write the slots of `storage`, and their values. */
 const BARE_WORD = /^[\da-f]{64}$/i
 
-// A trace nests 2,048 levels deep. The functions below use loops, since a callback on each level would overflow the stack.
-
 /** The result of a call or trace in the one form that all honest clients' results share. */
-export function canonicalJson(json: unknown, key = ''): unknown {
-  if (Array.isArray(json)) {
-    const items: unknown[] = []
-    for (const item of json) items.push(canonicalJson(item, key))
-    return items
-  }
-  if (isRecord(json)) {
-    const record = key === 'storage' ? withPrefixes(json) : json
-    const fields: [string, unknown][] = []
-    for (const name of Object.keys(record).sort())
-      if (!isOptional(name, record[name])) fields.push([name, canonicalJson(record[name], name)])
-    return Object.fromEntries(fields)
-  }
+export function canonicalJson(json: unknown): unknown {
+  return rewrite(json, [], canonicalLevel)
+}
+
+function canonicalLevel(json: unknown, key: string): unknown {
+  if (Array.isArray(json)) return [...json]
+  if (isRecord(json)) return pick(withPrefixes(json, key), (name, value) => !isOptional(name, value))
   if (key === 'error' && typeof json === 'string') return gethWordsFor(json) ?? json
   const isUnprefixed = UNPREFIXED.includes(key) && typeof json === 'string' && HEX.test(`0x${json}`)
   return canonicalValue(isUnprefixed ? `0x${json}` : json, QUANTITIES.has(key))
 }
 
 /** From results with one canonical form, one that holds nothing which only some of them say. */
-export function commonJson(versions: readonly unknown[], key = ''): unknown {
-  const [first] = versions
-  if (versions.every((version) => version === first)) return first
-  if (versions.every(Array.isArray)) {
-    const items: unknown[] = []
-    for (const index of (first as unknown[]).keys()) items.push(commonJson(fieldsOf(versions, index), key))
-    return items
-  }
-  if (!versions.every(isRecord) || (key === 'storage' && !areIdentical(versions))) return canonicalJson(first, key)
-  const fields: [string, unknown][] = []
-  for (const name of Object.keys(first as Claims).sort()) {
-    const parts = fieldsOf(versions, name)
-    const isShared = !parts.some((part) => isOptional(name, part)) || areIdentical(parts)
-    if (isShared) fields.push([name, commonJson(parts, name)])
-  }
-  return Object.fromEntries(fields)
+export function commonJson(results: readonly unknown[]): unknown {
+  return rewrite(results[0], results, (json, key, versions) => {
+    if (versions.every((version) => version === json) || (key === 'storage' && areIdentical(versions))) return json
+    if (!isRecord(json) || key === 'storage') return canonicalLevel(json, key)
+    return pick(json, (name) => {
+      const parts = fieldsOf(versions, name)
+      return !parts.some((part) => isOptional(name, part)) || areIdentical(parts)
+    })
+  })
 }
 
-/** A trace without the keys that some of `versions` lack, as far as a newer client may have added those. */
-export function withSharedKeys(json: unknown, versions: readonly unknown[]): unknown {
-  if (Array.isArray(json)) {
-    const items: unknown[] = []
-    for (const [index, item] of json.entries()) items.push(withSharedKeys(item, fieldsOf(versions, index)))
-    return items
-  }
-  if (!isRecord(json)) return json
-  const fields: [string, unknown][] = []
-  for (const [name, value] of Object.entries(json)) {
-    const parts = fieldsOf(versions.filter(isRecord), name)
-    if (ESSENTIAL.has(name) || !FIELD_NAME.test(name) || !parts.some(isAbsent))
-      fields.push([name, name === 'storage' ? value : withSharedKeys(value, parts)])
-  }
-  return Object.fromEntries(fields)
+/** A trace without the keys that some of `all` lack, as far as a newer client may have added those. */
+export function withSharedKeys(trace: unknown, all: readonly unknown[]): unknown {
+  return rewrite(trace, all, (json, key, versions) => {
+    if (Array.isArray(json)) return [...json]
+    if (!isRecord(json) || key === 'storage') return json
+    const isShared = (name: string): boolean => !fieldsOf(versions.filter(isRecord), name).some(isAbsent)
+    return pick(json, (name) => ESSENTIAL.has(name) || !FIELD_NAME.test(name) || isShared(name))
+  })
 }
 
-function withPrefixes(storage: Claims): Claims {
+/**
+ * Gives a value itself, to keep all of it, or a shallow copy, whose parts are rewritten in turn. The items of a list
+ * have the list's `key`, and `versions` are what the other results have in the same place.
+ */
+type Level = (json: unknown, key: string, versions: readonly unknown[]) => unknown
+
+/** It does not recurse, since a `vmTrace` nests 3,072 levels deep. */
+function rewrite(json: unknown, all: readonly unknown[], level: Level): unknown {
+  const root = [json]
+  const open: [copy: object, key: string, versions: readonly unknown[]][] = [[root, '', all.map((each) => [each])]]
+  for (let next = open.pop(); next; next = open.pop()) {
+    const [copy, outerKey, wholes] = next
+    const parts = copy as Record<string, unknown>
+    for (const name of Array.isArray(copy) ? copy.keys() : Object.keys(copy)) {
+      const [key, versions] = [typeof name === 'number' ? outerKey : name, fieldsOf(wholes, name)]
+      const part = level(parts[name], key, versions)
+      if (part === parts[name]) continue
+      parts[name] = part
+      if (typeof part === 'object' && part) open.push([part, key, versions.map((each) => withPrefixes(each, key))])
+    }
+  }
+  return root[0]
+}
+
+/** In the order of their names. */
+function pick(json: Claims, keeps: (name: string, value: unknown) => boolean): Claims {
+  const names = Object.keys(json).filter((name) => keeps(name, json[name]))
+  return Object.fromEntries(names.sort().map((name) => [name, json[name]]))
+}
+
+function withPrefixes<T>(json: T, key: string): T {
+  if (key !== 'storage' || !isRecord(json)) return json
   const prefix = (word: unknown): unknown => (typeof word === 'string' && BARE_WORD.test(word) ? `0x${word}` : word)
-  return Object.fromEntries(Object.entries(storage).map((entry) => entry.map(prefix)))
+  return Object.fromEntries(Object.entries(json).map((entry) => entry.map(prefix)))
 }
 
+/** Without `JSON.stringify`, whose stack a liar could overflow under a key that is not voted on. */
 function areIdentical(versions: readonly unknown[]): boolean {
-  return new Set(versions.map((version) => JSON.stringify(version))).size === 1
+  const open = [versions]
+  for (let next = open.pop(); next; next = open.pop()) {
+    const [first] = next
+    if (next.every((each) => each === first)) continue
+    const names = Object.keys(first ?? {})
+    const isAlike = (each: unknown): boolean =>
+      (Array.isArray(first) ? Array.isArray(each) : isRecord(each)) &&
+      Object.keys(each as object).length === names.length
+    if (!next.every(isAlike)) return false
+    for (const name of names) open.push(fieldsOf(next, name))
+  }
+  return true
 }
 
 function fieldsOf(versions: readonly unknown[], key: string | number): unknown[] {

@@ -24,8 +24,8 @@ export interface Transport {
   close(): Promise<void>
 }
 
-/** A trace nests two levels for each of the EVM's 1,024 calls. Real replies spend over 16 bytes on a value. */
-const REPLY_DEPTH = 2100
+/** A `vmTrace` nests three levels for each of the EVM's 1,024 calls. Real replies spend over 16 bytes on a value. */
+const REPLY_DEPTH = 3100
 const BYTES_PER_VALUE = 16
 
 /** A header with the hashes of 100,000 transactions fits. */

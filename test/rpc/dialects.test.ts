@@ -211,14 +211,24 @@ describe('traces', () => {
     expect((await trace(proxy, tracer)).error?.data).toEqual({ reason: 'noQuorum' })
   })
 
-  test('are voted on 1,024 calls deep, and a lie at the bottom is kept as evidence', async () => {
-    const nested = (leaf) => Array.from({ length: 1024 }).reduce((inner) => ({ calls: [inner] }), leaf)
+  test.each([
+    ['calls', (inner) => ({ calls: [inner] })],
+    ['a vmTrace', (sub) => ({ code: '0x', ops: [{ pc: 0, sub }] })],
+  ])('are voted on as %s 1,024 deep, and a lie at the bottom is kept as evidence', async (_, wrap) => {
+    const nested = (leaf) => Array.from({ length: 1024 }).reduce(wrap, leaf)
     const truth = nested({ value: '0x1' })
-    const { proxy } = await given('debug_traceCall', [nested({ value: '0x2' }), truth, nested({ value: '0x01' })], {
-      evidence: { dir: tempFolder() },
-    })
+    const answers = [nested({ value: '0x2' }), truth, nested({ value: '0x01', newer: 1 })]
+    const { proxy } = await given('debug_traceCall', answers, { evidence: { dir: tempFolder() } })
     expect(JSON.stringify((await trace(proxy)).result)).toBe(JSON.stringify(truth))
     await proxy.until('done with the evidence', ({ recentFindings }) => recentFindings.length === 1)
+  })
+
+  test('are not spoilt by what a liar nests under a key that is not voted on', async () => {
+    const { proxy, providers } = await given('debug_traceCall', [null, { type: 'CALL' }])
+    const result = `{"type":"CALL","revertReason":${'{"0":'.repeat(3000)}0${'}'.repeat(3000)}}`
+    providers[0].onRequest = ({ body }) =>
+      body.includes('debug_traceCall') ? { body: `{"id":${JSON.parse(body).id},"result":${result}}` } : undefined
+    expect((await trace(proxy)).result).toEqual({ type: 'CALL' })
   })
 })
 
