@@ -203,8 +203,12 @@ export class VotedBlocks {
       derive(await this.receipts(header, request), (receipts) => logsIn(receipts, header))
     // These receipts are held to the header as far as it goes, which a list of logs could not be.
     if (this.#partialVerifierFor(header)) return inReceipts()
-    const isEmpty = async (): Promise<boolean> => (await this.block(header, request)).value.transactions.length === 0
-    const query = blockLogsQuery(header, async () => ((await isEmpty()) ? [] : (await inReceipts()).value))
+    // Some nodes give no receipts for a block without transactions.
+    const query = blockLogsQuery(header, async () => {
+      const limit = this.#upstreams.timeouts.optionalStep
+      const block = await withDeadline(limit, (step) => this.block(header, step), request).catch(ignoreRefusal)
+      return block?.value.transactions.length === 0 ? [] : (await inReceipts()).value
+    })
     return this.#cached(`logs ${header.hash}`, request, () => askUpstreams(this.#upstreams, query, request, voteOnLogs))
   }
 

@@ -115,6 +115,13 @@ test('a filter gets the logs of a new block with an empty bloom, for which the n
   })
 })
 
+test('the receipts stand in although the nodes will not give the full block', async () => {
+  const { proxy, providers } = await startWorld(chain, { settings: { timeout: '3s' } })
+  teach('eth_getLogs', new RpcError(-32601, 'method not found'), ...providers)
+  tamper('transactions', (transactions) => transactions.push(null), ...providers)
+  expect(await proxy.result('eth_getLogs', byHash)).toEqual(logsIn([second]))
+})
+
 test('a block without transactions has no logs, though the nodes give no receipts for it', async () => {
   const empty = await opaqueChain({ items: () => [] })
   const { proxy, providers } = await startWorld(empty)
