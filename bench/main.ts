@@ -9,10 +9,12 @@ import { build } from './rig/rig.ts'
 import { benchServing } from './serving.ts'
 import { benchStorage } from './storage.ts'
 import { benchSubscribers } from './subscribers.ts'
+import { benchTrips } from './trips.ts'
 import { benchVerify } from './verify.ts'
 
 const sections: Record<string, () => Promise<void>> = {
   verify: benchVerify,
+  trips: benchTrips,
   serving: benchServing,
   backfill: benchBackfill,
   overload: benchOverload,

@@ -1,9 +1,9 @@
 import { type ChainClient, createClient } from '../src/client.ts'
 import type { ChainConfig, UpstreamConfig } from '../src/config/config.ts'
 import { parseConfig } from '../src/config/resolve.ts'
+import { loadShedder } from '../src/node/job-queue.ts'
 import { createLogger } from '../src/node/logger.ts'
 import { PrometheusMetrics } from '../src/node/metrics.ts'
-import { loadShedder } from '../src/node/scheduler.ts'
 import { VERSION } from '../src/node/version.ts'
 import { MemoryCache } from '../src/runtime/cache.ts'
 import { withDeadline } from '../src/runtime/request.ts'
@@ -12,35 +12,39 @@ import { FAMILY_NAMES } from '../src/verify/families/index.ts'
 import { FakeNode, type RpcError } from '../test/support/chain/node.ts'
 import type { MadeBlock } from '../test/support/chain.ts'
 
-export const ROUND_TRIP_MS = 100
-
 /** A provider at a fixed distance, which counts what it is asked and what it sends. */
 export class Meter implements Transport {
   readonly node: FakeNode
   calls = 0
   bytes = 0
+  readonly #roundTripMs: number
 
-  constructor(blocks: readonly MadeBlock[]) {
+  constructor(blocks: readonly MadeBlock[], roundTripMs: number) {
+    this.#roundTripMs = roundTripMs
     this.node = new FakeNode(blocks)
   }
 
   async send({ method, params }: Call): Promise<unknown> {
     this.calls++
-    await travel()
+    await this.#travel()
     const reply = await this.node.request(method, params).then(
       (result) => ({ result }),
       ({ code, message }: RpcError) => ({ error: { code, message } }),
     )
     this.bytes += JSON.stringify(reply).length
-    await travel()
+    await this.#travel()
     return resultIn(reply, '', 200)
   }
 
-  async close(): Promise<void> {}
-}
+  sendBatch(calls: readonly Call[]): Promise<unknown[]> {
+    return Promise.all(calls.map((call) => this.send(call)))
+  }
 
-function travel(): Promise<void> {
-  return new Promise((resolve) => setTimeout(resolve, ROUND_TRIP_MS / 2))
+  async close(): Promise<void> {}
+
+  #travel(): Promise<void> {
+    return new Promise((resolve) => setTimeout(resolve, this.#roundTripMs / 2))
+  }
 }
 
 export interface MeteredChain {
@@ -51,12 +55,12 @@ export interface MeteredChain {
 }
 
 /** The real chain with its default settings, over three providers. */
-export function openMeteredChain(blocks: readonly MadeBlock[]): MeteredChain {
+export function openMeteredChain(blocks: readonly MadeBlock[], roundTripMs = 100): MeteredChain {
   const written = { chains: [{ upstreams: ['http://a.invalid', 'http://b.invalid', 'http://c.invalid'] }] }
   const { chains, cache } = parseConfig(written, 'benchmark', FAMILY_NAMES)
   const config = chains[0] as ChainConfig
   const metrics = new PrometheusMetrics()
-  const meters = config.upstreams.map(() => new Meter(blocks))
+  const meters = config.upstreams.map(() => new Meter(blocks, roundTripMs))
   const chain = createClient(config, {
     log: createLogger('silent'),
     metrics,

@@ -9,6 +9,7 @@ import { Calls, MethodNotOffered } from './execution/calls.ts'
 import type { LoadShedder } from './execution/load-shedder.ts'
 import { Logs } from './execution/logs/log-search.ts'
 import { NewestBlocks } from './execution/newest-blocks.ts'
+import { Prefetcher } from './execution/prefetcher.ts'
 import { ProvenBlocks } from './execution/proven-blocks.ts'
 import { State } from './execution/state.ts'
 import { TransactionLocator } from './execution/transactions/locate.ts'
@@ -70,14 +71,15 @@ export function createClient<M extends Metrics>(config: ChainConfig, host: Host<
   const proven = new ProvenBlocks({ config, upstreams, canonical: consensus.canonical, loadShedder }, cache)
   const voted = new VotedBlocks(upstreams, consensus.headers.reader, proven, cache)
   const coverage = new BlockCoverage(upstreams, cache)
-  const blocks = new Blocks({ upstreams, forks: consensus.forks, coverage, proven, voted })
+  const blocks = new Blocks({ forks: consensus.forks, coverage, proven, voted })
   const newestBlocks = new NewestBlocks({ upstreams, consensus, blocks, log, closing })
   coverage.onRefusal = (header: TrustedHeader, refusal: Refusal): void => newestBlocks.noteRefusal(header, refusal)
   const state = new State(upstreams, cache)
-  const locator = new TransactionLocator({ upstreams, consensus, blocks }, cache)
+  const prefetcher = new Prefetcher({ config, upstreams, consensus, blocks, closing })
+  const locator = new TransactionLocator({ upstreams, consensus, blocks, prefetcher }, cache)
   const sender = new TransactionSender({ upstreams, consensus, state, locator })
   const logs = new Logs({ config, upstreams, consensus, blocks })
-  const execution: Execution = { blocks, logs, state, calls: new Calls(upstreams, cache), locator, sender }
+  const execution: Execution = { blocks, prefetcher, logs, state, calls: new Calls(upstreams, cache), locator, sender }
   const events: Events = {
     heads: new HeadChannel({ upstreams, consensus, log, closing }),
     logs: new LogChannel({ upstreams, consensus, log, closing }, blocks),

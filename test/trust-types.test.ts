@@ -14,7 +14,7 @@ import { type Agreed, derive } from ${src('quorum/assured.ts')}
 import { Answer, answer, localAnswer } from ${src('rpc/answer.ts')}
 import { RpcError } from ${src('rpc/errors.ts')}
 import { type Method, method } from ${src('rpc/method.ts')}
-import { logJson } from ${src('rpc/serialize.ts')}
+import { logJson } from ${src('execution/logs/log-json.ts')}
 import { TrustedHeader } from ${src('verify/block-header.ts')}
 import type { Claimed } from ${src('verify/claims.ts')}
 import type { ChainRules } from ${src('verify/families/family.ts')}

@@ -1,15 +1,15 @@
 // Fetches and verifies a range exactly as `archive sync` does, senders included, and writes nothing.
 import { fetchBlocks } from '../../dist/archive/syncer.js'
 import { openChainAlone } from '../../dist/commands/one-chain.js'
+import { startWorkers } from '../../dist/commands/start-workers.js'
 import { loadConfig } from '../../dist/node/config/load.js'
-import { tuneGarbageCollector } from '../../dist/node/platform.js'
 import { sharedController } from '../../dist/runtime/async.js'
 import { RequestContext } from '../../dist/runtime/request.js'
 
-tuneGarbageCollector()
 const [file, from, to] = process.argv.slice(2)
 const config = loadConfig({ config: file }, {})
 const chain = openChainAlone(config, config.chains[0])
+await startWorkers(config, chain.log)
 const { signal } = sharedController()
 chain.start()
 await chain.consensus.header('finalized', RequestContext.until(signal))

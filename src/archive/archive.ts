@@ -145,9 +145,9 @@ export class Archive implements HistoryStore, BlockSource {
 
   async #prove<P extends Part>(chunk: ChunkName, part: P, header: TrustedHeader): Promise<ProvenPart<P> | undefined> {
     const { catalog } = this.parts
-    const { family } = this.#deps.upstreams.rules
+    const { rules } = this.#deps.upstreams
     try {
-      return await catalog.reader(chunk).read(part, header.number, (stored) => proveStored(header, stored, family))
+      return await catalog.reader(chunk).read(part, header.number, (stored) => proveStored(header, stored, rules))
     } catch (error) {
       // An orphan's content is in no archive, and that is no fault of the chunk's.
       const reader = catalog.reader(chunk)

@@ -11,6 +11,7 @@ import { sleep } from '../runtime/async.ts'
 import type { Range } from '../verify/block-header.ts'
 import { type CommandResult, CouldNotRun, EXIT_ERROR, EXIT_FINDING, EXIT_OK } from './command-result.ts'
 import { openChainAlone } from './one-chain.ts'
+import { startWorkers } from './start-workers.ts'
 import { Progress } from './terminal/progress.ts'
 import { counted } from './terminal/text.ts'
 
@@ -37,6 +38,7 @@ export async function syncArchive(
   signal: AbortSignal,
 ): Promise<CommandResult> {
   const chain = openChainAlone(config, chainConfig, 'warn')
+  await startWorkers(config, chain.log)
   const evidence = config.evidence.dir ? openEvidence(config.evidence.dir, config, [chain], chain.log) : undefined
   try {
     return await sync(chain, options, signal)

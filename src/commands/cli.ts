@@ -2,7 +2,7 @@
 import { Command, Option } from 'commander'
 import { ConfigError, hideUrls } from '../config/config-error.ts'
 import { type ConfigFlags, loadConfig } from '../node/config/load.ts'
-import { tuneGarbageCollector } from '../node/platform.ts'
+import '../node/platform.ts'
 import { VERSION } from '../node/version.ts'
 import { EXIT_ERROR } from './command-result.ts'
 import { addSubcommands } from './subcommands.ts'
@@ -28,6 +28,7 @@ const program: Command = new Command('verirpc')
   .option('--host <address>', 'address to listen on (default: 127.0.0.1)')
   .option('-p, --port <port>', 'port to listen on (default: 8545)')
   .option('--log-level <level>', 'debug, info, warn, error or silent (default: info)')
+  .option('--workers <count>', 'threads that verify large answers (default: by the CPUs that may be used)')
   .option('--state-dir <dir>', 'keep the finalized block and a halt in this folder, so that they outlive a restart')
   .option('--evidence-dir <dir>', 'write each caught lie to this folder, as a file that anyone can check')
   .option('--archive-dir <dir>', 'the folder of verified history, which `archive sync` writes and the proxy reads')
@@ -39,7 +40,6 @@ const program: Command = new Command('verirpc')
 addSubcommands(program)
 // Set after the subcommands are added, or they would inherit it.
 program.helpCommand(true).allowExcessArguments()
-tuneGarbageCollector()
 
 try {
   await program.parseAsync()

@@ -10,6 +10,7 @@ import type { Telemetry } from '../runtime/telemetry.ts'
 import { ListenError, listen, type RunningServer } from '../server/listen.ts'
 import { isLoopback } from '../server/request-guard.ts'
 import { reloader } from './reload.ts'
+import { startWorkers } from './start-workers.ts'
 
 interface RunningProxy extends Omit<RunningServer, 'reconfigure'> {
   reload(config: Config): void
@@ -20,7 +21,10 @@ export async function runServe(config: Config, flags: ConfigFlags): Promise<void
   const metrics = new PrometheusMetrics()
   const log = createLogger(config.log.level)
   metrics.watchProcess()
-  const serving = serve(config, { log, metrics })
+  const serving = startWorkers(config, log).then((workers) => {
+    log.info({ workers }, 'starting')
+    return serve(config, { log, metrics })
+  })
   const stop = (): Promise<void> => serving.then((proxy) => proxy.close()).then(() => process.exit(0))
   // Only the first signal is caught, so a second ends the process at once.
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, stop)

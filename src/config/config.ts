@@ -11,6 +11,8 @@ export interface Config {
   readonly server: ServerConfig
   /** The URL of the Valkey may hold a password. */
   readonly cache: { readonly maxSize: number; readonly valkey?: string | undefined; readonly valkeyTtl: number }
+  /** Threads for large answers. Unset, it follows the CPUs that may be used. */
+  readonly workers?: number | undefined
   readonly state: { readonly dir?: string | undefined }
   readonly archive: { readonly dir?: string | undefined }
   readonly evidence: { readonly dir?: string | undefined; readonly maxSize: number }

@@ -162,6 +162,7 @@ export function configSchema(families: readonly string[]): z.ZodType<RawConfig> 
       valkey: valkeyUrl.optional(),
       valkeyTtl: duration('1s', '8760h').prefault('1h'),
     }).prefault({}),
+    workers: wholeNumber(0, 64).optional(),
     state: section({ dir: folder.optional() }).prefault({}),
     archive: section({ dir: folder.optional() }).prefault({}),
     evidence: section({ dir: folder.optional(), maxSize: byteSize('1KiB', '1024GiB').prefault('256MiB') }).prefault({}),

@@ -4,23 +4,22 @@ import { askUpstreams, type HedgedRequest } from '../quorum/hedged-request.ts'
 import { ignoreRefusal } from '../quorum/refusal.ts'
 import { SingleFlight } from '../quorum/single-flight.ts'
 import type { UpstreamSet } from '../quorum/upstream-set.ts'
+import { askMoreOperators } from '../quorum/vote.ts'
 import { type Hex, toQuantity } from '../runtime/bytes.ts'
 import { type RequestContext, withDeadline } from '../runtime/request.ts'
 import { isFailure } from '../upstream/failure.ts'
 import type { Send } from '../upstream/send.ts'
 import type { Upstream, UpstreamQuery } from '../upstream/upstream.ts'
-import type { TrustedHeader } from '../verify/block-header.ts'
+import type { Range, TrustedHeader } from '../verify/block-header.ts'
 import { isAbsent } from '../verify/claims.ts'
 import { Mismatch, Missing } from '../verify/errors.ts'
 import { contradicts, formOf, isForgery, type ReportedHeader, withHash, withNumber } from '../verify/header.ts'
 import { Agreements } from './agreements.ts'
 import type { CanonicalChain } from './canonical-chain.ts'
 import { HeaderReader } from './header-reader.ts'
-import { type HeaderReply, voteOnHeader } from './header-vote.ts'
+import { type HeaderReply, type HeaderVote, voteOnHeader } from './header-vote.ts'
 import { parentOf, refOf, type TrustedRef, trustHeader, trustVoted } from './trust.ts'
 
-/** How many headers a walk asks for ahead of itself. */
-const PREFETCH = 32
 /** How far above a height without a block the next block is looked for, in turn. Few, since it may only be pruned. */
 const STEPS_ABOVE: readonly number[] = [1, 2, 4, 16, 64]
 
@@ -66,7 +65,10 @@ export class HeaderFetcher {
     for (let last = child; last.number > lowest; found.push(last)) {
       const wanted = parentOf(last)
       if (mayPrefetch && (wanted.number > lowest || prefetched.has(lowest)) && !this.#canonical.cached(wanted.hash)) {
-        for (let ahead = wanted.number; ahead >= Math.max(lowest, last.number - PREFETCH); ahead--) {
+        const { fanOut } = this.#upstreams
+        // More are asked for only once half are used, so that they fill batches.
+        const isLow = !prefetched.has(wanted.number) || !prefetched.has(Math.max(lowest, last.number - (fanOut >> 1)))
+        for (let ahead = wanted.number; isLow && ahead >= Math.max(lowest, last.number - fanOut); ahead--) {
           if (!prefetched.has(ahead)) prefetched.set(ahead, this.#prefetch(ahead, onOtherBranch, request))
         }
         const next = await prefetched.get(wanted.number)
@@ -83,6 +85,13 @@ export class HeaderFetcher {
       } else last = await this.fetch(wanted, request)
     }
     return found
+  }
+
+  /** Caches the headers that some upstream has at these heights, for a walk that is to come. */
+  prefetch({ from, to }: Range, request: RequestContext): Promise<unknown> {
+    const heights = Array.from({ length: to - from + 1 }, (_, index) => to - index)
+    const unknown = heights.filter((number) => !this.#canonical.known(number))
+    return Promise.all(unknown.map((number) => this.#prefetch(number, new Set(), request)))
   }
 
   /** The header that a quorum has at this height. That a height has no block is believed only from a later block's parent. */
@@ -136,14 +145,25 @@ export class HeaderFetcher {
     const cached = headers.get(hash)
     const isDecisive = (header: ReportedHeader): boolean =>
       !this.#mayProve(headNumber) || this.reader.provesItself(header)
-    const sought = cached
-      ? { found: cached }
-      : await askUpstreams(this.#upstreams, query, request, (hedged) => seek(hedged, isDecisive))
-    if ('absent' in sought) return sought.absent
-    // Where hashes cannot be recomputed, the height is one upstream's word, and may be one that nobody has.
-    const canonical = sought.found.encoded && (await canonicalAt(sought.found.number))
-    if (canonical) return canonical
-    const { winner, operators } = await askUpstreams(this.#upstreams, query, request, voteOnHeader)
+    const find = async (hedged: HedgedRequest<HeaderReply>): Promise<Assured<null> | TrustedHeader | HeaderVote> => {
+      const { quorum } = this.#upstreams
+      // A quorum is asked at once: if it has the block, no vote on its height need follow.
+      if (!cached) askMoreOperators(hedged, quorum)
+      const sought = cached ? { found: cached } : await seek(hedged, isDecisive)
+      if ('absent' in sought) return sought.absent
+      const { number, encoded } = sought.found
+      const hasQuorum = (): boolean => this.#upstreams.isQuorum(hedged.results.filter(({ value }) => value))
+      // Asking for a height above the head moves the head up to it, so that `latest` is never below a served block.
+      const needsVote = number <= headNumber && !this.#canonical.known(number)
+      while (needsVote && !hasQuorum() && hedged.expected.length > 0) await hedged.progress()
+      // Where hashes cannot be recomputed, the height is one upstream's word, and may be one that nobody has.
+      const canonical = encoded && !(needsVote && hasQuorum()) && (await canonicalAt(number))
+      if (canonical) return canonical
+      return hasQuorum() ? voteOnHeader(hedged) : askUpstreams(this.#upstreams, query, request, voteOnHeader)
+    }
+    const found = await askUpstreams(this.#upstreams, query, request, find)
+    if (!('winner' in found)) return found
+    const { winner, operators } = found
     if (!winner.value) return derive(winner, () => null)
     const header = this.#trustVoted(winner as Agreed<ReportedHeader>)
     this.agreements.note(header, operators)
@@ -154,7 +174,7 @@ export class HeaderFetcher {
 
   queryAt(number: number): UpstreamQuery<ReportedHeader> {
     return this.#query(number, async (send) => {
-      const header = this.reader.read((await send('eth_getBlockByNumber', toQuantity(number), false)).unchecked)
+      const header = this.reader.read((await send.batched('eth_getBlockByNumber', toQuantity(number), false)).unchecked)
       // For a height without a block, some nodes give the block before it.
       if (!header.encoded && header.number < number) throw new Missing()
       return withNumber(header, number)

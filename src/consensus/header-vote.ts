@@ -8,11 +8,10 @@ import { formOf, type ReportedHeader, unhashedHeader } from '../verify/header.ts
 
 /** Null stands for no such block. */
 export type HeaderReply = ReportedHeader | null
+export type HeaderVote = Omit<VoteResult<HeaderReply>, 'backing'>
 
 /** Votes on which block it is. Where no hash ties the other fields to it and nodes differ in them, then on each. */
-export async function voteOnHeader(
-  hedged: HedgedRequest<HeaderReply>,
-): Promise<Omit<VoteResult<HeaderReply>, 'backing'>> {
+export async function voteOnHeader(hedged: HedgedRequest<HeaderReply>): Promise<HeaderVote> {
   const voted = await vote(hedged, blockOf)
   const first = voted.winner.value
   if (!first || voted.backing.value.every((each) => each?.identity === first.identity)) return voted

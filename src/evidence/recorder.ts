@@ -6,7 +6,7 @@ import { ignoreRefusal } from '../quorum/refusal.ts'
 import type { Hex } from '../runtime/bytes.ts'
 import { type RequestContext, withDeadline } from '../runtime/request.ts'
 import type { Finding } from '../runtime/status.ts'
-import type { Exchange, Send } from '../upstream/send.ts'
+import { type Exchange, exchangesIn, type Send, sizeOfTranscript, type Transcript } from '../upstream/send.ts'
 import type { FaultObserver, FaultReport, QuerySubject, Upstream, UpstreamQuery } from '../upstream/upstream.ts'
 import type { TrustedHeader } from '../verify/block-header.ts'
 import type { Check } from '../verify/errors.ts'
@@ -59,10 +59,7 @@ export class Recorder implements FaultObserver {
   readonly secrets: Secrets
   readonly #folder: EvidenceFolder
   readonly #chain: NodeClient
-  readonly #accepted = new LRUCache<string, string>({
-    maxSize: ACCEPTED_BYTES,
-    sizeCalculation: ({ length }) => length,
-  })
+  readonly #accepted = new LRUCache<string, Transcript>({ maxSize: ACCEPTED_BYTES, sizeCalculation: sizeOfTranscript })
   readonly #pending = new Map<string, PendingReport>()
   readonly #unproven = new LRUCache<string, true>({ max: 1024, ttl: UNPROVEN_MS })
 
@@ -75,7 +72,7 @@ export class Recorder implements FaultObserver {
 
   onAccepted(upstream: Upstream, subject: QuerySubject): void {
     if (!subject.header || (subject.topic !== 'body' && subject.topic !== 'receipts')) return
-    this.#accepted.set(keyOf(upstream, subject), JSON.stringify(upstream.exchangesOn(subject)))
+    this.#accepted.set(keyOf(upstream, subject), subject.transcripts?.get(upstream.name))
   }
 
   onFault(report: FaultReport): void {
@@ -177,7 +174,7 @@ export class Recorder implements FaultObserver {
   async #acceptedCalls(upstream: Upstream, subject: QuerySubject, request: RequestContext): Promise<Exchange[]> {
     const { header, topic } = subject
     const kept = this.#accepted.get(keyOf(upstream, subject))
-    if (kept || !header) return JSON.parse(kept ?? '[]')
+    if (kept || !header) return exchangesIn(kept)
     const hashes = async (): Promise<readonly Hex[]> =>
       (await this.#chain.execution.blocks.transactionHashes(header, request)).value
     const fetchReceipts = receiptFetcher(header, hashes, () => {})

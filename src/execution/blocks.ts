@@ -1,55 +1,43 @@
 import type { ForkSchedule } from '../consensus/fork-schedule.ts'
-import { type Assured, agreedHeader, combine, derive } from '../quorum/assured.ts'
-import type { UpstreamSet } from '../quorum/upstream-set.ts'
+import { type Agreed, type Assured, agreedHeader, combine, derive, deriveByJob } from '../quorum/assured.ts'
 import type { Hex } from '../runtime/bytes.ts'
-import type { JsonObject } from '../runtime/json.ts'
-import { scheduleFor } from '../runtime/platform.ts'
+import { type JsonObject, stringifyJson } from '../runtime/json.ts'
 import type { RequestContext } from '../runtime/request.ts'
 import type { TrustedHeader } from '../verify/block-header.ts'
-import type { BlockBody, Uncles } from '../verify/body.ts'
-import { BLOB_TYPE, partiesOf, scheduledBlobGasPrice } from '../verify/derived.ts'
-import type { LogMatcher } from '../verify/log-filter.ts'
+import type { BlockBody } from '../verify/body.ts'
+import { BLOB_TYPE, scheduledBlobGasPrice } from '../verify/derived.ts'
+import type { Check } from '../verify/errors.ts'
 import type { Proven } from '../verify/proven.ts'
-import { type BlockLog, placeLogs, type Receipt, readLogs, readReceipts } from '../verify/read-receipts.ts'
-import { misstatedParties, type Parties } from '../verify/receipt-claims.ts'
-import type { OutcomeField } from '../verify/receipts.ts'
 import { itemAt } from '../verify/rlp/encoded-list.ts'
-import { envelopeType, readTransaction, type Transaction } from '../verify/transaction.ts'
+import { envelopeType } from '../verify/transaction.ts'
 import type { BlockCoverage } from './block-coverage.ts'
+import {
+  type BlockDetails,
+  hashesIn,
+  type ReceiptList,
+  type TransactionList,
+  type Voted,
+  type VotedBlock,
+} from './block-items.ts'
+import {
+  EVERY_LOG,
+  hasLogsJob,
+  type LogSearchTerms,
+  logsJob,
+  NO_LOGS,
+  type WrittenLogs,
+  writeLogs,
+} from './logs/log-json.ts'
 import type { ProvenBlocks } from './proven-blocks.ts'
-import { hashesIn, type VotedBlock, type VotedBlocks } from './voted-blocks.ts'
+import type { VotedBlocks } from './voted-blocks.ts'
 
-/** As a quorum gave it, where the header proves too little. */
-export interface Voted<T = JsonObject> {
-  readonly voted: T
-}
-
-export interface BlockDetails {
-  readonly header: TrustedHeader
-  readonly body: BlockBody
-  readonly uncles: Uncles
-  /** The chain's own fields, which no root covers. A quorum gave them, and they do not lower the label. */
-  readonly votedFields: JsonObject | undefined
-}
-
-export interface TransactionDetails extends Pick<BlockDetails, 'header' | 'votedFields'> {
-  readonly timestampMs: Hex | undefined
-  readonly index: number
-  readonly hash: Hex
-  readonly transaction: Transaction
-  readonly from: Hex
-}
-
-export interface ReceiptDetails extends Omit<TransactionDetails, 'from'> {
-  readonly receipt: Receipt
-  readonly parties: Parties
-  readonly outcome: OutcomeField
-  /** Derived where the blob schedule is known, and otherwise a voted field too. */
-  readonly blobGasPrice: Hex | undefined
+export interface ProvenReceipts {
+  readonly list: ReceiptList
+  /** For the first `misstated` that decoding them finds. */
+  blame(check: Check | undefined): void
 }
 
 interface Deps {
-  readonly upstreams: Pick<UpstreamSet, 'rules'>
   readonly forks: ForkSchedule
   readonly coverage: BlockCoverage
   readonly proven: ProvenBlocks
@@ -61,12 +49,10 @@ export class Blocks {
   readonly coverage: BlockCoverage
   readonly proven: ProvenBlocks
   readonly voted: VotedBlocks
-  readonly #upstreams: Pick<UpstreamSet, 'rules'>
   readonly #forks: ForkSchedule
 
-  constructor({ upstreams, forks, coverage, proven, voted }: Deps) {
+  constructor({ forks, coverage, proven, voted }: Deps) {
     this.coverage = coverage
-    this.#upstreams = upstreams
     this.#forks = forks
     this.proven = proven
     this.voted = voted
@@ -76,13 +62,14 @@ export class Blocks {
    * Every log of the block that matches. It is filtered here from all the block's logs, so no upstream can drop one.
    * Those are proven, or where the header cannot prove them, voted on.
    */
-  async logs(header: TrustedHeader, matcher: LogMatcher, request: RequestContext): Promise<Assured<BlockLog[]>> {
-    if (header.isSkipped) return derive(agreedHeader(header), () => [])
+  async logs(header: TrustedHeader, search: LogSearchTerms, request: RequestContext): Promise<Assured<WrittenLogs>> {
+    const { matcher } = search
+    const none = header.isSkipped ? agreedHeader(header) : this.coverage.noLogs(header, matcher)
+    if (none) return derive<unknown, WrittenLogs>(none, () => NO_LOGS)
     return (
-      this.coverage.noLogs(header, matcher) ??
-      (await this.coverage.ifProvable(header, () => this.#provenLogs(header, matcher, request))) ??
+      (await this.coverage.ifProvable(header, () => this.#provenLogs(header, search, request))) ??
       derive(await this.voted.logs(header, request), (all) =>
-        all.filter((log) => matcher.matches(log.address, log.topics)),
+        writeLogs(all.filter((log) => matcher.matches(log.address, log.topics))),
       )
     )
   }
@@ -101,94 +88,83 @@ export class Blocks {
       : derive(await this.voted.block(header, request), hashesIn)
   }
 
-  /** All of them, or the one at index `only` if there is one. Each is decoded only when it is taken. */
   async transactions(
     header: TrustedHeader,
     request: RequestContext,
-    only?: number,
-  ): Promise<Assured<Iterable<TransactionDetails | Voted>>> {
+  ): Promise<Assured<TransactionList | Voted<readonly JsonObject[]>>> {
     return (
-      (await this.coverage.ifProvable(header, () => this.#provenTransactions(header, request, only))) ??
-      derive(await this.voted.block(header, request), (block) =>
-        pick(block.transactions, only).map((voted) => ({ voted })),
-      )
+      (await this.coverage.ifProvable(header, () => this.#provenTransactions(header, request))) ??
+      derive(await this.voted.block(header, request), ({ transactions }) => ({ voted: transactions }))
     )
   }
 
-  /** Each is decoded only when it is taken. Voted receipts ignore `only`: nothing ties their order to the body's. */
+  /** With `only`, the list is complete for the receipt at that index alone. */
   async receipts(
     header: TrustedHeader,
     request: RequestContext,
     only?: number,
-  ): Promise<Assured<Iterable<ReceiptDetails | Voted>>> {
+  ): Promise<Assured<ProvenReceipts | Voted<readonly JsonObject[]>>> {
     return (
       (await this.coverage.ifProvable(header, () => this.#provenReceipts(header, request, only))) ??
-      derive(await this.voted.receipts(header, request), (all) => all.map((voted) => ({ voted })))
+      derive(await this.voted.receipts(header, request), (voted) => ({ voted }))
     )
   }
 
-  async #provenLogs(header: TrustedHeader, matcher: LogMatcher, request: RequestContext): Promise<Assured<BlockLog[]>> {
-    const receipts = await this.proven.receipts(header, request)
-    await scheduleFor(receipts.value.encoded.ends.length)
-    const logs = derive(receipts, (all) => readLogs(all, matcher.matches, matcher.mayMatchBloom))
+  async #provenLogs(
+    header: TrustedHeader,
+    { text }: LogSearchTerms,
+    request: RequestContext,
+  ): Promise<Assured<WrittenLogs>> {
+    const { proven } = this
     // Blooms often say "maybe" wrongly, so the body is fetched only once a log needs its transaction's hash.
-    if (logs.value.length === 0) return derive(logs, () => [])
-    const [, body] = await this.proven.receiptsWithBody(header, request)
-    return derive(combine([logs, body]), ([found, places]) => placeLogs(found, header, places))
+    if (text !== EVERY_LOG && !proven.isCached('body', header)) {
+      const hasLogs = await deriveByJob(await proven.receipts(header, request), hasLogsJob, ({ encoded }) => [
+        { encoded, filter: text },
+        encoded.bytes.length,
+      ])
+      if (!hasLogs.value) return derive(hasLogs, () => NO_LOGS)
+    }
+    return deriveByJob(
+      combine(await proven.receiptsWithBody(header, request)),
+      logsJob,
+      ([{ encoded }, { transactionHashes, timestampMs }]) => [
+        { encoded, filter: text, header, transactionHashes, timestampMs },
+        encoded.bytes.length,
+      ],
+    )
   }
 
-  async #provenTransactions(
-    header: TrustedHeader,
-    request: RequestContext,
-    only?: number,
-  ): Promise<Assured<Iterable<TransactionDetails>>> {
+  async #provenTransactions(header: TrustedHeader, request: RequestContext): Promise<Assured<TransactionList>> {
     const { proven, voted } = this
-    const { family } = this.#upstreams.rules
     const known = await voted.extras('transactions', header, request)
     const body = await proven.body(header, request)
     const parts = combine([body, await proven.senders(body, request)])
     const extras = known ?? (await voted.ownFields('transactions', body, request))
-    return derive(parts, function* ([{ transactions, transactionHashes, timestampMs }, senders]) {
-      for (const [index, from] of pick([...senders.entries()], only)) {
-        const [hash, transaction] = [
-          transactionHashes[index] as Hex,
-          readTransaction(itemAt(transactions, index), family),
-        ]
-        yield { header, timestampMs, index, hash, transaction, from, votedFields: extras?.value[index] }
-      }
-    })
+    return derive(parts, ([each, senders]) => transactionList(header, each, senders, extras))
   }
 
   async #provenReceipts(
     header: TrustedHeader,
     request: RequestContext,
     only?: number,
-  ): Promise<Assured<Iterable<ReceiptDetails>>> {
+  ): Promise<Assured<ProvenReceipts>> {
     const { proven, voted } = this
-    const { family } = this.#upstreams.rules
-    const known = await voted.extras('receipts', header, request)
+    const voteOrProof = voted.extras('receipts', header, request).then(async (known) => {
+      await proven.receipts(header, request)
+      return known
+    })
+    const [known] = await Promise.all([voteOrProof, proven.body(header, request)])
     const [receipts, body] = await proven.receiptsWithBody(header, request)
     const parts = combine([receipts, body, await proven.senders(body, request)])
     const extras = known ?? (await voted.ownFields('receipts', receipts, request))
     const blobGasPrice = await this.#blobGasPrice(body, request, only)
-    return derive(parts, function* ([all, { transactions, transactionHashes, timestampMs }, senders]) {
-      const { outcome } = all
-      for (const receipt of readReceipts(all, family, only)) {
-        const { index } = receipt
-        const [hash, transaction] = [
-          transactionHashes[index] as Hex,
-          readTransaction(itemAt(transactions, index), family),
-        ]
-        const { contractAddress, ...fields } = extras?.value[index] ?? {}
-        const derived = partiesOf(transaction, senders[index] as Hex, receipt.trailer.depositNonce)
-        // An unsigned transaction does not hold the nonce that its creation used, so that address is a voted field.
-        const parties =
-          derived.to || contractAddress === undefined ? derived : ({ ...derived, contractAddress } as Parties)
-        proven.blame(receipts, misstatedParties(all.claims[index], parties), { topic: 'receipts', header })
-        const votedFields = extras && fields
-        yield { header, timestampMs, index, hash, transaction, receipt, parties, outcome, blobGasPrice, votedFields }
-      }
-    })
+    return derive(parts, ([{ encoded, outcome, claims }, each, senders]) => ({
+      list: {
+        ...transactionList(header, each, senders, extras),
+        ...{ encoded, outcome, blobGasPrice, claimedParties: claims.map(({ unchecked }) => unchecked) },
+      },
+      blame: (check: Check | undefined): void => proven.blame(receipts, check, { topic: 'receipts', header }),
+    }))
   }
 
   /** Nothing unless one of the wanted transactions carries blobs. */
@@ -207,6 +183,18 @@ export class Blocks {
   }
 }
 
-function pick<T>(items: readonly T[], only: number | undefined): readonly T[] {
-  return only === undefined ? items : items.slice(only, only + 1)
+function transactionList(
+  header: TrustedHeader,
+  { transactions, transactionHashes, timestampMs }: BlockBody,
+  senders: readonly Hex[],
+  extras: Agreed<JsonObject[]> | undefined,
+): TransactionList {
+  return {
+    header,
+    transactions,
+    transactionHashes,
+    timestampMs,
+    senders,
+    extras: extras && stringifyJson(extras.value),
+  }
 }

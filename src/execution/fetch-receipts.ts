@@ -5,8 +5,8 @@ import type { Upstream } from '../upstream/upstream.ts'
 import type { BlockRef } from '../verify/block-header.ts'
 import { asPresent, asRecord, Claimed, deniesHex } from '../verify/claims.ts'
 import { Missing } from '../verify/errors.ts'
+import { BLOCK_RECEIPTS, fetchPart, type ReplyCheck } from './fetch-part.ts'
 
-export const BLOCK_RECEIPTS = 'eth_getBlockReceipts'
 /** What has come is kept after each part, so that a rate limit midway does not start it all again. */
 const PART_SIZE = 64
 
@@ -14,12 +14,12 @@ const PART_SIZE = 64
 export function receiptFetcher<T>(
   block: BlockRef,
   hashesFor: (send: Send) => Promise<readonly Hex[]>,
-  parse: (receipts: Claimed) => T,
+  parse: ReplyCheck<T>,
 ): (send: Send, upstream: Upstream) => Promise<T> {
   const oneByOne = new Map<Upstream, unknown[]>()
   return async (send, upstream) => {
     if (!oneByOne.has(upstream) && !upstream.learned.lacks(BLOCK_RECEIPTS)) {
-      return send.large(parse, BLOCK_RECEIPTS, block.hash).catch((failure: unknown) => {
+      return fetchPart(send, 'receipts', block, parse).catch((failure: unknown) => {
         if (!isFailure(failure, 'unsupported', 'tooBig', 'denied', 'rejected')) throw failure
         oneByOne.set(upstream, [])
         // The others are tried first, since one call is far cheaper. Not `Missing`, which would count as pruning.

@@ -58,8 +58,8 @@ export class NewestBlocks {
   async #isServed(refused: number, request: RequestContext): Promise<boolean> {
     const { consensus, blocks } = this.#deps
     try {
-      const [receipt] = (await blocks.receipts(await consensus.agreedHead(request), request, 0)).value
-      return !!receipt || !this.#isRecent(refused)
+      const { value } = await blocks.receipts(await consensus.agreedHead(request), request, 0)
+      return ('voted' in value ? value.voted : value.list.senders).length > 0 || !this.#isRecent(refused)
     } catch (error) {
       if (!(error instanceof Refusal)) throw error
       if (this.#isAboutContent(error)) this.#setProblem(error)

@@ -8,7 +8,6 @@ import { UnknownFormRefusal } from '../quorum/unknown-forms.ts'
 import type { UpstreamSet } from '../quorum/upstream-set.ts'
 import { type Hex, toQuantity } from '../runtime/bytes.ts'
 import { type CachePartition, HEX_SIZE, type MemoryCache } from '../runtime/cache.ts'
-import { runInSteps } from '../runtime/platform.ts'
 import type { RequestContext } from '../runtime/request.ts'
 import type { Send } from '../upstream/send.ts'
 import { type QuerySubject, RECENT_BLOCKS, type Upstream, type UpstreamQuery } from '../upstream/upstream.ts'
@@ -17,6 +16,7 @@ import { type BlockBody, misstatesUncles, type Uncles } from '../verify/body.ts'
 import { type Check, type Checked, Mismatch, UnknownForm } from '../verify/errors.ts'
 import { type ReportedHeader, verifyHeader } from '../verify/header.ts'
 import {
+  type CheckedReply,
   type Proven,
   proveAccessList,
   proveBody,
@@ -27,8 +27,11 @@ import {
 } from '../verify/proven.ts'
 import { misstatesHashes } from '../verify/receipt-claims.ts'
 import type { BlockReceipts } from '../verify/receipts.ts'
+import type { Reply } from '../verify/reply.ts'
 import type { BlockParts, Part } from '../verify/stored.ts'
-import { BLOCK_RECEIPTS, receiptFetcher } from './fetch-receipts.ts'
+import { EarlyCalls } from './early-calls.ts'
+import { BLOCK_RECEIPTS, fetchPart } from './fetch-part.ts'
+import { receiptFetcher } from './fetch-receipts.ts'
 import type { LoadShedder } from './load-shedder.ts'
 
 export type ProvenPart<P extends Part> = Proven<BlockParts[P]>
@@ -51,10 +54,12 @@ interface Deps {
   readonly loadShedder: LoadShedder
 }
 
-type PartQuery<P extends Part> = Pick<UpstreamQuery<Checked<ProvenPart<P>>>, 'run' | 'method' | 'provesFormat'>
+type How = 'run' | 'method' | 'earlyCalls'
+type PartQuery<P extends Part> = Pick<UpstreamQuery<Checked<ProvenPart<P>>>, How | 'provesFormat'>
+type ReplyQuery<T> = Pick<UpstreamQuery<CheckedReply<T>>, How>
 
 /**
- * What a trusted header commits to: fetched from one upstream, always by hash, and proven. It is cached by block hash,
+ * What a trusted header commits to: fetched from one upstream, and proven. It is cached by block hash,
  * so no reorg can make an entry wrong.
  */
 export class ProvenBlocks {
@@ -62,6 +67,7 @@ export class ProvenBlocks {
   readonly sources: BlockSource[] = []
   /** The parts whose replies had keys that the family does not know. */
   readonly withOwnFields: WeakSet<Proven<unknown>> = new WeakSet()
+  readonly earlyCalls: EarlyCalls
   readonly #deps: Deps
   readonly #cached: { readonly [P in Part]: CachePartition<ProvenPart<P>> }
   readonly #flights = new SingleFlight<unknown>()
@@ -72,6 +78,7 @@ export class ProvenBlocks {
 
   constructor(deps: Deps, cache: MemoryCache) {
     this.#deps = deps
+    this.earlyCalls = new EarlyCalls(deps.upstreams)
     this.#cached = {
       body: cache.partition(
         'body',
@@ -96,31 +103,42 @@ export class ProvenBlocks {
 
   async body(header: TrustedHeader, request: RequestContext): Promise<Proven<BlockBody>> {
     this.requireProvable(header)
-    const { rules } = this.#deps.upstreams
-    return this.#obtain('body', header, request, {
-      run: (send: Send) =>
-        send.large((reply) => proveBody(header, reply, rules), 'eth_getBlockByHash', header.hash, true),
+    return this.#obtain('body', header, request, () => ({
+      ...this.bodyQuery(header),
       // Once one body is proven, another upstream's unknown transaction type was a lie.
       provesFormat: () => true,
-    })
+    }))
   }
 
   async receipts(header: TrustedHeader, request: RequestContext): Promise<Proven<BlockReceipts>> {
     this.requireProvable(header)
-    const { rules } = this.#deps.upstreams
-    const hashes = async (): Promise<readonly Hex[]> => (await this.body(header, request)).value.transactionHashes
-    const fetch = receiptFetcher(header, hashes, (reply) => proveReceipts(header, reply, rules))
-    return this.#obtain('receipts', header, request, {
-      method: BLOCK_RECEIPTS,
-      run: (send: Send, upstream: Upstream) =>
-        fetch(send, upstream).catch((error: unknown) => this.rethrowUnlessRefuted(error, header, request)),
+    return this.#obtain('receipts', header, request, () => ({
+      ...this.receiptsQuery(header, request),
       // Once these are proven, another's unverifiable receipts were a lie. Not before Byzantium, where nodes differ.
       provesFormat: ({ value: receipts }: Checked<Proven<BlockReceipts>>) => receipts.value.outcome === 'status',
-    })
+    }))
+  }
+
+  /** How one upstream's body is fetched and proven. */
+  bodyQuery(header: TrustedHeader, withExtras = false): ReplyQuery<BlockBody> {
+    const prove = (reply: Reply, isByNumber?: boolean): Promise<CheckedReply<BlockBody>> =>
+      proveBody(header, reply, this.#deps.upstreams.rules, { isByNumber, withExtras })
+    const run = (send: Send): Promise<CheckedReply<BlockBody>> => fetchPart(send, 'body', header, prove)
+    return { run, earlyCalls: this.earlyCalls.about('body', header) }
+  }
+
+  receiptsQuery(header: TrustedHeader, request: RequestContext, withExtras = false): ReplyQuery<BlockReceipts> {
+    const prove = (reply: Reply, isByNumber?: boolean): Promise<CheckedReply<BlockReceipts>> =>
+      proveReceipts(header, reply, this.#deps.upstreams.rules, { isByNumber, withExtras })
+    const hashes = async (): Promise<readonly Hex[]> => (await this.body(header, request)).value.transactionHashes
+    const fetch = receiptFetcher(header, hashes, prove)
+    const run = (send: Send, upstream: Upstream): Promise<CheckedReply<BlockReceipts>> =>
+      fetch(send, upstream).catch((error: unknown) => this.#rethrowUnlessRefuted(error, header, request))
+    return { run, method: BLOCK_RECEIPTS, earlyCalls: this.earlyCalls.about('receipts', header) }
   }
 
   /** A receipt has its transaction's type, so an unknown type is a lie if the block's transactions can be proven. */
-  async rethrowUnlessRefuted(error: unknown, header: TrustedHeader, request: RequestContext): Promise<never> {
+  async #rethrowUnlessRefuted(error: unknown, header: TrustedHeader, request: RequestContext): Promise<never> {
     const isOfUnknownType = error instanceof UnknownForm && error.details.type !== undefined
     if (!isOfUnknownType || this.#deps.upstreams.rules.certainty === 'strict') throw error
     await this.body(header, request).catch((refusal: unknown) => {
@@ -133,8 +151,8 @@ export class ProvenBlocks {
   /** For a header that has a `blockAccessListHash`. The list is as it is hashed. */
   async accessList(header: TrustedHeader, request: RequestContext): Promise<Proven<Uint8Array>> {
     const method = 'eth_getBlockAccessList'
-    const run = (send: Send): Promise<Proven<Uint8Array>> =>
-      send.large((reply) => proveAccessList(header, reply), method, header.hash)
+    const run = async (send: Send): Promise<Proven<Uint8Array>> =>
+      proveAccessList(header, await send.large(method, header.hash))
     const description = `the access list of block ${header.number}`
     const query = { topic: 'accessList', method, description, block: header.number, header, run } as const
     return this.#accessLists.get(header.hash, request, async () => {
@@ -156,7 +174,7 @@ export class ProvenBlocks {
       }
       throw new Mismatch('sha3Uncles')
     }
-    return this.#obtain('uncles', header, request, { run })
+    return this.#obtain('uncles', header, request, () => ({ run }))
   }
 
   /** `receiptsRoot` covers no transaction hash, so receipts are served only beside their body. */
@@ -189,7 +207,7 @@ export class ProvenBlocks {
     const header = body.block
     try {
       return await this.#senders.get(header.hash, request, async () => {
-        const { value, misstated } = await runInSteps(proveSenders(body, this.#deps.upstreams.rules.family))
+        const { value, misstated } = await proveSenders(body, this.#deps.upstreams.rules)
         this.blame(body, misstated, { topic: 'body', header })
         return value
       })
@@ -197,6 +215,10 @@ export class ProvenBlocks {
       // The transactions are proven, so it takes no quorum to show that the block has this form.
       throw error instanceof UnknownForm ? this.#deps.upstreams.unknownForms.refusal(error, header.number) : error
     }
+  }
+
+  isCached(part: Part, { hash }: TrustedHeader): boolean {
+    return !!this.#cached[part].peek(hash)
   }
 
   /** Caches a part, wherever it came from. */
@@ -231,14 +253,15 @@ export class ProvenBlocks {
     part: P,
     header: TrustedHeader,
     request: RequestContext,
-    how: PartQuery<P>,
+    how: () => PartQuery<P>,
   ): Promise<ProvenPart<P>> {
     const known = proveEmpty(header, part) ?? this.#cached[part].get(header.hash)
     if (known) return known
     const description = `the ${part === 'body' ? 'transactions' : part} of block ${header.number}`
-    const query = { ...how, topic: part, description, block: header.number, header }
+    const subject = { topic: part, description, block: header.number, header }
     const from = async ([source, ...rest]: readonly BlockSource[]): Promise<ProvenPart<P>> => {
       if (source) return source.obtain(part, header, request, () => from(rest))
+      const query = { ...subject, ...how() }
       const { upstream, value: checked } = await askUpstreams(this.#deps.upstreams, query, request, firstVerified)
       this.keep(checked, query, upstream)
       return checked.value
@@ -246,7 +269,7 @@ export class ProvenBlocks {
     return this.#flights.run(`${part} ${header.hash}`, request, async () => {
       this.#admit(header.number, request)
       const value = await this.#deps.loadShedder.count(from(this.sources))
-      this.keep({ value }, query)
+      this.keep({ value }, subject)
       return value
     }) as Promise<ProvenPart<P>>
   }

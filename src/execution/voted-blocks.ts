@@ -19,7 +19,6 @@ import {
   asList,
   asPresent,
   asRecord,
-  type Claimed,
   type Claims,
   deniesHex,
   isAbsent,
@@ -28,19 +27,19 @@ import {
 import { coverageOf } from '../verify/coverage.ts'
 import { Missing } from '../verify/errors.ts'
 import { isEssentialInBlock } from '../verify/essential-keys.ts'
-import { extrasIn } from '../verify/extras.ts'
 import type { Extras, PartialVerifier } from '../verify/families/family.ts'
 import { unknownHeaderKeys, withHash } from '../verify/header.ts'
 import { EMPTY_ROOT } from '../verify/ordered-root.ts'
-import { type Proven, proveBody, proveReceipts } from '../verify/proven.ts'
+import type { Proven } from '../verify/proven.ts'
 import type { BlockLog } from '../verify/read-receipts.ts'
+import { claimIn, type Reply } from '../verify/reply.ts'
 import { hash, normalize, quantity } from '../verify/rlp/codecs.ts'
 import type { Part } from '../verify/stored.ts'
-import { BLOCK_RECEIPTS, receiptFetcher } from './fetch-receipts.ts'
+import { hashesIn, type VotedBlock } from './block-items.ts'
+import { BLOCK_RECEIPTS } from './fetch-part.ts'
+import { receiptFetcher } from './fetch-receipts.ts'
 import { blockLogsQuery, readBlockLogs, voteOnLogs } from './logs/voted-logs.ts'
 import type { ProvenBlocks } from './proven-blocks.ts'
-
-export type VotedBlock = JsonObject & { readonly transactions: readonly (JsonObject & { readonly hash: Hex })[] }
 
 type Items = Extras['replies'][number]
 
@@ -117,25 +116,17 @@ export class VotedBlocks {
     isEssential: IsEssential,
     request: RequestContext,
   ): Promise<Agreed<JsonObject[]>> {
-    const { rules } = this.#upstreams
-    const hashes = async (): Promise<readonly Hex[]> =>
-      (await this.#proven.body(header, request)).value.transactionHashes
-    const fetchReceipts = receiptFetcher(header, hashes, (reply) => reply)
+    const proven = this.#proven
+    const { run, earlyCalls } =
+      items === 'receipts' ? proven.receiptsQuery(header, request, true) : proven.bodyQuery(header, true)
     const query = queryOn(items, header, async (send, upstream) => {
-      const isReceipts = items === 'receipts'
-      const reply = await (isReceipts ? fetchReceipts(send, upstream) : send(FULL_BLOCK, header.hash, true))
-      try {
-        this.#proven.keep((isReceipts ? proveReceipts : proveBody)(header, reply, rules), query, upstream)
-      } catch (error) {
-        if (!isReceipts) throw error
-        await this.#proven.rethrowUnlessRefuted(error, header, request)
-      }
-      const claims = isReceipts ? reply.unchecked : (reply.unchecked as Claims).transactions
-      return extrasIn(items, claims as Claims[], header, rules.family)
+      const checked = await run(send, upstream)
+      proven.keep<Part>(checked, query, upstream)
+      return checked.extras?.unchecked
     })
     // Once one reply is proven, another's unknown form was a lie. Not for receipts from before Byzantium, where nodes differ.
     query.provesFormat = (): boolean => items === 'transactions' || !!header.fields.baseFeePerGas
-    return this.#vote(header, query, isEssential, request, 'extras')
+    return this.#vote(header, Object.assign(query, { earlyCalls }), isEssential, request, 'extras')
   }
 
   /** No root covers the price, and it follows from the header only where the chain's blob schedule is known. */
@@ -291,10 +282,6 @@ function logsIn(receipts: readonly Claims[], header: TrustedHeader): BlockLog[] 
   return readBlockLogs(logs, header)
 }
 
-export function hashesIn({ transactions }: VotedBlock): Hex[] {
-  return transactions.map((transaction) => transaction.hash)
-}
-
-function asReceipts(reply: Claimed): Claims[] {
-  return asList(asPresent(reply.unchecked), 'the receipts').map((receipt) => asRecord(receipt, 'a receipt'))
+function asReceipts(reply: Reply): Claims[] {
+  return asList(asPresent(claimIn(reply).unchecked), 'the receipts').map((receipt) => asRecord(receipt, 'a receipt'))
 }

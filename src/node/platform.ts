@@ -1,11 +1,10 @@
 // Importing this file makes the core use what Node does faster.
 import { setMaxListeners } from 'node:events'
 import { setImmediate } from 'node:timers/promises'
-import { setFlagsFromString } from 'node:v8'
 import { createKeccak, type IHasher } from 'hash-wasm'
 import secp256k1 from 'secp256k1'
 import { type Platform, type Timer, usePlatform } from '../runtime/platform.ts'
-import { schedule, schedulingDelay } from './scheduler.ts'
+import { queueDelay, queueJob } from './job-queue.ts'
 
 // WASM, because most inputs are a few dozen bytes, where crossing into a native addon costs more than the hash.
 const hasher: IHasher = await createKeccak(256)
@@ -32,18 +31,11 @@ const nodePlatform: Platform = {
   keccak: (bytes: Uint8Array) => hasher.init().update(bytes).digest('binary'),
   recoverPublicKey: (signature: Uint8Array, parity: number, digest: Uint8Array) =>
     secp256k1.ecdsaRecover(signature, parity, digest, false, publicKey),
-  schedule,
-  schedulingDelay,
+  queueJob,
+  queueDelay,
   nextTask: () => setImmediate(),
   unref: (timer: Timer) => timer.unref(),
   allowManyListeners: (signal: EventTarget) => setMaxListeners(0, signal),
 }
 
 usePlatform(nodePlatform)
-
-export function tuneGarbageCollector(): void {
-  // V8 lets the heap grow to four times what is live, and evicted blocks keep their buffers until it collects.
-  setFlagsFromString('--heap-growing-percent=20')
-  // V8 may take a block's short-lived objects for long-lived ones, and then keeps all that they point to.
-  setFlagsFromString('--no-allocation-site-pretenuring')
-}

@@ -1,5 +1,7 @@
 // Values with the label that they have earned. `Proven` comes from `verify/proven.ts`, and the others from here.
 import type { ChainConfig } from '../config/config.ts'
+import { runJob } from '../runtime/jobs.ts'
+import type { Job } from '../runtime/platform.ts'
 import type { TrustedHeader } from '../verify/block-header.ts'
 import type { Claimed } from '../verify/claims.ts'
 import type { Proven } from '../verify/proven.ts'
@@ -68,6 +70,16 @@ export function unverified<T>(claim: Claimed<T>): Assured<T> {
 /** What follows from a value has its label. `compute` must use nothing else that an upstream said. */
 export function derive<T, U>(source: Assured<T>, compute: (value: T) => U): Assured<U> {
   return new Labelled(source.assurance, source.block, compute(source.value))
+}
+
+/** The same, where a job computes it. `inputOf` gives the job's input, and the bytes that it works through. */
+export async function deriveByJob<T, Input, Output>(
+  source: Assured<T>,
+  job: Job<Input, Output>,
+  inputOf: (value: T) => [input: NoInfer<Input>, size: number],
+): Promise<Assured<Output>> {
+  const [input, size] = inputOf(source.value)
+  return new Labelled(source.assurance, source.block, await runJob(job, input, { size }))
 }
 
 /** The values together, with the weakest of their labels, and the block of the first. */

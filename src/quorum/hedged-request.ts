@@ -5,6 +5,7 @@ import { CallFailure, type Fault, mayPass } from '../upstream/failure.ts'
 import { UNWANTED, type Upstream, type UpstreamQuery } from '../upstream/upstream.ts'
 import { UnknownForm, Unverifiable } from '../verify/errors.ts'
 import { type FailedAttempts, LostData } from './lost-data.ts'
+import { bestFirst } from './ranking.ts'
 import { explainRefusal, Refusal } from './refusal.ts'
 import type { UpstreamSet } from './upstream-set.ts'
 import { countOperators, type FromUpstream } from './voters.ts'
@@ -82,16 +83,8 @@ export class HedgedRequest<T> {
   /** Those that can be asked now, best first. */
   get askable(): Upstream[] {
     if (this.#request.aborted) return []
-    const { topic, block } = this.query
-    const penalty = (upstream: Upstream): number =>
-      4 * (this.#failures.get(upstream)?.count ?? 0) +
-      2 * Number(upstream.health.isBackingOffFor(topic) || upstream.isUnlikelyFor(this.query)) +
-      Number(typeof block === 'number' && !upstream.hasReached(block))
-    return this.upstreams.all
-      .filter((upstream) => this.#isAskable(upstream))
-      .sort(
-        (a, b) => penalty(a) - penalty(b) || b.priority - a.priority || a.expectedWait(topic) - b.expectedWait(topic),
-      )
+    const askable = this.upstreams.all.filter((upstream) => this.#isAskable(upstream))
+    return bestFirst(askable, this.query, (upstream) => this.#failures.get(upstream)?.count ?? 0)
   }
 
   /** The form that a quorum has sent and the rules lack, unless some reply has verified. */
@@ -111,7 +104,8 @@ export class HedgedRequest<T> {
   }
 
   ask(upstream: Upstream): void {
-    const attempt: Attempt = { controller: sharedController(), dueAt: performance.now() + this.#hedgeDelay(upstream) }
+    const askedAt = this.query.earlyCalls?.get(upstream)?.sentAt ?? performance.now()
+    const attempt: Attempt = { controller: sharedController(), dueAt: askedAt + this.#hedgeDelay(upstream) }
     this.#attempts.set(upstream, attempt)
     const end = (): void => {
       clearTimeout(attempt.cutOff)
@@ -167,7 +161,7 @@ export class HedgedRequest<T> {
     if (this.expected.length === 0) this.upstreams.onShortfall?.()
     await this.#changed.wait(this.#request.signal, wakeAt)
     this.#now = performance.now()
-    this.#ownDelay = Math.min(platform.schedulingDelay(), this.upstreams.timeouts.hedgeUnderLoad)
+    this.#ownDelay = Math.min(platform.queueDelay(), this.upstreams.timeouts.hedgeUnderLoad)
     if (this.#bug) throw this.#bug.error
   }
 

@@ -14,6 +14,9 @@ import { countOperators, type FromUpstream } from './voters.ts'
 /** Nodes may answer wrongly about a block that they have only just imported, so a vote on it is soon taken again. */
 const NEW_VOTE_MS = 5000
 const SETTLED_DEPTH = 128
+const MIN_FAN_OUT = 16
+/** As many as `logs.provenRange` has by default, and about 50 MB of mainnet's receipts. */
+const MAX_FAN_OUT = 128
 
 /** One chain's upstreams, and who among them has a vote. The quorum is fixed: it never shrinks to those that are up. */
 export class UpstreamSet {
@@ -50,6 +53,12 @@ export class UpstreamSet {
 
   get operators(): string[] {
     return operatorsOf(this.all)
+  }
+
+  /** How many calls one request has under way at once: what the upstreams take in a second, or in two round trips. */
+  get fanOut(): number {
+    const capacity = this.all.reduce((sum, { client }) => sum + client.capacity, 0)
+    return Math.min(MAX_FAN_OUT, Math.max(MIN_FAN_OUT, Math.floor(capacity)))
   }
 
   get majority(): number {

@@ -1,5 +1,6 @@
 import { SingleFlight } from '../quorum/single-flight.ts'
 import type { CachePartition, MemoryCache } from '../runtime/cache.ts'
+import { sizeOf } from '../runtime/json.ts'
 import type { RequestContext } from '../runtime/request.ts'
 import { type Answer, encodeAnswer } from './answer.ts'
 
@@ -15,7 +16,7 @@ export class AnswerCache {
 
   constructor(cache: MemoryCache, lifetimeOf: (answer: Answer) => number) {
     this.#lifetimeOf = lifetimeOf
-    this.#answers = cache.partition('answer', ({ json }) => (json as Uint8Array).length)
+    this.#answers = cache.partition('answer', ({ json }) => sizeOf(json))
     this.#askedOnce = cache.partition('answer', () => 0)
   }
 

@@ -1,3 +1,4 @@
+import type { Content } from '../execution/prefetcher.ts'
 import { type Assured, agreedHeader, derive } from '../quorum/assured.ts'
 import type { RequestContext } from '../runtime/request.ts'
 import { TrustedHeader } from '../verify/block-header.ts'
@@ -32,15 +33,27 @@ export async function requireBlock(services: Services, request: RequestContext, 
   throw new RpcError(SERVER_ERROR, 'header not found')
 }
 
-/** For a method whose first parameter is a block, and which answers null if there is no such block. */
+export const HEADER_ONLY = (): undefined => undefined
+
+/**
+ * For a method whose first parameter is a block, and which answers null if there is no such block. `contentOf` says
+ * what the handler will read, so that it can be fetched ahead.
+ */
 export function blockMethod<Args extends unknown[]>(
   params: Params<[BlockId, ...Args]>,
+  contentOf: (...args: Args) => Content | undefined,
   handler: (services: Services, request: RequestContext, header: TrustedHeader, ...args: Args) => Promise<Answer>,
 ): Method {
   return method<[BlockId, ...Args]>(params, async (services, request, id, ...args) => {
-    const found = await services.execution.blocks.proven.resolveHeaderOrShed(id, request, () =>
-      findBlock(services, request, id),
-    )
-    return found instanceof TrustedHeader ? handler(services, request, found, ...args) : answer(found)
+    const { blocks, prefetcher } = services.execution
+    const content = contentOf(...args)
+    const found = await blocks.proven.resolveHeaderOrShed(id, request, () => {
+      if (content && typeof id !== 'string')
+        prefetcher.duringVote(typeof id === 'number' ? id : id.hash, content, request)
+      return findBlock(services, request, id)
+    })
+    if (!(found instanceof TrustedHeader)) return answer(found)
+    if (content) prefetcher.noteRead(content, found)
+    return handler(services, request, found, ...args)
   })
 }

@@ -6,6 +6,7 @@ import type { LogChannel } from '../events/log-channel.ts'
 import type { Blocks } from '../execution/blocks.ts'
 import type { Calls } from '../execution/calls.ts'
 import type { Logs } from '../execution/logs/log-search.ts'
+import type { Prefetcher } from '../execution/prefetcher.ts'
 import type { State } from '../execution/state.ts'
 import type { TransactionLocator } from '../execution/transactions/locate.ts'
 import type { TransactionSender } from '../execution/transactions/send.ts'
@@ -19,6 +20,7 @@ import { type Params, parseParams } from './params.ts'
 
 export interface Execution {
   readonly blocks: Blocks
+  readonly prefetcher: Prefetcher
   readonly logs: Logs
   readonly state: State
   readonly calls: Calls

@@ -1,8 +1,14 @@
 // Proven data in the shapes that Geth gives it. What a quorum voted on whole is served as the quorum gave it.
 
-import type { RpcLog } from 'viem'
-import type { BlockDetails, ReceiptDetails, TransactionDetails, Voted } from '../execution/blocks.ts'
-import { hashesIn, type VotedBlock } from '../execution/voted-blocks.ts'
+import {
+  type BlockDetails,
+  hashesIn,
+  type ReceiptDetails,
+  type TransactionDetails,
+  type Voted,
+  type VotedBlock,
+} from '../execution/block-items.ts'
+import { logJson } from '../execution/logs/log-json.ts'
 import { toQuantity } from '../runtime/bytes.ts'
 import type { JsonObject } from '../runtime/json.ts'
 import type { BlockHeader, TrustedHeader } from '../verify/block-header.ts'
@@ -10,7 +16,7 @@ import { encodeBlock, readWithdrawals } from '../verify/body.ts'
 import { blobGasUsed, effectiveGasPrice } from '../verify/derived.ts'
 import { withVotedFields } from '../verify/extras.ts'
 import type { Family } from '../verify/families/family.ts'
-import { type BlockLog, placeLog } from '../verify/read-receipts.ts'
+import { placeLog } from '../verify/read-receipts.ts'
 import { EMPTY_LIST } from '../verify/rlp/encoded-list.ts'
 import type { SignedTransaction } from '../verify/signed-transaction.ts'
 import { chainIdOf } from '../verify/transaction.ts'
@@ -43,8 +49,7 @@ export function uncleJson(uncle: BlockHeader): JsonObject {
   return { ...uncle.fields, hash: uncle.hash, size: toQuantity(length), uncles: [] }
 }
 
-export function transactionJson(details: TransactionDetails | Voted, family: Family): JsonObject {
-  if ('voted' in details) return details.voted
+export function transactionJson(details: TransactionDetails, family: Family): JsonObject {
   const { header, timestampMs, index, transaction, votedFields } = details
   const { gasPrice, maxFeePerGas } = transaction.fields
   const json = {
@@ -77,8 +82,7 @@ function signedJson({ transaction, hash, from }: Omit<SignedTransaction, 'envelo
   }
 }
 
-export function receiptJson(details: ReceiptDetails | Voted, family: Family): JsonObject {
-  if ('voted' in details) return details.voted
+export function receiptJson(details: ReceiptDetails, family: Family): JsonObject {
   const { header, timestampMs, hash, transaction, parties, receipt, outcome, blobGasPrice, votedFields } = details
   const blobGas = blobGasUsed(transaction)
   const json = {
@@ -99,20 +103,4 @@ export function receiptJson(details: ReceiptDetails | Voted, family: Family): Js
     ...family.impliedBy?.(header.fields).receipt,
   }
   return withVotedFields(json, votedFields, family)
-}
-
-export function logJson(log: BlockLog, removed = false): RpcLog & Pick<BlockLog, 'blockTimestampMs'> {
-  return {
-    address: log.address,
-    topics: log.topics as RpcLog['topics'],
-    data: log.data,
-    blockNumber: toQuantity(log.blockNumber),
-    transactionHash: log.transactionHash,
-    transactionIndex: toQuantity(log.transactionIndex),
-    blockHash: log.blockHash,
-    blockTimestamp: log.blockTimestamp,
-    blockTimestampMs: log.blockTimestampMs,
-    logIndex: toQuantity(log.logIndex),
-    removed,
-  }
 }

@@ -2,12 +2,20 @@
 export type Json = string | number | boolean | null | undefined | readonly Json[] | JsonObject
 export type JsonObject = { readonly [key: string]: Json }
 
+/** Bytes where it is long, since those pass between threads and to a socket without a copy. */
+export type JsonText = string | Uint8Array
+/** JSON in chunks, so that joining its parts copies none of them. */
+export type JsonChunks = readonly JsonText[]
+
 export interface JsonLimits {
   readonly depth: number
   readonly values: number
 }
 
 export class JsonTooComplex extends Error {}
+
+/** Shorter text is joined to its neighbours when it is sent, since a copy costs less than a write of its own. */
+export const LONG_TEXT: number = 16 * 1024
 
 const QUOTE = 0x22
 const COMMA = 0x2c
@@ -45,6 +53,19 @@ export function stringifyJson(json: unknown): string {
 /** For a message that may quote such a number. */
 export function withPlainNumbers(message: string): string {
   return message.replaceAll(BIG_NUMBER, '')
+}
+
+export function asJsonText(text: string): JsonText {
+  return text.length < LONG_TEXT ? text : new TextEncoder().encode(text)
+}
+
+/** In bytes or characters, which is near enough for limits and needs no pass over the text. */
+export function sizeOf(chunks: JsonChunks): number {
+  return chunks.reduce((sum, { length }) => sum + length, 0)
+}
+
+export function textOf(json: JsonText): string {
+  return typeof json === 'string' ? json : new TextDecoder().decode(json)
 }
 
 function holdIfBig(token: string): string {

@@ -2,8 +2,22 @@
 
 export type Timer = ReturnType<typeof setTimeout>
 
-/** `begin` starts work on a reply, and `finish` continues work that has begun. */
-export type Stage = 'begin' | 'finish'
+/** Its input and output must be plain data: a copy for another thread keeps no function and no private field. */
+export interface Job<Input, Output> {
+  readonly name: string
+  /** `begin` starts work on a block, and `finish` continues it. */
+  readonly stage: 'begin' | 'finish'
+  run(input: Input): Output
+}
+
+export interface JobOptions {
+  /** The bytes that it works through. */
+  readonly size: number
+  /** Bytes of the input that nothing else uses. They are moved to the other thread, and not copied. */
+  readonly transfer?: Uint8Array | undefined
+  /** The job is dropped if this aborts while it waits. */
+  readonly signal?: AbortSignal | undefined
+}
 
 export interface Platform {
   /** The bytes may hold anything, and may share their memory with other arrays. */
@@ -17,10 +31,10 @@ export interface Platform {
   keccak(bytes: Uint8Array): Uint8Array
   /** From the 64 bytes of `r` and `s`, to an uncompressed key that the next call may overwrite. Throws if there is none. */
   recoverPublicKey(signature: Uint8Array, parity: number, digest: Uint8Array): Uint8Array
-  /** Lets other requests run before a step of a few milliseconds. */
-  schedule(stage: Stage): Promise<void>
-  /** How long a reply that arrives now waits for such steps before it is read. */
-  schedulingDelay(): number
+  /** Runs a job without holding up other requests for long. */
+  queueJob<Input, Output>(job: Job<Input, Output>, input: Input, options: JobOptions): Promise<Output>
+  /** How long a reply that arrives now waits for its job. */
+  queueDelay(): number
   /** Resolves in the next pass of the event loop. */
   nextTask(): Promise<void>
   /** Keeps a timer from holding the process open. */
@@ -34,19 +48,4 @@ export let platform: Platform
 
 export function usePlatform(chosen: Platform): void {
   platform = chosen
-}
-
-/** A step over this many transactions or logs takes too little time to be worth scheduling. */
-const FEW_ITEMS = 32
-
-export function scheduleFor(items: number, stage: Stage = 'finish'): Promise<void> | undefined {
-  return items > FEW_ITEMS ? platform.schedule(stage) : undefined
-}
-
-/** Runs a generator to its end, and lets other requests run at each `yield`. */
-export async function runInSteps<T>(steps: Generator<void, T>): Promise<T> {
-  for (let step = steps.next(); ; step = steps.next()) {
-    if (step.done) return step.value
-    await platform.schedule('finish')
-  }
 }

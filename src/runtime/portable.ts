@@ -1,7 +1,7 @@
 import { secp256k1 } from '@noble/curves/secp256k1.js'
 import { keccak_256 } from '@noble/hashes/sha3.js'
 import { bytesToHex, hexToBytes } from '@noble/hashes/utils.js'
-import type { Platform, Timer } from './platform.ts'
+import type { Job, Platform, Timer } from './platform.ts'
 
 /** Plain JavaScript and web standards, for wherever Node is not. */
 export const portablePlatform: Platform = {
@@ -12,8 +12,8 @@ export const portablePlatform: Platform = {
   keccak: keccak_256,
   recoverPublicKey: (signature: Uint8Array, parity: number, digest: Uint8Array) =>
     secp256k1.Signature.fromBytes(signature).addRecoveryBit(parity).recoverPublicKey(digest).toBytes(false),
-  schedule: nextTask,
-  schedulingDelay: () => 0,
+  queueJob: <Input, Output>(job: Job<Input, Output>, input: Input) => nextTask().then(() => job.run(input)),
+  queueDelay: () => 0,
   nextTask,
   unref: (timer: Timer) => timer,
   allowManyListeners: () => {},

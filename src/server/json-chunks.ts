@@ -1,29 +1,17 @@
-import type { JsonText } from '../rpc/answer.ts'
-import { TakeOnce } from '../runtime/take-once.ts'
+import { type JsonChunks, LONG_TEXT } from '../runtime/json.ts'
 
-/** JSON in chunks, so that a shared answer is not copied for each client. A `TakeOnce` chunk can be sent only once. */
-export type JsonChunks = readonly JsonText[]
 /** What is written to a socket at once. */
 export type Piece = readonly (string | Uint8Array)[]
 
 /** A client that does not read has one piece encoded for it. Most blocks and their receipts fit in one. */
 const PIECE_SIZE: number = 512 * 1024
-/** Shorter text is joined to its neighbours, since a copy costs less than a write of its own. */
-const MAX_JOINED_LENGTH: number = 16 * 1024
-
-/** In bytes or characters, which is near enough for limits and needs no pass over the text. */
-export function sizeOf(chunks: JsonChunks): number {
-  return chunks.reduce((sum, chunk) => sum + (chunk instanceof TakeOnce ? chunk.peek() : chunk).length, 0)
-}
 
 export function byteLengthOf(piece: Piece): number {
   return piece.reduce((sum, part) => sum + Buffer.byteLength(part), 0)
 }
 
 export function jsonArrayOf(items: readonly JsonChunks[]): JsonChunks {
-  const chunks: JsonText[] = ['[']
-  for (const [index, item] of items.entries()) chunks.push(index > 0 ? ',' : '', ...item)
-  return [...chunks, ']']
+  return ['[', ...items.flatMap((item, index) => (index > 0 ? [',', ...item] : item)), ']']
 }
 
 /** At least one piece, each under twice `PIECE_SIZE`. Large chunks are sliced, not copied. */
@@ -37,7 +25,7 @@ export function piecesOf(chunks: JsonChunks): Piece[] {
     text = ''
   }
   for (const chunk of chunks) {
-    for (const part of slicesOf(chunk instanceof TakeOnce ? chunk.take() : chunk)) {
+    for (const part of slicesOf(chunk)) {
       if (size >= PIECE_SIZE) {
         endText()
         pieces.push(piece)
@@ -45,7 +33,7 @@ export function piecesOf(chunks: JsonChunks): Piece[] {
         size = 0
       }
       size += part.length
-      if (typeof part === 'string' && part.length < MAX_JOINED_LENGTH) text += part
+      if (typeof part === 'string' && part.length < LONG_TEXT) text += part
       else {
         endText()
         piece.push(part)

@@ -13,11 +13,11 @@ import {
 } from '../rpc/errors.ts'
 import type { Session } from '../rpc/method.ts'
 import { withKeys } from '../rpc/params.ts'
-import { type JsonLimits, JsonTooComplex, parseJson, stringifyJson } from '../runtime/json.ts'
+import { type JsonChunks, type JsonLimits, JsonTooComplex, parseJson, sizeOf, stringifyJson } from '../runtime/json.ts'
 import type { RequestContext } from '../runtime/request.ts'
 import { isRecord } from '../verify/claims.ts'
 import { callsToAnswerFirst, hasEffect, httpStatus } from './http-status.ts'
-import { type JsonChunks, jsonArrayOf, sizeOf } from './json-chunks.ts'
+import { jsonArrayOf } from './json-chunks.ts'
 
 interface ClientCall {
   /** As JSON text. A notification has none. */
@@ -145,7 +145,7 @@ async function answerCall(
     if (rejection) throw rejection
     if (!name) throw new RpcError(INVALID_REQUEST, 'invalid request')
     const { json, assurance } = await chain.call(name, params, request, session)
-    reply = { json: [`{"jsonrpc":"2.0","id":${id},"result":`, json, '}'], outcome: assurance }
+    reply = { json: [`{"jsonrpc":"2.0","id":${id},"result":`, ...json, '}'], outcome: assurance }
   } catch (error) {
     reply = errorReply(id, toRpcError(error, name, chain.log))
   }

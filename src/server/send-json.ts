@@ -1,8 +1,9 @@
 import type { OutgoingHttpHeaders, ServerResponse } from 'node:http'
 import type { FastifyReply } from 'fastify'
 import { INVALID_REQUEST, RpcError, refusalError } from '../rpc/errors.ts'
+import { type JsonChunks, sizeOf } from '../runtime/json.ts'
 import { acceptsGzip, GzipEncoder, MIN_GZIP_SIZE } from './gzip.ts'
-import { byteLengthOf, type JsonChunks, type Piece, piecesOf, sizeOf } from './json-chunks.ts'
+import { byteLengthOf, type Piece, piecesOf } from './json-chunks.ts'
 import { errorReply } from './json-rpc.ts'
 import type { SendAccount } from './send-budget.ts'
 

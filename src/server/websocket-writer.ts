@@ -1,5 +1,6 @@
 import { WebSocket } from 'ws'
-import { bytesOf, type JsonChunks, type Piece, piecesOf } from './json-chunks.ts'
+import type { JsonChunks } from '../runtime/json.ts'
+import { bytesOf, type Piece, piecesOf } from './json-chunks.ts'
 import type { SendAccount } from './send-budget.ts'
 
 interface OutgoingMessage {

@@ -1,3 +1,4 @@
+import { unlessAborted } from '../runtime/async.ts'
 import { Malformed, Mismatch, Missing, Unverifiable } from '../verify/errors.ts'
 import type { ExecutionError } from './execution-error.ts'
 
@@ -81,4 +82,11 @@ export function mayPass(fault: Fault): boolean {
 
 export function isFailure(fault: unknown, ...kinds: FailureKind[]): fault is CallFailure {
   return fault instanceof CallFailure && kinds.includes(fault.kind)
+}
+
+/** Stops waiting for a call that others share, and fails as a call of one's own would when `signal` aborts. */
+export function orTimeout<T>(call: Promise<T>, signal: AbortSignal): Promise<T> {
+  return unlessAborted(call, signal).catch((error: unknown) => {
+    throw error === signal.reason ? new CallFailure('timeout') : error
+  })
 }

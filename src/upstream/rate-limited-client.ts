@@ -1,6 +1,9 @@
 import pMap from 'p-map'
 import type { UpstreamConfig } from '../config/config.ts'
 import type { Metrics } from '../runtime/telemetry.ts'
+import { Claimed } from '../verify/claims.ts'
+import type { Reply } from '../verify/reply.ts'
+import { BATCH_REFUSALS, CallBatcher } from './call-batcher.ts'
 import { CallFailure, isFailure } from './failure.ts'
 import type { LearnedLimits } from './learned-limits.ts'
 import { type Priority, PriorityLimiter } from './priority-limiter.ts'
@@ -27,6 +30,12 @@ export class RateLimitedClient {
   readonly #metrics: Metrics
   readonly #labels: { chain: string; upstream: string }
   readonly #limiter: PriorityLimiter
+  readonly #batcher: CallBatcher = new CallBatcher({
+    size: (): number => this.#batchSize,
+    sendOne: this.send.bind(this),
+    sendBatch: this.#exchangeBatch.bind(this),
+    onTooLarge: (size: number): void => this.#learned.batchSize.lowerTo(size / 2),
+  })
   /** A 429 straight after a pause says nothing about the rate, since next to nothing was sent. */
   #hasServedSincePause = true
   #second = { start: 0, calls: 0, callsBefore: 0 }
@@ -47,9 +56,20 @@ export class RateLimitedClient {
     return performance.now() < this.pausedUntil
   }
 
+  /** How many calls it takes in a second, or in two round trips. */
+  get capacity(): number {
+    return Math.min(this.#rate, 2 * this.#config.maxConcurrency)
+  }
+
+  /** Whether calls are waiting for its limits. */
+  get isSaturated(): boolean {
+    return this.#limiter.waiting > 0 || this.isPaused
+  }
+
   /** How long another call would take: a busy upstream passes work to an idle one. */
   expectedWait(latency: number): number {
-    const { inFlight, waiting } = this.#limiter
+    const { inFlight } = this.#limiter
+    const waiting = this.#limiter.waiting + this.#batcher.waiting
     return (latency + 1) * (inFlight + waiting + 1) + (1000 * waiting) / this.#rate
   }
 
@@ -59,24 +79,32 @@ export class RateLimitedClient {
     )
   }
 
-  async sendLarge<T>(call: Call, priority: Priority, signal: AbortSignal, parse: (result: unknown) => T): Promise<T> {
+  async sendLarge(call: Call, priority: Priority, signal: AbortSignal): Promise<Reply> {
     const send = this.#transport.sendLarge?.bind(this.#transport)
-    if (!send) return parse(await this.send(call, priority, signal))
-    return parse((await this.#exchange(call.method, 1, priority, signal, () => send(call, signal))).take())
+    if (!send) return new Claimed(await this.send(call, priority, signal))
+    return this.#exchange(call.method, 1, priority, signal, () => send(call, signal))
   }
 
   /** Calls of one method, in batches as large as the provider takes. */
   async sendAll(calls: readonly Call[], priority: Priority, signal: AbortSignal): Promise<unknown[]> {
-    const largest = this.#transport.sendBatch
-      ? Math.min(this.#config.batchSize, this.#learned.batchSize.value, BATCH_SECONDS * this.#rate)
-      : 1
-    const size = Math.max(1, Math.floor(largest))
+    const size = this.#batchSize
     const batches = Array.from({ length: Math.ceil(calls.length / size) }, (_, index) =>
       calls.slice(index * size, (index + 1) * size),
     )
     return (
       await pMap(batches, (batch) => this.#sendBatch(batch, priority, signal), { concurrency: BATCHES_AT_ONCE })
     ).flat()
+  }
+
+  /** For a small result. Calls of one method that are made in one tick go out as batches. */
+  sendBatched(call: Call, priority: Priority, signal: AbortSignal): Promise<unknown> {
+    return priority === 'head' ? this.send(call, priority, signal) : this.#batcher.add(call, priority, signal)
+  }
+
+  get #batchSize(): number {
+    if (!this.#transport.sendBatch) return 1
+    const largest = Math.min(this.#config.batchSize, this.#learned.batchSize.value, BATCH_SECONDS * this.#rate)
+    return Math.max(1, Math.floor(largest))
   }
 
   get #rate(): number {
@@ -87,20 +115,19 @@ export class RateLimitedClient {
     const [first] = batch as [Call]
     if (batch.length === 1) return [await this.send(first, priority, signal)]
     try {
-      return await this.#exchange(
-        first.method,
-        batch.length,
-        priority,
-        signal,
-        async () => (await this.#transport.sendBatch?.(batch, signal)) ?? [],
-      )
+      return await this.#exchangeBatch(batch, priority, signal)
     } catch (failure) {
-      if (!isFailure(failure, 'tooBig', 'malformed', 'rejected', 'error', 'denied', 'unsupported')) throw failure
+      if (!isFailure(failure, ...BATCH_REFUSALS)) throw failure
       // Some refusals of a batch read like any other error. The batch was at fault only if one call alone succeeds.
       const alone = await this.send(first, priority, signal)
       this.#learned.batchSize.lowerTo(batch.length / 2)
       return [alone, ...(await this.sendAll(batch.slice(1), priority, signal))]
     }
+  }
+
+  #exchangeBatch(batch: readonly Call[], priority: Priority, signal: AbortSignal): Promise<unknown[]> {
+    const send = async (): Promise<unknown[]> => (await this.#transport.sendBatch?.(batch, signal)) ?? []
+    return this.#exchange((batch[0] as Call).method, batch.length, priority, signal, send)
   }
 
   #exchange<T>(

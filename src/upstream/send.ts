@@ -1,5 +1,8 @@
+import { copyBytes } from '../runtime/bytes.ts'
 import { Claimed } from '../verify/claims.ts'
-import { isFailure } from './failure.ts'
+import { Malformed } from '../verify/errors.ts'
+import { claimIn, type Reply } from '../verify/reply.ts'
+import { isFailure, orTimeout } from './failure.ts'
 import type { Priority } from './priority-limiter.ts'
 import type { RateLimitedClient } from './rate-limited-client.ts'
 import type { Call } from './transport.ts'
@@ -7,10 +10,21 @@ import type { Call } from './transport.ts'
 /** How a query calls one upstream. Every result is only that upstream's claim. */
 export interface Send {
   (method: string, ...params: unknown[]): Promise<Claimed>
-  /** For a large result: it is handed to `parse` at once, and only what that returns is kept. */
-  large<T>(parse: (reply: Claimed) => T, method: string, ...params: unknown[]): Promise<T>
+  /** For a result that may be large, and is then left unparsed. */
+  large(method: string, ...params: unknown[]): Promise<Reply>
+  /** For a small result. The calls that other queries make in the same tick may share its batch. */
+  batched(method: string, ...params: unknown[]): Promise<Claimed>
   /** One call for each list of parameters, batched where the upstream allows. */
   all(method: string, paramLists: readonly (readonly unknown[])[]): Promise<Claimed[]>
+  /** The call that was made for this query before it began, if any. */
+  readonly early: EarlyCall | undefined
+}
+
+/** A call for a block's content that was sent before the block's header was trusted. */
+export interface EarlyCall {
+  readonly call: Call
+  readonly sentAt: number
+  readonly reply: Promise<Reply>
 }
 
 export interface Exchange {
@@ -19,37 +33,70 @@ export interface Exchange {
 }
 
 /** What one upstream was asked, and replied. A request that is repeated keeps its last reply. */
-export type Transcript = Map<string, Exchange>
+export type Transcript = Map<string, { readonly request: Call; readonly reply: Reply | { readonly error: unknown } }>
 
-export function senderFor(client: RateLimitedClient, priority: Priority, signal: AbortSignal): Send {
+export function senderFor(
+  client: RateLimitedClient,
+  priority: Priority,
+  signal: AbortSignal,
+  earlyCall?: EarlyCall,
+): Send {
   const one = async (method: string, ...params: unknown[]): Promise<Claimed> =>
     new Claimed(await client.send({ method, params }, priority, signal))
+  const batched: Send['batched'] = async (method, ...params) =>
+    new Claimed(await client.sendBatched({ method, params }, priority, signal))
   const all: Send['all'] = async (method, paramLists) => {
     const calls = paramLists.map((params) => ({ method, params }))
     return (await client.sendAll(calls, priority, signal)).map((result) => new Claimed(result))
   }
-  const large: Send['large'] = (parse, method, ...params) =>
-    client.sendLarge({ method, params }, priority, signal, (result) => parse(new Claimed(result)))
-  return Object.assign(one, { all, large })
+  const large: Send['large'] = (method, ...params) => client.sendLarge({ method, params }, priority, signal)
+  const early = earlyCall && { ...earlyCall, reply: orTimeout(earlyCall.reply, signal) }
+  return Object.assign(one, { all, batched, large, early })
 }
 
 /** Also writes each reply into `transcript`, for evidence. Of errors, only those of execution count as replies. */
 export function recording(send: Send, transcript: Transcript): Send {
-  const note = (request: Call, reply: Exchange['reply']): void =>
-    void transcript.set(JSON.stringify(request), { request, reply })
-  const one = async (method: string, ...params: unknown[]): Promise<Claimed> => {
-    const result = await send(method, ...params).catch((failure: unknown) => {
-      if (isFailure(failure, 'judged')) note({ method, params }, { error: failure.details.original?.() })
+  const note = async <T extends Reply>(request: Call, sent: Promise<T>): Promise<T> => {
+    const key = JSON.stringify(request)
+    const reply = await sent.catch((failure: unknown) => {
+      if (isFailure(failure, 'judged')) transcript.set(key, { request, reply: { error: failure.details.original?.() } })
       throw failure
     })
-    note({ method, params }, { result: result.unchecked })
-    return result
+    // The job that verifies a large reply takes its bytes away.
+    const kept = 'bytes' in reply ? { bytes: copyBytes(reply.bytes), maxReplySize: reply.maxReplySize } : reply
+    transcript.set(key, { request, reply: kept })
+    return reply
   }
+  const noting =
+    <T extends Reply>(each: (method: string, ...params: unknown[]) => Promise<T>) =>
+    (method: string, ...params: unknown[]): Promise<T> =>
+      note({ method, params }, each(method, ...params))
   const all: Send['all'] = async (method, paramLists) => {
     const results = await send.all(method, paramLists)
-    for (const [index, params] of paramLists.entries()) note({ method, params }, { result: results[index]?.unchecked })
-    return results
+    return Promise.all(
+      paramLists.map((params, index) => note({ method, params }, Promise.resolve(results[index] as Claimed))),
+    )
   }
-  const large: Send['large'] = (parse, method, ...params) => one(method, ...params).then(parse)
-  return Object.assign(one, { all, large })
+  const early = send.early && { ...send.early, reply: note(send.early.call, send.early.reply) }
+  return Object.assign(noting(send), { all, batched: noting(send.batched), large: noting(send.large), early })
+}
+
+/** Parses the large replies. One that is no JSON-RPC result is left out, like any call that failed. */
+export function exchangesIn(transcript: Transcript | undefined): Exchange[] {
+  return [...(transcript?.values() ?? [])].flatMap(({ request, reply }): Exchange | [] => {
+    try {
+      return { request, reply: 'error' in reply ? reply : { result: claimIn(reply).unchecked } }
+    } catch (error) {
+      if (error instanceof Malformed) return []
+      throw error
+    }
+  })
+}
+
+/** About the bytes that it takes in memory. */
+export function sizeOfTranscript(transcript: Transcript): number {
+  return [...transcript.values()].reduce((sum, { reply }) => {
+    if ('bytes' in reply) return sum + reply.bytes.length
+    return sum + 2 * JSON.stringify([reply instanceof Claimed ? reply.unchecked : reply]).length
+  }, 1)
 }

@@ -1,7 +1,6 @@
-import { parseJson } from '../runtime/json.ts'
 import type { Lane } from '../runtime/request.ts'
-import type { TakeOnce } from '../runtime/take-once.ts'
 import { isRecord } from '../verify/claims.ts'
+import type { Reply } from '../verify/reply.ts'
 import { classify } from './classify.ts'
 
 export interface Call {
@@ -13,8 +12,8 @@ export interface Call {
 export interface Transport {
   /** Resolves with the call's `result`. Rejects only with a `CallFailure`, and promptly once `signal` aborts. */
   send(call: Call, lane: Lane, signal: AbortSignal): Promise<unknown>
-  /** The same on the data lane, for a result that may be large. */
-  sendLarge?(call: Call, signal: AbortSignal): Promise<TakeOnce<unknown>>
+  /** The same on the data lane, for a result that may be large, and is then left unparsed. */
+  sendLarge?(call: Call, signal: AbortSignal): Promise<Reply>
   /** The results in order. Rejects with the first failure among them. */
   sendBatch?(calls: readonly Call[], signal: AbortSignal): Promise<unknown[]>
   /** Where the provider can push: calls `onHead` when it says that it has a new block. Without one, stops that. */
@@ -24,24 +23,11 @@ export interface Transport {
   close(): Promise<void>
 }
 
-/** A `vmTrace` nests three levels for each of the EVM's 1,024 calls. Real replies spend over 16 bytes on a value. */
-const REPLY_DEPTH = 3100
-const BYTES_PER_VALUE = 16
-
 /** A header with the hashes of 100,000 transactions fits. */
 const MAX_HEAD_REPLY_SIZE = 8 * 1024 * 1024
 
 export function replyLimitOn(lane: Lane, maxReplySize: number): number {
   return lane === 'head' ? Math.min(MAX_HEAD_REPLY_SIZE, maxReplySize) : maxReplySize
-}
-
-/** Undefined for what is not JSON, or is too complex to be an honest reply. */
-export function parseReply(text: string, maxReplySize: number): unknown {
-  try {
-    return parseJson(text, { depth: REPLY_DEPTH, values: maxReplySize / BYTES_PER_VALUE })
-  } catch {
-    return undefined
-  }
 }
 
 /** The `result` of a parsed reply. Throws a `CallFailure` if it has none. */

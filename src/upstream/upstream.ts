@@ -11,9 +11,10 @@ import type { ReportedHeader } from '../verify/header.ts'
 import { asFault, type Fault, isFailure } from './failure.ts'
 import { type Topic, UpstreamHealth } from './health.ts'
 import { LearnedLimits } from './learned-limits.ts'
+import type { Priority } from './priority-limiter.ts'
 import { RateLimitedClient } from './rate-limited-client.ts'
-import { type Exchange, recording, type Send, senderFor, type Transcript } from './send.ts'
-import type { Transport } from './transport.ts'
+import { type EarlyCall, type Exchange, exchangesIn, recording, type Send, senderFor, type Transcript } from './send.ts'
+import type { Call, Transport } from './transport.ts'
 
 export type BlockName = number | Hex | 'latest' | 'safe' | 'finalized'
 
@@ -37,6 +38,8 @@ export interface UpstreamQuery<T> extends QuerySubject {
   readonly target?: BlockRef
   /** Upstreams that are known to lack this method are asked last. */
   readonly method?: string
+  /** The upstreams that have one are asked first, and `run` is given it once. */
+  readonly earlyCalls?: Map<Upstream, EarlyCall> | undefined
   /** Whether calls still under way must be left to finish, as those that send a transaction must. */
   readonly mustFinish?: boolean
   /** Makes the calls and checks the replies. Throws a `Fault` where they will not do. */
@@ -142,11 +145,12 @@ export class Upstream {
   ): Promise<ValueOrFault<T>> {
     const { topic, block } = query
     const isOld = typeof block === 'number' && this.isOld(block)
-    const isBulk = topic === 'logs' || topic === 'trace' || (isOld && HISTORY_TOPICS.includes(topic))
-    const start = performance.now()
-    if (lane !== 'head') this.#usedAt = start
+    const early = query.earlyCalls?.get(this)
+    query.earlyCalls?.delete(this)
+    const start = early?.sentAt ?? performance.now()
+    if (lane !== 'head') this.#usedAt = performance.now()
     try {
-      const send = senderFor(this.client, lane === 'head' ? 'head' : isBulk ? 'bulk' : 'prompt', signal)
+      const send = senderFor(this.client, lane === 'head' ? 'head' : this.#priorityOf(query), signal, early)
       const value = await query.run(this.observer ? recording(send, this.#transcriptIn(query)) : send, this)
       this.observer?.onAccepted(this, query)
       this.health.succeeded(topic, performance.now() - start)
@@ -166,13 +170,21 @@ export class Upstream {
     }
   }
 
+  /** Sends a call ahead of the query that will take it. Only that query judges the reply, or notes a failure. */
+  callEarly(call: Call, about: Pick<UpstreamQuery<unknown>, 'topic' | 'block'>, signal: AbortSignal): EarlyCall {
+    const reply = this.client.sendLarge(call, this.#priorityOf(about), signal)
+    reply.catch(() => {})
+    this.#usedAt = performance.now()
+    return { call, sentAt: this.#usedAt, reply }
+  }
+
   /** Its calls and replies so far. Empty unless evidence is kept. */
   exchangesOn({ transcripts }: QuerySubject): Exchange[] {
-    return [...(transcripts?.get(this.name)?.values() ?? [])]
+    return exchangesIn(transcripts?.get(this.name))
   }
 
   /** Whether it has shown lately that it lacks the method, or has pruned the block. */
-  isUnlikelyFor({ topic, block, method }: UpstreamQuery<unknown>): boolean {
+  isUnlikelyFor({ topic, block, method }: Pick<UpstreamQuery<unknown>, 'topic' | 'block' | 'method'>): boolean {
     const { learned } = this
     return (!!method && learned.lacks(method)) || (typeof block === 'number' && learned.hasPruned(topic, block))
   }
@@ -226,6 +238,11 @@ export class Upstream {
       dissents: health.dissents,
       lastFailedCheck: lie ? { check: lie.check, block: lie.block, time: lie.time } : null,
     }
+  }
+
+  #priorityOf({ topic, block }: Pick<UpstreamQuery<unknown>, 'topic' | 'block'>): Priority {
+    const isHistory = typeof block === 'number' && this.isOld(block) && HISTORY_TOPICS.includes(topic)
+    return isHistory || topic === 'logs' || topic === 'trace' ? 'bulk' : 'prompt'
   }
 
   #transcriptIn(subject: QuerySubject): Transcript {

@@ -1,19 +1,26 @@
 // Every way to get a `Proven`. Those that take a claim check it against a trusted header, and throw on a mismatch.
 
 import type { Hex } from '../runtime/bytes.ts'
-import { verifyAccessList } from './access-list.ts'
+import { runJob } from '../runtime/jobs.ts'
+import type { Job } from '../runtime/platform.ts'
 import { type Account, verifyAccount, verifyCode } from './account.ts'
 import type { TrustedHeader } from './block-header.ts'
-import { type BlockBody, emptyBodyOf, matchUncles, type Uncles, verifyBody } from './body.ts'
-import type { Claimed } from './claims.ts'
+import { type BlockBody, emptyBodyOf, matchUncles, type Uncles } from './body.ts'
+import { Claimed, type Claims } from './claims.ts'
 import { hasWholeBloom } from './coverage.ts'
 import type { Checked } from './errors.ts'
-import type { ChainRules, Family } from './families/family.ts'
+import type { ChainRules } from './families/family.ts'
+import { nameOf } from './families/index.ts'
 import type { ReportedHeader } from './header.ts'
+import { accessListJob, bodyJob, type ReplyOptions, receiptsJob, sendersJob, storedJob } from './jobs.ts'
 import type { LogMatcher } from './log-filter.ts'
-import { type BlockReceipts, emptyReceiptsOf, verifyReceipts } from './receipts.ts'
-import { recoverSenders, recoverSendersInSteps } from './senders.ts'
-import { type BlockParts, type Part, type StoredPart, verifyStored } from './stored.ts'
+import { type BlockReceipts, emptyReceiptsOf } from './receipts.ts'
+import { parseReply, type Reply } from './reply.ts'
+import { checkSenders } from './senders.ts'
+import { type BlockParts, listsOf, type Part, type StoredPart, verifyStored, withNoClaims } from './stored.ts'
+
+/** Recovering one sender takes as long as verifying this many bytes. */
+const RECOVERY_COST = 2048
 
 /** A value that a trusted header commits to. Only the type is exported, so no other file can make one. */
 class Proven<T> {
@@ -38,24 +45,31 @@ export function proveHeader(header: TrustedHeader): Proven<TrustedHeader> {
   return new Proven(header, header)
 }
 
-export function proveBody(header: TrustedHeader, reply: Claimed, rules: ChainRules): Checked<Proven<BlockBody>> {
-  const checked = verifyBody(header, reply.unchecked, rules)
-  // Throws if a transaction has no true signature. Its hash may then be made in another way, as Anvil's impersonated ones are.
-  if (checked.misstated === 'transactionHash' && rules.certainty !== 'strict')
-    recoverSenders(checked.value, rules.family)
-  return provenBy(header, checked)
-}
+/** `extras` are the reply's fields that no root covers, by index, if they were asked for. */
+export type CheckedReply<T> = Checked<Proven<T>> & { readonly extras?: Claimed<Claims[]> | undefined }
 
-export function proveReceipts(
+export async function proveBody(
   header: TrustedHeader,
-  reply: Claimed,
+  reply: Reply,
   rules: ChainRules,
-): Checked<Proven<BlockReceipts>> {
-  return provenBy(header, verifyReceipts(header, reply.unchecked, rules))
+  options?: ReplyOptions,
+): Promise<CheckedReply<BlockBody>> {
+  const { value, claims, ...rest } = await verifyReply(bodyJob, { ...options, header, reply, rules: nameOf(rules) })
+  return provenReply(header, { ...value, claims: new Claimed(claims) }, rest)
 }
 
-export function proveAccessList(header: TrustedHeader, reply: Claimed): Proven<Uint8Array> {
-  return new Proven(header, verifyAccessList(header, reply.unchecked))
+export async function proveReceipts(
+  header: TrustedHeader,
+  reply: Reply,
+  rules: ChainRules,
+  options?: ReplyOptions,
+): Promise<CheckedReply<BlockReceipts>> {
+  const { value, claims, ...rest } = await verifyReply(receiptsJob, { ...options, header, reply, rules: nameOf(rules) })
+  return provenReply(header, { ...value, claims: claims.map((each) => new Claimed(each)) }, rest)
+}
+
+export async function proveAccessList(header: TrustedHeader, reply: Reply): Promise<Proven<Uint8Array>> {
+  return new Proven(header, await verifyReply(accessListJob, { header, reply }))
 }
 
 /** Nothing, unless these are all of the block's uncles. */
@@ -71,20 +85,28 @@ export function proveEmpty<P extends Part>(header: TrustedHeader, part: P): Prov
 }
 
 /** For what the archive or a shared cache holds. */
-export function proveStored<P extends Part>(
+export async function proveStored<P extends Part>(
   header: TrustedHeader,
   stored: StoredPart<P>,
-  family: Family,
-): Proven<BlockParts[P]> {
-  return new Proven(header, verifyStored(header, stored, family))
+  rules: ChainRules,
+): Promise<Proven<BlockParts[P]>> {
+  if (stored.part === 'uncles') return new Proven(header, verifyStored(header, stored, rules.family))
+  const lists = listsOf(stored)
+  const content = await runJob(
+    storedJob,
+    { header, stored: lists, rules: nameOf(rules) },
+    { size: lists.items.bytes.length },
+  )
+  return new Proven(header, withNoClaims(stored.part, content))
 }
 
-/** Yields every few milliseconds. */
-export function* proveSenders(
-  body: Proven<BlockBody>,
-  family: Family,
-): Generator<void, Checked<Proven<readonly Hex[]>>> {
-  return provenBy(body.block, yield* recoverSendersInSteps(body.value, family))
+export async function proveSenders(
+  { block, value: body }: Proven<BlockBody>,
+  rules: ChainRules,
+): Promise<Checked<Proven<readonly Hex[]>>> {
+  const { transactions } = body
+  const size = RECOVERY_COST * transactions.ends.length
+  return provenBy(block, checkSenders(body, await runJob(sendersJob, { transactions, rules: nameOf(rules) }, { size })))
 }
 
 /** Nothing, unless the header's bloom rules out every log that could match. */
@@ -110,6 +132,25 @@ export async function proveAccount(
 
 export function proveCode(account: Proven<Account>, reply: Claimed): Proven<Hex> {
   return new Proven(account.block, verifyCode(account.value, reply.unchecked))
+}
+
+/** A reply that is parsed already is small, and is verified on the spot. */
+async function verifyReply<Input extends { readonly reply: Reply }, Output>(
+  job: Job<Input, Output>,
+  input: Input,
+): Promise<Output> {
+  if (input.reply instanceof Claimed) return job.run(input)
+  const { signal, ...reply } = input.reply
+  return runJob(job, { ...input, reply }, { size: reply.bytes.length, transfer: reply.bytes, signal })
+}
+
+function provenReply<T>(
+  header: TrustedHeader,
+  value: T,
+  { extras, ...checks }: Omit<Checked<T>, 'value'> & { readonly extras: string | undefined },
+): CheckedReply<T> {
+  const claimed = extras === undefined ? undefined : new Claimed(parseReply(extras) as Claims[])
+  return { ...checks, value: new Proven(header, value), extras: claimed }
 }
 
 function provenBy<T>(header: TrustedHeader, checked: Checked<T>): Checked<Proven<T>> {

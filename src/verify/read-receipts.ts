@@ -47,7 +47,11 @@ export type LogTest = (address: Hex, topics: readonly Hex[]) => boolean
 const topicList: Codec<Hex[]> = listOf(hash)
 
 /** Every receipt, or the one at index `only`. Its gas and log indices depend on those before it. */
-export function* readReceipts(receipts: BlockReceipts, family: Family, only?: number): Generator<Receipt> {
+export function* readReceipts(
+  receipts: Omit<BlockReceipts, 'claims'>,
+  family: Family,
+  only?: number,
+): Generator<Receipt> {
   let gasBefore = 0n
   let logCount = 0
   for (const [index, envelope] of itemsOf(receipts.encoded).entries()) {
@@ -73,7 +77,11 @@ export function* readReceipts(receipts: BlockReceipts, family: Family, only?: nu
 }
 
 /** The block's logs that pass `test`, in order. Receipts that fail `bloomTest` are not read. */
-export function readLogs(receipts: BlockReceipts, test: LogTest, bloomTest?: (bloom: Uint8Array) => boolean): Log[] {
+export function readLogs(
+  receipts: Pick<BlockReceipts, 'encoded'>,
+  test: LogTest,
+  bloomTest?: (bloom: Uint8Array) => boolean,
+): Log[] {
   const logs: Log[] = []
   let logCount = 0
   itemsOf(receipts.encoded).forEach((envelope, transactionIndex) => {

@@ -5,7 +5,7 @@ import { deniesHex } from './claims.ts'
 import { type Checked, UnknownForm } from './errors.ts'
 import type { Family } from './families/family.ts'
 import { quantity } from './rlp/codecs.ts'
-import { itemsOf } from './rlp/encoded-list.ts'
+import { type EncodedList, itemsOf } from './rlp/encoded-list.ts'
 import { RlpWriter } from './rlp/writer.ts'
 import { envelopeType, legacyChainId, openEnvelope, readTransaction } from './transaction.ts'
 
@@ -13,23 +13,18 @@ import { envelopeType, legacyChainId, openEnvelope, readTransaction } from './tr
 const signature: Uint8Array = new Uint8Array(64)
 const digest: Uint8Array = new Uint8Array(32)
 
-/** About 2 ms of work. */
-const SENDERS_AT_ONCE = 32
-
 export function recoverSenders(body: BlockBody, family: Family): Checked<readonly Hex[]> {
-  const steps = recoverSendersInSteps(body, family)
-  for (let step = steps.next(); ; step = steps.next()) if (step.done) return step.value
+  return checkSenders(body, sendersOf(body.transactions, family))
 }
 
-/** The costliest work of all, so it runs only for answers that show a sender, and can be paused. */
-export function* recoverSendersInSteps(body: BlockBody, family: Family): Generator<void, Checked<readonly Hex[]>> {
-  const senders: Hex[] = []
-  const envelopes = itemsOf(body.transactions)
-  for (const envelope of envelopes) {
-    if (envelopes.length > SENDERS_AT_ONCE && senders.length % SENDERS_AT_ONCE === 0) yield
-    senders.push(senderOf(envelope, family))
-  }
-  const misstated = senders.some((sender, index) => deniesHex(body.claims.unchecked.senders[index], sender))
+/** The costliest work of all, so it runs only for answers that show a sender. */
+export function sendersOf(transactions: EncodedList, family: Family): Hex[] {
+  return itemsOf(transactions).map((envelope) => senderOf(envelope, family))
+}
+
+/** Compares the true senders with those that the body's reply gave. */
+export function checkSenders({ claims }: BlockBody, senders: readonly Hex[]): Checked<readonly Hex[]> {
+  const misstated = senders.some((sender, index) => deniesHex(claims.unchecked.senders[index], sender))
   return { value: senders, misstated: misstated ? 'sender' : undefined }
 }
 

@@ -8,7 +8,7 @@ import type { Family } from './families/family.ts'
 import { decodeHeader } from './header.ts'
 import { EMPTY_ROOT, orderedRoot } from './ordered-root.ts'
 import type { BlockReceipts } from './receipts.ts'
-import { type EncodedList, joinItems } from './rlp/encoded-list.ts'
+import { type EncodedList, itemsOf, joinItems } from './rlp/encoded-list.ts'
 import { envelopeType, openEnvelope } from './transaction.ts'
 
 /** The parts of a block that its header commits to. */
@@ -20,11 +20,21 @@ export interface BlockParts {
 
 export type Part = keyof BlockParts
 
+/** A body or receipts without the side claims of a reply. */
+export type Unclaimed = Omit<BlockBody, 'claims'> | Omit<BlockReceipts, 'claims'>
+
 export interface StoredPart<P extends Part> {
   readonly part: P
   /** The encoded transactions, receipts or uncles. */
   readonly items: readonly Uint8Array[]
   readonly withdrawals?: readonly Uint8Array[]
+}
+
+/** The same with each list in one buffer, which is quick to send to another thread. */
+export interface StoredLists {
+  readonly part: 'body' | 'receipts'
+  readonly items: EncodedList
+  readonly withdrawals: EncodedList
 }
 
 const STATE_ROOT_SIZE = 32
@@ -34,47 +44,55 @@ export function verifyStored<P extends Part>(
   stored: StoredPart<P>,
   family: Family,
 ): BlockParts[P] {
-  const verify = { body: storedBody, receipts: storedReceipts, uncles: storedUncles }[stored.part]
-  return verify(header, stored, family) as BlockParts[P]
+  if (stored.part === 'uncles') return storedUncles(header, stored.items, family) as BlockParts[P]
+  return withNoClaims(stored.part, verifyLists(header, listsOf(stored), family))
 }
 
-function storedBody(header: BlockHeader, { items, withdrawals = [] }: StoredPart<Part>, family: Family): BlockBody {
-  const transactions = envelopesUnder(header, 'transactionsRoot', items, family)
+export function listsOf({ part, items, withdrawals = [] }: StoredPart<Part>): StoredLists {
+  return { part: part as StoredLists['part'], items: joinItems(items), withdrawals: joinItems(withdrawals) }
+}
+
+export function verifyLists(header: BlockHeader, stored: StoredLists, family: Family): Unclaimed {
+  return (stored.part === 'body' ? storedBody : storedReceipts)(header, stored, family)
+}
+
+export function withNoClaims<P extends Part>(part: P, content: Unclaimed): BlockParts[P] {
+  return { ...content, claims: part === 'body' ? NO_BODY_CLAIMS : [] } as unknown as BlockParts[P]
+}
+
+function storedBody(header: BlockHeader, { items, withdrawals }: StoredLists, family: Family): Unclaimed {
+  checkEnvelopes(header, 'transactionsRoot', items, family)
   const listRoot = withdrawalListRoot(header, family)
-  const list = joinItems(withdrawals)
-  if (orderedRoot(list) !== (listRoot ?? EMPTY_ROOT)) throw new Mismatch('withdrawalsRoot')
+  if (orderedRoot(withdrawals) !== (listRoot ?? EMPTY_ROOT)) throw new Mismatch('withdrawalsRoot')
   return {
-    transactions,
-    transactionHashes: items.map(keccakHex),
-    withdrawals: listRoot && list,
-    timestampMs: family.timestampMsOf?.(header, transactions),
-    claims: NO_BODY_CLAIMS,
+    transactions: items,
+    transactionHashes: itemsOf(items).map(keccakHex),
+    withdrawals: listRoot && withdrawals,
+    timestampMs: family.timestampMsOf?.(header, items),
   }
 }
 
-function storedReceipts(header: BlockHeader, { items }: StoredPart<Part>, family: Family): BlockReceipts {
-  const encoded = envelopesUnder(header, 'receiptsRoot', items, family)
-  const reader = items[0] && openEnvelope(items[0])
+function storedReceipts(header: BlockHeader, { items }: StoredLists, family: Family): Unclaimed {
+  checkEnvelopes(header, 'receiptsRoot', items, family)
+  const reader = items.ends.length > 0 ? openEnvelope(items.bytes) : undefined
   reader?.enter()
-  return { encoded, outcome: reader?.payload().length === STATE_ROOT_SIZE ? 'root' : 'status', claims: [] }
+  return { encoded: items, outcome: reader?.payload().length === STATE_ROOT_SIZE ? 'root' : 'status' }
 }
 
-function storedUncles(header: BlockHeader, { items }: StoredPart<Part>, family: Family): Uncles {
+function storedUncles(header: BlockHeader, items: readonly Uint8Array[], family: Family): Uncles {
   const decoded = items.map((each) => decodeHeader(each, family))
   const uncles = matchUncles(header, decoded)
   if (!uncles) throw new Mismatch('sha3Uncles')
   return uncles
 }
 
-function envelopesUnder(
+function checkEnvelopes(
   { fields }: BlockHeader,
   root: 'transactionsRoot' | 'receiptsRoot',
-  envelopes: readonly Uint8Array[],
+  envelopes: EncodedList,
   { transactionTypes }: Family,
-): EncodedList {
-  const list = joinItems(envelopes)
+): void {
   // The release that stored them may have known more transaction types than this one.
   const isKnown = (envelope: Uint8Array): boolean => transactionTypes.has(envelopeType(envelope))
-  if (orderedRoot(list) !== fields[root] || !envelopes.every(isKnown)) throw new Mismatch(root)
-  return list
+  if (orderedRoot(envelopes) !== fields[root] || !itemsOf(envelopes).every(isKnown)) throw new Mismatch(root)
 }

@@ -81,7 +81,7 @@ describe('a false block or receipt', () => {
   test('is recorded as it came when it is caught only by a later request', async () => {
     const { proxy, providers, files } = await startScene(chain)
     const stop = providers[0].node.alter(
-      'eth_getBlockByHash',
+      'eth_getBlockByNumber',
       (block, [, isFull]) => void (isFull && set('transactions.0.from', ADDRESS)(block)),
     )
     await proxy.result('eth_getBlockByNumber', '0x5', false)
@@ -155,7 +155,7 @@ describe('other lies', async () => {
     ],
     [
       'a list of uncles',
-      'eth_getBlockByHash',
+      'eth_getBlockByNumber',
       (block) => void block.uncles.reverse(),
       ['eth_getBlockByNumber', '0x7', false],
       'contradiction sha3Uncles',
@@ -336,7 +336,7 @@ describe('an honest upstream', () => {
     await proxy.reaches(hashOfTip(branch))
     await readAll(proxy, 55, 61)
     await proxy.result('trace_block', '0x38')
-    expect(proxy.dissents()).toEqual(['a trace_block'])
+    expect(proxy.dissents()).toEqual([])
     expect(await files()).toEqual([])
   })
 

@@ -2,7 +2,7 @@
 
 import { setTimeout as sleep } from 'node:timers/promises'
 import { expect, onTestFinished, test } from 'vitest'
-import { loadShedder, schedule } from '../../src/node/scheduler.ts'
+import { loadShedder, queueJob } from '../../src/node/job-queue.ts'
 import { makeChain } from '../support/chain.ts'
 import { busy, startWorld, TOKEN, teach } from '../support/world.ts'
 
@@ -14,7 +14,7 @@ const block = (ms: number) => Atomics.wait(new Int32Array(new SharedArrayBuffer(
 async function load(fetches: number) {
   let isOver = false
   const keepBusy = async () => {
-    while (!isOver) await schedule('begin').then(() => block(1))
+    while (!isOver) await queueJob({ name: 'load', stage: 'begin', run: block }, 1, { size: 0 })
   }
   const over = Promise.all(Array.from({ length: 8 }, keepBusy))
   for (let round = 0; round < 5; round++) await loadShedder.count(sleep(100))

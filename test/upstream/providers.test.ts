@@ -39,11 +39,11 @@ function answersTo({ node }: FakeProvider, calls: Json[]): Promise<Json[]> {
   return Promise.all(calls.map(async ({ id, method, params }) => ({ id, result: await node.request(method, params) })))
 }
 
-/** Returns the sizes of the batches that come. */
+/** Returns the sizes of the batches of receipts that come. */
 function onBatch(provider: FakeProvider, reply: (calls: Json[]) => Promise<HttpReply | undefined>): number[] {
   const sizes: number[] = []
   provider.onRequest = ({ body }) => {
-    if (!body.startsWith('[')) return undefined
+    if (!body.startsWith('[') || !body.includes(RECEIPT)) return undefined
     sizes.push(JSON.parse(body).length)
     return reply(JSON.parse(body))
   }
@@ -148,14 +148,17 @@ test('receipts too big for one reply do not make older blocks seem pruned', asyn
   const [older, old] = [chain[20], chain[40]] as [MadeBlock, MadeBlock]
   const { providers, expectReceipts } = await start(
     ([a]) =>
-      a.node.alter(RECEIPTS, (_, [hash]) => {
-        if (hash === old.block.hash) throw new RpcError(-32008, 'Response is too big')
+      a.node.alter(RECEIPTS, (_, [number]) => {
+        if (number === old.block.number) throw new RpcError(-32008, 'Response is too big')
       }),
     [{ priority: 1 }],
   )
   await expectReceipts(old)
   await expectReceipts(older)
-  expect(providers[0].node.callsTo(RECEIPTS).map(({ params }) => params[0])).toEqual([old.block.hash, older.block.hash])
+  expect(providers[0].node.callsTo(RECEIPTS).map(({ params }) => params[0])).toEqual([
+    old.block.number,
+    older.block.number,
+  ])
 })
 
 test('a log range is split to fit each provider, and a cap on blocks is not met twice', async () => {

@@ -1,5 +1,4 @@
 import { join } from 'node:path'
-import { scheduleFor } from '../../runtime/platform.ts'
 import { isFault } from '../../upstream/failure.ts'
 import type { ChainRules } from '../../verify/families/family.ts'
 import { HeaderRun } from '../../verify/header-run.ts'
@@ -58,7 +57,7 @@ export class ChunkReader {
   }
 
   /** Hands one part of a block to `verify`, and reports its failure as a `BadChunk` too. */
-  read<P extends Part, T>(part: P, number: number, verify: (stored: StoredPart<P>) => T): Promise<T> {
+  read<P extends Part, T>(part: P, number: number, verify: (stored: StoredPart<P>) => T | Promise<T>): Promise<T> {
     return orBadChunk(`block ${number}`, async () => {
       if (part === 'uncles') {
         const { uncles_rlp } = await this.#cells('blocks', ['uncles_rlp'], number)
@@ -69,14 +68,12 @@ export class ChunkReader {
           this.#cells('transactions', RECEIPT_COLUMNS, number),
           this.#cells('logs', LOG_COLUMNS, number),
         ])
-        await scheduleFor(cells.type.length, 'begin')
         return verify({ part, items: rebuildReceipts(cells, logs) })
       }
       const [cells, { withdrawals_rlp }] = await Promise.all([
         this.#cells('transactions', BODY_COLUMNS, number),
         this.#cells('blocks', ['withdrawals_rlp'], number),
       ])
-      await scheduleFor(cells.input.length, 'begin')
       return verify({ part, items: rebuildTransactions(cells), withdrawals: splitItems(withdrawals_rlp[0]) })
     })
   }

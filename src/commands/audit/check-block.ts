@@ -49,12 +49,12 @@ export async function findTruth(chain: NodeClient, block: AuditedBlock, signal: 
   const { coverage, proven } = chain.execution.blocks
   const [blocks, receipts] = [[...callsOf(block, 'block').values()], [...callsOf(block, 'receipts').values()]]
   const isProvable = coverage.isProvable(header)
-  const keepBody = ([call]: readonly Exchange[]): void =>
-    proven.keep(proveBody(header, new Claimed(resultOf(call as Exchange)), rules), { topic: 'body' })
-  const keepReceipts = (calls: readonly Exchange[]): void =>
-    proven.keep(proveReceipts(header, new Claimed(receiptsIn(calls)), rules), { topic: 'receipts' })
-  const hasBody = isProvable && blocks.some((calls) => passes(keepBody, calls))
-  if (isProvable) receipts.some((calls) => passes(keepReceipts, calls))
+  const keepBody = async ([call]: readonly Exchange[]): Promise<void> =>
+    proven.keep(await proveBody(header, new Claimed(resultOf(call as Exchange)), rules), { topic: 'body' })
+  const keepReceipts = async (calls: readonly Exchange[]): Promise<void> =>
+    proven.keep(await proveReceipts(header, new Claimed(receiptsIn(calls)), rules), { topic: 'receipts' })
+  const hasBody = isProvable && (await somePasses(blocks, keepBody))
+  if (isProvable) await somePasses(receipts, keepReceipts)
   const calls = [...blocks, ...receipts].flat().filter((call) => !isAbsent(resultOf(call)))
   // A body that no upstream gave a moment ago is not worth a long wait.
   const timeout = hasBody || !isProvable ? timeouts.request : timeouts.optionalStep
@@ -133,12 +133,17 @@ function contentLevel({ calls }: Voter, kind: ReplyKind): number {
   return isAbsent(result) ? -1 : Number(!Array.isArray(result) || result.length > 0)
 }
 
-function passes(verify: (calls: readonly Exchange[]) => void, calls: readonly Exchange[]): boolean {
-  try {
-    verify(calls)
-    return true
-  } catch (error) {
-    if (!asFault(error)) throw error
-    return false
+async function somePasses(
+  replies: readonly (readonly Exchange[])[],
+  verify: (calls: readonly Exchange[]) => Promise<void>,
+): Promise<boolean> {
+  for (const calls of replies) {
+    try {
+      await verify(calls)
+      return true
+    } catch (error) {
+      if (!asFault(error)) throw error
+    }
   }
+  return false
 }

@@ -48,10 +48,15 @@ export function callsTo(calls: readonly Exchange[], ...methods: string[]): Excha
   return calls.filter(({ request }) => methods.includes(request.method))
 }
 
+/** A call by number whose reply was about a fork is followed by one by hash, so the last one counts. */
+export function wholeReceiptsCall(calls: readonly Exchange[]): Exchange | undefined {
+  return callsTo(calls, 'eth_getBlockReceipts').at(-1)
+}
+
 /** A block's receipts, whether they came in one call or one by one. */
 export function receiptsIn(calls: readonly Exchange[]): unknown {
   const singles = callsTo(calls, 'eth_getTransactionReceipt')
-  const [whole] = callsTo(calls, 'eth_getBlockReceipts')
+  const whole = wholeReceiptsCall(calls)
   return singles.length > 0 ? singles.map(resultOf) : whole && resultOf(whole)
 }
 

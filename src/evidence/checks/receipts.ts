@@ -19,6 +19,7 @@ import {
   receiptsIn,
   resultOf,
   runVerifier,
+  wholeReceiptsCall,
 } from './input.ts'
 
 /** One `eth_getLogs` call and its reply, parsed. */
@@ -72,9 +73,11 @@ function claimedReceipts({ header, calls, truth }: CheckInput): Claims[] {
   const claimed = asList(reply).map((receipt) => asRecord(receipt, 'a receipt'))
   const asked = callsTo(calls, 'eth_getTransactionReceipt').map(({ request }) => request.params[0])
   const hashes = truth.body?.transactionHashes ?? truth.votedTransactions?.map(({ hash }) => hash)
+  const block = wholeReceiptsCall(calls)?.request.params[0]
+  const claimsBlock = claimed.length > 0 && !claimed.some(({ blockHash }) => deniesHex(blockHash ?? '', header.hash))
   const isAboutBlock =
     asked.length === 0
-      ? callsTo(calls, 'eth_getBlockReceipts')[0]?.request.params[0] === header.hash
+      ? block === header.hash || (block === header.fields.number && claimsBlock)
       : String(asked) === String(hashes) && !claimed.some(({ blockHash }) => deniesHex(blockHash, header.hash))
   if (!isAboutBlock) throw new Missing()
   return claimed

@@ -1,7 +1,7 @@
 import { type Assured, combine, derive } from '../../quorum/assured.ts'
 import type { Range, TrustedHeader } from '../../verify/block-header.ts'
 import { proveHeader } from '../../verify/proven.ts'
-import type { BlockLog } from '../../verify/read-receipts.ts'
+import type { WrittenLogs } from './log-json.ts'
 
 /** The client is to ask again for `retry`, which starts where its range did and ends earlier. */
 export class RangeTooLarge extends Error {
@@ -17,7 +17,10 @@ export class RangeTooLarge extends Error {
 }
 
 /** The last block up to which these logs, by block, stay within `maxResults`; nothing if all of them do. */
-export function lastBlockWithin(logs: ReadonlyMap<number, readonly unknown[]>, maxResults: number): number | undefined {
+export function lastBlockWithin(
+  logs: ReadonlyMap<number, { readonly length: number }>,
+  maxResults: number,
+): number | undefined {
   let count = 0
   for (const [number, { length }] of [...logs].sort(([a], [b]) => a - b)) {
     count += length
@@ -29,7 +32,7 @@ export function lastBlockWithin(logs: ReadonlyMap<number, readonly unknown[]>, m
 /** The logs found so far for one request, by block. */
 export class LogCollector {
   readonly range: Range
-  readonly blocks = new Map<number, readonly BlockLog[]>()
+  readonly blocks = new Map<number, WrittenLogs>()
   /** When the last block came in. */
   addedAt: number = Number.NEGATIVE_INFINITY
   readonly #maxResults: number
@@ -43,12 +46,13 @@ export class LogCollector {
     this.#parts = [proveHeader(last)]
   }
 
-  get logs(): Assured<BlockLog[]> {
-    return derive(combine(this.#parts), () => [...this.blocks].sort(([a], [b]) => a - b).flatMap(([, logs]) => logs))
+  /** By block, lowest first. */
+  get logs(): Assured<WrittenLogs[]> {
+    return derive(combine(this.#parts), () => [...this.blocks].sort(([a], [b]) => a - b).map(([, logs]) => logs))
   }
 
   /** Takes the logs of any number of blocks. A range of one block cannot be split, so it is served whatever it holds. */
-  add(part: Assured<Iterable<readonly [number: number, logs: readonly BlockLog[]]>>): void {
+  add(part: Assured<Iterable<readonly [number: number, logs: WrittenLogs]>>): void {
     if (!this.#parts.some(({ assurance }) => assurance === part.assurance)) this.#parts.push(part)
     for (const [number, logs] of part.value) {
       if (logs.length > 0) this.blocks.set(number, logs)

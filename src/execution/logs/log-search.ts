@@ -9,11 +9,11 @@ import type { UpstreamSet } from '../../quorum/upstream-set.ts'
 import type { RequestContext } from '../../runtime/request.ts'
 import { type FailureKind, isFailure } from '../../upstream/failure.ts'
 import type { Range, TrustedHeader } from '../../verify/block-header.ts'
-import { type LogFilter, logMatcher } from '../../verify/log-filter.ts'
-import type { BlockLog } from '../../verify/read-receipts.ts'
+import type { LogFilter } from '../../verify/log-filter.ts'
 import type { Blocks } from '../blocks.ts'
 import { LogCollector, RangeTooLarge } from './log-collector.ts'
-import { BLOCKS_AT_ONCE, hasNoProvableLogs, type LogSearch, searchWideRange } from './wide-range.ts'
+import { termsOf, type WrittenLogs } from './log-json.ts'
+import { hasNoProvableLogs, type LogSearch, searchWideRange } from './wide-range.ts'
 
 /** This near the head upstreams lag and fork, so even a wide range is proven there. */
 const PROVEN_TAIL = 16
@@ -28,19 +28,25 @@ interface Deps {
 /** `eth_getLogs` over a range of blocks. */
 export class Logs {
   readonly #deps: Deps
-  readonly #flights = new SingleFlight<Assured<BlockLog[]>>()
+  readonly #flights = new SingleFlight<Assured<WrittenLogs[]>>()
 
   constructor(deps: Deps) {
     this.#deps = deps
   }
 
   /** The matching logs from height `from` up to and including block `last`. */
-  inRange(filter: LogFilter, from: number, last: TrustedHeader, request: RequestContext): Promise<Assured<BlockLog[]>> {
+  inRange(
+    filter: LogFilter,
+    from: number,
+    last: TrustedHeader,
+    request: RequestContext,
+  ): Promise<Assured<WrittenLogs[]>> {
     const { config, blocks } = this.#deps
-    return this.#flights.run(`${from} ${last.hash} ${JSON.stringify(filter)}`, request, async () => {
-      const [matcher, collector] = [logMatcher(filter), new LogCollector(from, last, config.logs.maxResults)]
+    const terms = termsOf(filter)
+    return this.#flights.run(`${from} ${last.hash} ${terms.text}`, request, async () => {
+      const [matcher, collector] = [terms.matcher, new LogCollector(from, last, config.logs.maxResults)]
       const addBlock = async (header: TrustedHeader): Promise<void> =>
-        collector.add(derive(await blocks.logs(header, matcher, request), (logs) => [[header.number, logs] as const]))
+        collector.add(derive(await blocks.logs(header, terms, request), (logs) => [[header.number, logs] as const]))
       const search: LogSearch = { filter, matcher, collector, request, addBlock }
       try {
         await this.#searchAll(search, last)
@@ -97,7 +103,7 @@ export class Logs {
   /** Walks the parents of `last`, so that no block is left out, and proves the logs of each. Returns the first block. */
   async #proveEach({ addBlock, request }: LogSearch, from: number, last: TrustedHeader): Promise<TrustedHeader> {
     const headers = await this.#deps.consensus.heights.range(from, last, request)
-    await pMap(headers, addBlock, { concurrency: BLOCKS_AT_ONCE })
+    await pMap(headers, addBlock, { concurrency: this.#deps.upstreams.fanOut })
     return headers[0]
   }
 
@@ -115,7 +121,7 @@ export class Logs {
     }
     const prove = (number: number): Promise<void> =>
       request.aborted ? Promise.reject(outOfTime()) : addBlock(headers.header(number))
-    await pMap(candidates, prove, { concurrency: BLOCKS_AT_ONCE })
+    await pMap(candidates, prove, { concurrency: this.#deps.upstreams.fanOut })
     if (request.aborted) throw outOfTime()
   }
 

@@ -1,11 +1,13 @@
 import pMap from 'p-map'
 import type { ChainConfig } from '../../config/config.ts'
 import type { Consensus } from '../../consensus/consensus.ts'
+import { derive } from '../../quorum/assured.ts'
 import { agreedAmong, gather } from '../../quorum/gather.ts'
 import { askUpstreams, type HedgedRequest, type UpstreamResult } from '../../quorum/hedged-request.ts'
 import { ignoreRefusal, reorged } from '../../quorum/refusal.ts'
 import type { UpstreamSet } from '../../quorum/upstream-set.ts'
 import { countOperators } from '../../quorum/voters.ts'
+import { textOf } from '../../runtime/json.ts'
 import type { RequestContext } from '../../runtime/request.ts'
 import type { Send } from '../../upstream/send.ts'
 import type { Upstream, UpstreamQuery } from '../../upstream/upstream.ts'
@@ -14,12 +16,15 @@ import { Mismatch, Missing } from '../../verify/errors.ts'
 import type { ChainRules } from '../../verify/families/family.ts'
 import type { LogFilter, LogMatcher } from '../../verify/log-filter.ts'
 import { compareLogs, type LogReport, readLogReport, unanimousLogs } from '../../verify/log-report.ts'
+import type { BlockLog } from '../../verify/read-receipts.ts'
 import type { Blocks } from '../blocks.ts'
 import { logFetcher } from './fetch-logs.ts'
 import { type LogCollector, lastBlockWithin, RangeTooLarge } from './log-collector.ts'
+import { NO_LOGS, writeLogs } from './log-json.ts'
+import { readBlockLogs } from './voted-logs.ts'
 
-/** Blocks being fetched at once for one request. */
-export const BLOCKS_AT_ONCE = 16
+/** An operator that invents logs costs the fetches of this many blocks. */
+const DOUBTFUL_AT_ONCE = 16
 
 /** One request's search. */
 export interface LogSearch {
@@ -78,6 +83,7 @@ class WideSearch {
   readonly #hedged: HedgedRequest<LogReport>
   /** The blocks whose logs have been read. */
   readonly #checked = new Map<number, TrustedHeader>()
+  readonly #checkedLogs = new Map<number, readonly BlockLog[]>()
 
   constructor(deps: Deps, search: LogSearch, hedged: HedgedRequest<LogReport>) {
     this.#deps = deps
@@ -104,12 +110,15 @@ class WideSearch {
         for (const number of this.#checked.keys()) this.#withdrawFalseReports(number)
         if (hedged.results.length < results.length) continue
         // Even if it is empty: that no other block has logs is only the quorum's word, so this makes the answer `agreed`.
-        this.#search.collector.add(agreed)
+        this.#search.collector.add(
+          derive(agreed, (all) => [...all].map(([number, logs]) => [number, writeLogs(logs)] as const)),
+        )
         return this.#blameOmissions()
       }
       // Blocks that one operator alone names go first: if it invents logs, its other blocks are never fetched.
       const doubtful = toCheck.filter((number) => countOperators(this.#reportsOf(number)) === 1)
-      await pMap(doubtful.length > 0 ? doubtful : toCheck, (n) => this.#check(n), { concurrency: BLOCKS_AT_ONCE })
+      const [next, concurrency] = doubtful.length > 0 ? [doubtful, DOUBTFUL_AT_ONCE] : [toCheck, upstreams.fanOut]
+      await pMap(next, (number) => this.#check(number), { concurrency })
     }
   }
 
@@ -123,6 +132,8 @@ class WideSearch {
     if (blocks.coverage.noLogs(header, matcher) && upstreams.isQuorum(this.#reportsOf(number)))
       await blocks.coverage.ifProvable(header, () => blocks.proven.receipts(header, request))
     await this.#search.addBlock(header)
+    const { json } = this.#search.collector.blocks.get(number) ?? NO_LOGS
+    this.#checkedLogs.set(number, readBlockLogs(JSON.parse(`[${textOf(json)}]`), header))
     this.#checked.set(number, header)
     this.#withdrawFalseReports(number)
   }
@@ -163,7 +174,7 @@ class WideSearch {
   }
 
   #compare(report: LogReport, number: number): ReturnType<typeof compareLogs> {
-    return compareLogs(report.get(number) ?? [], this.#search.collector.blocks.get(number) ?? [])
+    return compareLogs(report.get(number) ?? [], this.#checkedLogs.get(number) ?? [])
   }
 
   #reportsOf(number: number): UpstreamResult<LogReport>[] {

@@ -28,6 +28,7 @@ import {
 import { mayBeOutsideRoots, mayHaveUnknownForm, outsideRoots } from '../../verify/unknown-forms.ts'
 import type { BlockCoverage } from '../block-coverage.ts'
 import type { Blocks } from '../blocks.ts'
+import type { Content, Prefetcher } from '../prefetcher.ts'
 
 export interface Position {
   readonly header: TrustedHeader
@@ -57,6 +58,7 @@ interface Deps {
   readonly upstreams: UpstreamSet
   readonly consensus: Consensus
   readonly blocks: Blocks
+  readonly prefetcher: Prefetcher
 }
 
 /** Finds transactions by hash. Where a header proves the block's list of transactions, only that list decides. */
@@ -72,9 +74,9 @@ export class TransactionLocator {
   }
 
   /** As clients see it: in a block that lacks its `confirmations`, it is still pending. */
-  async locate(hash: Hex, request: RequestContext): Promise<TransactionLocation> {
+  async locate(hash: Hex, request: RequestContext, content?: Content): Promise<TransactionLocation> {
     const { upstreams, consensus, blocks } = this.#deps
-    const found = await this.locateMined(hash, request)
+    const found = await this.locateMined(hash, request, content)
     if (!found.position || (await consensus.isConfirmed(found.position.header.number, request))) return found
     const { header, index } = found.position
     const prove = async (): Promise<Assured<SignedTransaction>> => {
@@ -90,10 +92,19 @@ export class TransactionLocator {
     }
   }
 
-  /** The same, whatever `confirmations` is. */
-  async locateMined(hash: Hex, request: RequestContext): Promise<TransactionLocation> {
-    const { upstreams, consensus } = this.#deps
-    const lookup: Lookup = (number, step) => this.#lookIn(number, hash, step)
+  /** The same, whatever `confirmations` is. `content` is what the caller will read of the block, and is fetched ahead. */
+  async locateMined(hash: Hex, request: RequestContext, content: Content = 'hashes'): Promise<TransactionLocation> {
+    const { upstreams, consensus, prefetcher } = this.#deps
+    const lookup: Lookup = (number, step) => {
+      // With the whole request, since the content is still needed when this step has ended.
+      prefetcher.duringVote(number, content, request)
+      return this.#lookIn(
+        number,
+        hash,
+        step,
+        (header) => content === 'receipts' && void prefetcher.load(header, content, request),
+      )
+    }
     const lookAt = async (number: number, step: RequestContext): Promise<TransactionLocation | undefined> => {
       const position = await lookup(number, step)
       return position && position.index >= 0 ? { position } : undefined
@@ -119,10 +130,16 @@ export class TransactionLocator {
     )
   }
 
-  async #lookIn(number: number, hash: Hex, request: RequestContext): Promise<Position | undefined> {
+  async #lookIn(
+    number: number,
+    hash: Hex,
+    request: RequestContext,
+    onHeader: (header: TrustedHeader) => void,
+  ): Promise<Position | undefined> {
     const header = await this.#deps.consensus.at(number, request)
     if (!header || header.isSkipped) return undefined
     const { blocks } = this.#deps
+    if (blocks.coverage.isProvable(header) && !blocks.proven.isCached('receipts', header)) onHeader(header)
     const { value: hashes } = await blocks.transactionHashes(header, request)
     // An indexer will ask for the block's other transactions next. Those of a voted block may be in another too.
     if (this.#heights.peek(hash) !== number && !blocks.coverage.isVotedWhole(header))

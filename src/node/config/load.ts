@@ -8,7 +8,7 @@ import { isMapping, isUnset, keyStem } from '../../config/section.ts'
 import { FAMILY_NAMES } from '../../verify/families/index.ts'
 
 type TextFlag =
-  'config' | 'quorum' | 'chainId' | 'host' | 'port' | 'logLevel' | `${'state' | 'archive' | 'evidence'}Dir`
+  'config' | 'quorum' | 'chainId' | 'host' | 'port' | 'logLevel' | 'workers' | `${'state' | 'archive' | 'evidence'}Dir`
 export type ConfigFlags = Readonly<Partial<Record<TextFlag, string> & { upstream: readonly string[] }>>
 type Environment = Readonly<Record<string, string | undefined>>
 
@@ -21,6 +21,7 @@ export function loadConfig(flags: ConfigFlags, environment: Environment): Config
   const overrides = {
     server: { host: flags.host, port: flags.port },
     log: { level: flags.logLevel },
+    workers: flags.workers,
     state: { dir: flags.stateDir },
     evidence: { dir: flags.evidenceDir },
     archive: { dir: flags.archiveDir },
@@ -70,13 +71,14 @@ function fromFlags({ upstream, quorum, chainId }: ConfigFlags, environment: Envi
     allowedOrigins: list('VERIRPC_ALLOWED_ORIGINS'),
     allowedHosts: list('VERIRPC_ALLOWED_HOSTS'),
   }
-  const stores = {
+  const rest = {
+    workers: environment.VERIRPC_WORKERS,
     state: { dir: environment.VERIRPC_STATE_DIR },
     evidence: { dir: environment.VERIRPC_EVIDENCE_DIR },
     archive: { dir: environment.VERIRPC_ARCHIVE_DIR },
     cache: { valkey: environment.VERIRPC_CACHE_VALKEY },
   }
-  if (upstreams.length > 0) return { server, log: { level: environment.VERIRPC_LOG_LEVEL }, ...stores, chains: [chain] }
+  if (upstreams.length > 0) return { server, log: { level: environment.VERIRPC_LOG_LEVEL }, ...rest, chains: [chain] }
   const message = 'no upstreams; give --upstream URL two or more times, or --config FILE, or set VERIRPC_UPSTREAMS'
   throw errorIn(COMMAND_LINE, message)
 }
@@ -109,10 +111,10 @@ function asFlag({ path, message }: ConfigProblem, flags: ConfigFlags): ConfigPro
   const [section, serverKey, chainKey, index] = path
   if (chainKey === 'upstreams')
     return { path: [typeof index === 'number' ? `upstream ${index + 1}` : chainKey], message }
-  const key = String(section === 'chains' ? chainKey : serverKey)
+  const key = String(section === 'chains' ? chainKey : (serverKey ?? section))
   // `log.level` is --log-level, and `server.port` is --port.
   const capitalized = key.replace(/^./, (first) => first.toUpperCase())
-  const name = section === 'chains' || section === 'server' ? key : `${String(section)}${capitalized}`
+  const name = section === 'chains' || section === 'server' || !serverKey ? key : `${String(section)}${capitalized}`
   const variable = `VERIRPC_${key === 'host' || key === 'port' ? 'LISTEN_' : ''}${name.replace(/[A-Z]/g, '_$&').toUpperCase()}`
   return { path: [name in flags ? `--${name.replace(/[A-Z]/g, '-$&').toLowerCase()}` : variable], message }
 }

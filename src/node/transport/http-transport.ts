@@ -4,19 +4,18 @@ import type { Dispatcher } from 'undici'
 import { unlessAborted } from '../../runtime/async.ts'
 import { stringifyJson } from '../../runtime/json.ts'
 import type { Lane } from '../../runtime/request.ts'
-import { TakeOnce } from '../../runtime/take-once.ts'
 import { CallFailure, unreachable } from '../../upstream/failure.ts'
-import { type Call, parseReply, replyLimitOn, resultIn, type Transport } from '../../upstream/transport.ts'
-import { isRecord } from '../../verify/claims.ts'
-import { schedule } from '../scheduler.ts'
+import { type Call, replyLimitOn, resultIn, type Transport } from '../../upstream/transport.ts'
+import { Claimed, isRecord } from '../../verify/claims.ts'
+import { LARGE_REPLY, parseReply, type Reply } from '../../verify/reply.ts'
 import { agentFor, headersFor } from './agent.ts'
 import { ReadBudget } from './read-budget.ts'
-import { ReplyBuffer } from './reply-buffer.ts'
 
-type ReplyReader<T> = (reply: unknown, text: string, status: number, retryAfter: string | undefined) => T
-
-/** Parsing and verifying one of this size takes half a millisecond. */
-const LARGE_REPLY: number = 64 * 1024
+interface HttpReply {
+  readonly bytes: Buffer
+  readonly status: number
+  readonly retryAfter: string | undefined
+}
 
 export class HttpTransport implements Transport {
   readonly #agents: Record<Lane, Dispatcher>
@@ -40,52 +39,55 @@ export class HttpTransport implements Transport {
     this.#maxReplySize = maxReplySize
   }
 
-  send(call: Call, lane: Lane, signal: AbortSignal): Promise<unknown> {
-    return this.#post(this.#envelopeOf(call), lane, signal, resultIn)
+  async send(call: Call, lane: Lane, signal: AbortSignal): Promise<unknown> {
+    return this.#resultIn(await this.#post(this.#envelopeOf(call), lane, signal))
   }
 
-  sendLarge(call: Call, signal: AbortSignal): Promise<TakeOnce<unknown>> {
-    return this.#post(this.#envelopeOf(call), 'data', signal, (...reply) => new TakeOnce(resultIn(...reply)))
+  async sendLarge(call: Call, signal: AbortSignal): Promise<Reply> {
+    const reply = await this.#post(this.#envelopeOf(call), 'data', signal)
+    const isLarge = reply.status === 200 && reply.bytes.length > LARGE_REPLY
+    return isLarge
+      ? { bytes: reply.bytes, maxReplySize: this.#maxReplySize, signal }
+      : new Claimed(this.#resultIn(reply))
   }
 
   /** Gateways reorder a batch's replies, and refuse a batch with one error, bare or in a list. */
-  sendBatch(calls: readonly Call[], signal: AbortSignal): Promise<unknown[]> {
+  async sendBatch(calls: readonly Call[], signal: AbortSignal): Promise<unknown[]> {
     const batch = calls.map((call) => this.#envelopeOf(call))
-    return this.#post(batch, 'data', signal, (reply, text, status, retryAfter) => {
-      const items = [reply].flat().filter(isRecord)
-      const byId = new Map(items.map((item) => [item.id, item]))
-      const stray = items.find((item) => !('result' in item))
-      return batch.map(({ id }) => resultIn(byId.get(id) ?? stray, items.length > 0 ? '' : text, status, retryAfter))
-    })
+    const { bytes, status, retryAfter } = await this.#post(batch, 'data', signal)
+    const text = bytes.toString()
+    const items = [parseReply(text, this.#maxReplySize)].flat().filter(isRecord)
+    const byId = new Map(items.map((item) => [item.id, item]))
+    const stray = items.find((item) => !('result' in item))
+    return batch.map(({ id }) => resultIn(byId.get(id) ?? stray, items.length > 0 ? '' : text, status, retryAfter))
+  }
+
+  #resultIn({ bytes, status, retryAfter }: HttpReply): unknown {
+    const text = bytes.toString()
+    return resultIn(parseReply(text, this.#maxReplySize), text, status, retryAfter)
   }
 
   #envelopeOf({ method, params }: Call): Call & { jsonrpc: '2.0'; id: number } {
     return { jsonrpc: '2.0', id: ++this.#lastId, method, params }
   }
 
-  /** The parsed reply goes straight to `read`: a promise that held it would keep it in memory for long. */
-  async #post<T>(message: object, lane: Lane, signal: AbortSignal, read: ReplyReader<T>): Promise<T> {
+  async #post(message: object, lane: Lane, signal: AbortSignal): Promise<HttpReply> {
     let response: Dispatcher.ResponseData | undefined
-    let text: string
-    const buffer = new ReplyBuffer()
+    let bytes: Buffer
     try {
       const request = this.#agents[lane].request({ ...this.#target, body: stringifyJson(message), signal })
       // undici notices an abort only once the request has a connection, which a host that drops packets never gives.
       response = await unlessAborted(request, signal)
-      await this.#readBody(response, buffer, lane, signal)
-      text = buffer.text()
+      bytes = await this.#readBody(response, lane, signal)
     } catch (error) {
       if (error instanceof CallFailure) throw error
       if (signal.aborted) throw new CallFailure('timeout')
       const failure = unreachable(error)
       // Broken gzip is an unreadable body, and the status and `Retry-After` still count.
       if (!response || !failure.details.code?.startsWith('Z_')) throw failure
-      text = ''
-    } finally {
-      buffer.release()
+      bytes = Buffer.alloc(0)
     }
-    const retryAfter = response.headers['retry-after']?.toString()
-    return read(parseReply(text, this.#maxReplySize), text, response.statusCode, retryAfter)
+    return { bytes, status: response.statusCode, retryAfter: response.headers['retry-after']?.toString() }
   }
 
   countBytes(onBytes: (size: number) => void): void {
@@ -97,24 +99,23 @@ export class HttpTransport implements Transport {
   }
 
   /** Counts bytes after decompression. A poll of the head has a small limit of its own, and never waits for room. */
-  async #readBody(from: Dispatcher.ResponseData, into: ReplyBuffer, lane: Lane, signal: AbortSignal): Promise<void> {
-    const { headers, body } = from
+  async #readBody({ headers, body }: Dispatcher.ResponseData, lane: Lane, signal: AbortSignal): Promise<Buffer> {
     const limit = replyLimitOn(lane, this.#maxReplySize)
     const isGzip = String(headers['content-encoding']).toLowerCase() === 'gzip'
     const stream: Readable = isGzip ? pipeline(body, createGunzip(), () => {}) : body
+    const chunks: Buffer[] = []
+    const read = { size: 0 }
     try {
       for await (const chunk of stream) {
-        into.add(chunk)
-        if (into.size > limit) throw new CallFailure('tooBig')
-        if (lane !== 'head') await this.#budget.waitForRoom(into, signal)
+        chunks.push(chunk)
+        read.size += chunk.length
+        if (read.size > limit) throw new CallFailure('tooBig')
+        if (lane !== 'head') await this.#budget.waitForRoom(read, signal)
       }
-      if (into.size > LARGE_REPLY && lane !== 'head') {
-        await schedule('begin')
-        if (signal.aborted) throw new CallFailure('busy')
-      }
+      return Buffer.concat(chunks)
     } finally {
-      this.#budget.release(into)
-      this.#onBytes?.(into.size)
+      this.#budget.release(read)
+      this.#onBytes?.(read.size)
     }
   }
 }

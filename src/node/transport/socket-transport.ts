@@ -1,12 +1,14 @@
 import type { Socket } from 'node:net'
 import { type ClientOptions, WebSocket } from 'ws'
 import { unlessAborted } from '../../runtime/async.ts'
+import { copyBytes } from '../../runtime/bytes.ts'
 import { stringifyJson } from '../../runtime/json.ts'
 import { type Lane, withDeadline } from '../../runtime/request.ts'
 import { classify } from '../../upstream/classify.ts'
 import { CallFailure, unreachable } from '../../upstream/failure.ts'
-import { type Call, parseReply, replyLimitOn, resultIn, type Transport } from '../../upstream/transport.ts'
-import { isRecord } from '../../verify/claims.ts'
+import { type Call, replyLimitOn, resultIn, type Transport } from '../../upstream/transport.ts'
+import { Claimed, isRecord } from '../../verify/claims.ts'
+import { LARGE_REPLY, parseReply, type Reply } from '../../verify/reply.ts'
 import { startHeartbeat } from '../heartbeat.ts'
 import { headersFor } from './agent.ts'
 import { openTunnel, proxyFor } from './outbound-proxy.ts'
@@ -50,13 +52,14 @@ export class SocketTransport implements Transport {
   }
 
   async send(call: Call, lane: Lane, signal: AbortSignal): Promise<unknown> {
-    if (this.#isClosed) throw new CallFailure('unreachable')
-    const existing = this.#channels.get(lane)
-    const channel = existing && !existing.isClosed ? existing : this.#openChannel(lane)
-    this.#channels.set(lane, channel)
+    const channel = this.#channelFor(lane)
     const result = await channel.send(call, signal)
     if (lane === 'head') this.#syncSubscription(channel)
     return result
+  }
+
+  async sendLarge(call: Call, signal: AbortSignal): Promise<Reply> {
+    return this.#channelFor('data').sendLarge(call, signal)
   }
 
   watchHeads(onHead: (() => void) | undefined): void {
@@ -70,6 +73,14 @@ export class SocketTransport implements Transport {
   async close(): Promise<void> {
     this.#isClosed = true
     for (const channel of this.#channels.values()) channel.close()
+  }
+
+  #channelFor(lane: Lane): SocketChannel {
+    if (this.#isClosed) throw new CallFailure('unreachable')
+    const existing = this.#channels.get(lane)
+    const channel = existing && !existing.isClosed ? existing : this.#openChannel(lane)
+    this.#channels.set(lane, channel)
+    return channel
   }
 
   /** Providers bill for notifications, so `newHeads` is subscribed only while someone listens. Polling goes on either way. */
@@ -108,7 +119,7 @@ class SocketChannel {
   readonly #socket: WebSocket
   readonly #closer = new AbortController()
   readonly #opened: Promise<unknown>
-  readonly #pending = new Map<unknown, (reply: unknown) => void>()
+  readonly #pending = new Map<unknown, { settle(reply: unknown): void; readonly takesBytes: boolean }>()
   readonly #maxReplySize: number
   readonly #listener: ChannelListener
   #lastId = 0
@@ -140,11 +151,21 @@ class SocketChannel {
     socket.on('close', () => this.close())
   }
 
-  async send({ method, params }: Call, signal: AbortSignal): Promise<unknown> {
+  async send(call: Call, signal: AbortSignal): Promise<unknown> {
+    return resultIn(await this.#exchange(call, signal, false), '', 200)
+  }
+
+  async sendLarge(call: Call, signal: AbortSignal): Promise<Reply> {
+    const reply = await this.#exchange(call, signal, true)
+    if (reply instanceof Buffer) return { bytes: copyBytes(reply), maxReplySize: this.#maxReplySize, signal }
+    return new Claimed(resultIn(reply, '', 200))
+  }
+
+  async #exchange({ method, params }: Call, signal: AbortSignal, takesBytes: boolean): Promise<unknown> {
     if (this.isClosed) throw new CallFailure('unreachable', { code: 'socket closed' })
     const id = ++this.#lastId
     const sentAt = performance.now()
-    const answered = new Promise((resolve) => this.#pending.set(id, resolve))
+    const answered = new Promise((settle) => this.#pending.set(id, { settle, takesBytes }))
     const transmit = (): void => {
       if (this.#pending.has(id)) this.#socket.send(stringifyJson({ jsonrpc: '2.0', id, method, params }))
     }
@@ -152,12 +173,12 @@ class SocketChannel {
     const reply = await unlessAborted(answered, signal).catch(() => new CallFailure('timeout'))
     if (this.#pending.delete(id) && !this.isClosed) this.#abandon(id, performance.now() - sentAt >= LATE_MS)
     if (reply instanceof CallFailure) throw reply
-    return resultIn(reply, '', 200)
+    return reply
   }
 
   close(failure: CallFailure = new CallFailure('unreachable', { code: 'socket closed' })): void {
     this.isClosed = true
-    for (const settle of this.#pending.values()) settle(failure)
+    for (const { settle } of this.#pending.values()) settle(failure)
     this.#closer.abort()
     this.#socket.terminate()
   }
@@ -165,16 +186,17 @@ class SocketChannel {
   #receive(message: Buffer): void {
     this.#listener.onBytes(message.length)
     if (this.isClosed) return
-    const text = message.toString()
-    const reply = parseReply(text, this.#maxReplySize)
+    const id = message.length > LARGE_REPLY ? idAtEdgeOf(message) : undefined
+    const isLeftUnparsed = !!this.#pending.get(id)?.takesBytes
+    const reply = isLeftUnparsed ? { id } : parseReply(message.toString(), this.#maxReplySize)
     if (!isRecord(reply)) this.close(new CallFailure('malformed'))
     else if (this.#pending.has(reply.id) || this.#abandoned.delete(reply.id)) {
       this.#unanswered = 0
-      this.#pending.get(reply.id)?.(reply)
+      this.#pending.get(reply.id)?.settle(isLeftUnparsed ? message : reply)
       this.#pending.delete(reply.id)
     } else {
       // Parsing a flood would take the whole process's time.
-      this.#unsolicitedBytes += Math.max(text.length, MIN_MESSAGE_SIZE)
+      this.#unsolicitedBytes += Math.max(message.length, MIN_MESSAGE_SIZE)
       if (this.#unsolicitedBytes > MAX_UNSOLICITED_BYTES)
         this.close(new CallFailure('malformed', { code: 'a flood of messages' }))
       else if (reply.method === 'eth_subscription') this.#listener.onEvent()
@@ -187,6 +209,12 @@ class SocketChannel {
     if (this.#unanswered >= MAX_UNANSWERED || this.#abandoned.size > MAX_ABANDONED)
       this.close(new CallFailure('timeout'))
   }
+}
+
+/** Nodes write the id before the result, or last. A wrong guess gives a call a reply that fails its proof. */
+function idAtEdgeOf(message: Buffer): number {
+  const [start, end] = [message.toString('latin1', 0, 64), message.toString('latin1', message.length - 32)]
+  return Number((/^\{(?:"jsonrpc":"2\.0",)?"id":(\d+),/.exec(start) ?? /,"id":(\d+)\}\s*$/.exec(end))?.[1])
 }
 
 /** `ws` hands `createConnection` to Node's HTTP client, which takes the socket by callback; the types know no such form. */

@@ -7,14 +7,12 @@ import type { TrustedHeader } from '../../verify/block-header.ts'
 import { proveStored } from '../../verify/proven.ts'
 import type { BlockParts, Part, StoredPart } from '../../verify/stored.ts'
 import type { NodeClient } from '../host.ts'
-import { schedule } from '../scheduler.ts'
 import { keyOf, readEntry, type SharedPart, writeEntry } from './entries.ts'
 
 /** The entry, or why there is none. With `leased`, other replicas are waiting for this one to fetch it. */
 type CacheLookup = Buffer | 'leased' | 'late' | 'unreachable'
 
 const MAX_ENTRY_SIZE: number = 32 * 1024 * 1024
-const LARGE_ENTRY: number = 32 * 1024
 const POLL_MS = 20
 const SLOW_MS = 100
 const COMMAND_TIMEOUT_MS = 500
@@ -59,8 +57,7 @@ class SharedCache implements BlockSource {
     let result = found === 'unreachable' ? 'failed' : 'miss'
     try {
       if (typeof found !== 'string') {
-        if (found.length > LARGE_ENTRY) await schedule('begin')
-        const content = proveStored(header, readEntry(part, found) as StoredPart<P>, upstreams.rules.family)
+        const content = await proveStored(header, readEntry(part, found) as StoredPart<P>, upstreams.rules)
         result = 'hit'
         return content
       }

@@ -2,6 +2,7 @@
 
 import type { Listener } from '../../events/channel.ts'
 import type { LogEvent } from '../../events/log-channel.ts'
+import { logJson } from '../../execution/logs/log-json.ts'
 import { type Assured, agreedHeader, checkAssurance } from '../../quorum/assured.ts'
 import { ignoreRefusal, outOfTime } from '../../quorum/refusal.ts'
 import { type RequestContext, withDeadline } from '../../runtime/request.ts'
@@ -13,7 +14,7 @@ import { LIMIT_EXCEEDED, METHOD_NOT_FOUND, RpcError, SERVER_ERROR } from '../err
 import { type LogQuery, logQuery } from '../log-query.ts'
 import { type Method, method, type Services, type Session, type StartEvents } from '../method.ts'
 import { extra, lowerCase, parseParams, text } from '../params.ts'
-import { headerJson, logJson } from '../serialize.ts'
+import { headerJson } from '../serialize.ts'
 import { answerLogQuery, checkFilterSize, invalidRange, noPendingLogs } from './logs.ts'
 
 /** Of all of a chain's subscriptions and filters together. Each takes about 200 bytes. */

@@ -1,17 +1,16 @@
 import type { ChainConfig, LogsConfig } from '../../config/config.ts'
 import type { BlockNumber } from '../../consensus/consensus.ts'
 import { RangeTooLarge } from '../../execution/logs/log-collector.ts'
-import type { Assured } from '../../quorum/assured.ts'
+import { termsOf, type WrittenLogs } from '../../execution/logs/log-json.ts'
+import { type Assured, derive } from '../../quorum/assured.ts'
 import { type Hex, toQuantity } from '../../runtime/bytes.ts'
 import type { RequestContext } from '../../runtime/request.ts'
 import { TrustedHeader } from '../../verify/block-header.ts'
-import { type LogFilter, logMatcher } from '../../verify/log-filter.ts'
-import type { BlockLog } from '../../verify/read-receipts.ts'
-import { type Answer, listAnswer } from '../answer.ts'
+import type { LogFilter } from '../../verify/log-filter.ts'
+import { type Answer, logsAnswer } from '../answer.ts'
 import { INVALID_PARAMS, RpcError, SERVER_ERROR } from '../errors.ts'
 import { type LogQuery, logQuery } from '../log-query.ts'
 import { type Method, method, type Services } from '../method.ts'
-import { logJson } from '../serialize.ts'
 
 export const getLogs: Method = method([logQuery], answerLogQuery)
 
@@ -21,7 +20,7 @@ export async function answerLogQuery(services: Services, request: RequestContext
   const logs = await (query.blockHash
     ? logsOfBlock(services, request, query.filter, query.blockHash)
     : consensus.retryAfterReorg(request, () => logsOfRange(services, request, query)))
-  return listAnswer(logs, logJson)
+  return logsAnswer(logs)
 }
 
 export function checkFilterSize({ addresses, topics }: LogFilter, { maxFilterValues }: LogsConfig): void {
@@ -36,17 +35,19 @@ async function logsOfBlock(
   request: RequestContext,
   filter: LogFilter,
   hash: Hex,
-): Promise<Assured<BlockLog[]>> {
+): Promise<Assured<WrittenLogs[]>> {
   const found = await consensus.headerByHash(hash, request)
-  if (found instanceof TrustedHeader) return execution.blocks.logs(found, logMatcher(filter), request)
-  throw new RpcError(SERVER_ERROR, 'unknown block', undefined, found)
+  if (!(found instanceof TrustedHeader)) throw new RpcError(SERVER_ERROR, 'unknown block', undefined, found)
+  const terms = termsOf(filter)
+  execution.prefetcher.noteLogs(terms, { from: found.number, to: found.number })
+  return derive(await execution.blocks.logs(found, terms, request), (logs) => [logs])
 }
 
 async function logsOfRange(
   { config, consensus, execution }: Services,
   request: RequestContext,
   query: LogQuery,
-): Promise<Assured<BlockLog[]>> {
+): Promise<Assured<WrittenLogs[]>> {
   const { filter, fromBlock, toBlock } = query
   if (fromBlock === 'pending' || toBlock === 'pending') throw noPendingLogs()
   const resolve = async (block: BlockNumber): Promise<TrustedHeader> => {
@@ -62,8 +63,13 @@ async function logsOfRange(
   if (typeof toBlock === 'number' && from > toBlock) throw invalidRange()
   // Polls again if `from` is above the head: the client may have seen that block elsewhere.
   if (toBlock === 'latest') await consensus.latest(request, from)
-  const last = start && fromBlock === toBlock ? start : await resolve(toBlock)
+  const resolving = start && fromBlock === toBlock ? start : resolve(toBlock)
+  const [last] = await Promise.all([
+    resolving,
+    typeof toBlock === 'number' && execution.prefetcher.headersBelow({ from, to: toBlock }, request),
+  ])
   if (from > last.number) throw invalidRange()
+  execution.prefetcher.noteLogs(termsOf(filter), { from, to: last.number })
   return execution.logs.inRange(filter, from, last, request).catch((error: unknown) => {
     throw error instanceof RangeTooLarge ? rangeError(error, config) : error
   })

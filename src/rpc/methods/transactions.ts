@@ -1,6 +1,9 @@
+import { receiptsIn, transactionsIn } from '../../execution/block-items.ts'
+import type { ProvenReceipts } from '../../execution/blocks.ts'
 import type { Position } from '../../execution/transactions/locate.ts'
 import { Refusal } from '../../quorum/refusal.ts'
 import { type Hex, toHex } from '../../runtime/bytes.ts'
+import type { JsonObject } from '../../runtime/json.ts'
 import type { RequestContext } from '../../runtime/request.ts'
 import type { TrustedHeader } from '../../verify/block-header.ts'
 import { asPresent } from '../../verify/claims.ts'
@@ -13,7 +16,7 @@ import { pendingTransactionJson, receiptJson, transactionJson } from '../seriali
 import type { ByBlock } from './blocks.ts'
 
 export const getTransactionByHash: Method = method([hash], async (services, request, wanted) => {
-  const found = await services.execution.locator.locate(wanted, request)
+  const found = await services.execution.locator.locate(wanted, request, 'transactions')
   if (!found.position) return answer(found.pending, (signed) => (signed ? pendingTransactionJson(signed) : null))
   const { header, index } = found.position
   const { coverage, voted } = services.execution.blocks
@@ -21,7 +24,8 @@ export const getTransactionByHash: Method = method([hash], async (services, requ
   return transactionAt(services, request, header, index)
 })
 
-export const getTransactionByIndex: ByBlock = (block) => blockMethod<[number]>([block, uint64], transactionAt)
+export const getTransactionByIndex: ByBlock = (block) =>
+  blockMethod<[number]>([block, uint64], () => 'transactions', transactionAt)
 
 export const getRawTransaction: Method = method([hash], async ({ execution }, request, wanted) => {
   const found = await execution.locator.locate(wanted, request)
@@ -35,7 +39,7 @@ export const getRawTransaction: Method = method([hash], async ({ execution }, re
 })
 
 export const getTransactionReceipt: Method = method([hash], async (services, request, wanted) => {
-  const found = await services.execution.locator.locate(wanted, request)
+  const found = await services.execution.locator.locate(wanted, request, 'receipts')
   return found.position ? receiptAt(services, request, found.position, wanted) : answer(found.pending, () => null)
 })
 
@@ -47,8 +51,15 @@ export async function receiptAt(
 ): Promise<Answer> {
   const { coverage, voted } = execution.blocks
   if (coverage.isVotedWhole(header)) return answer(await voted.byHash('receipts', header, wanted, request))
+  const { family } = upstreams.rules
+  const decode = ({ list, blame }: ProvenReceipts): JsonObject[] =>
+    Array.from(receiptsIn(list, family, index), (each) => {
+      blame(each.misstated)
+      return receiptJson(each, family)
+    })
   return answer(await execution.blocks.receipts(header, request, index), (receipts) => {
-    const all = Array.from(receipts, (each) => receiptJson(each, upstreams.rules.family))
+    // Nothing ties the order of voted receipts to the body's.
+    const all = 'voted' in receipts ? receipts.voted : decode(receipts)
     const receipt = all.find(({ transactionHash }) => transactionHash === wanted)
     if (receipt) return receipt
     throw new Refusal('unavailable', `the upstreams have no receipt for a transaction of block ${header.number}`)
@@ -61,6 +72,10 @@ async function transactionAt(
   header: TrustedHeader,
   index: number,
 ): Promise<Answer> {
-  const transactions = await execution.blocks.transactions(header, request, index)
-  return answer(transactions, ([found]) => (found ? transactionJson(found, upstreams.rules.family) : null))
+  const { family } = upstreams.rules
+  return answer(await execution.blocks.transactions(header, request), (list) => {
+    if ('voted' in list) return list.voted[index] ?? null
+    const [found] = transactionsIn(list, family, index)
+    return found ? transactionJson(found, family) : null
+  })
 }

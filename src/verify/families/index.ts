@@ -33,6 +33,18 @@ export function rulesFor(chainId: number, overrides: RuleOverrides = {}): ChainR
   }
 }
 
+/** All that a job needs to know of a chain's rules. Unlike them, it can be sent to another thread. */
+export type RulesName = Pick<ChainRules, 'chainId' | 'certainty'> & { readonly family: string }
+
+export function nameOf({ chainId, certainty, family }: ChainRules): RulesName {
+  return { chainId, certainty, family: family.name }
+}
+
+/** Without the configured blob schedule, which no job uses. */
+export function rulesNamed({ chainId, certainty, family }: RulesName): ChainRules {
+  return { ...rulesFor(chainId, { family }), certainty }
+}
+
 /** For people: "Base (on Ethereum)". Nothing for a chain that viem does not list. */
 export function describeChain(chainId: number): string | undefined {
   const [, name, , parentId] = CHAIN_TABLE.find(([id]) => id === chainId) ?? []

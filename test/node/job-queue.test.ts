@@ -1,39 +1,41 @@
 import { expect, test } from 'vitest'
 import { LoadShedder } from '../../src/execution/load-shedder.ts'
-import { schedule } from '../../src/node/scheduler.ts'
-import { runInSteps } from '../../src/runtime/platform.ts'
+import { queueJob } from '../../src/node/job-queue.ts'
 import { RequestContext } from '../../src/runtime/request.ts'
 
-test('work that has begun goes first, and other events come between the steps', async () => {
+const queue = (stage: 'begin' | 'finish', run: () => unknown, signal?: AbortSignal) =>
+  queueJob({ name: 'test', stage, run }, undefined, { size: 0, signal })
+
+test('work that has begun goes first, and other events come between the jobs', async () => {
   const order: string[] = []
-  const step = (name: string) => {
+  const note = (name: string) => () => {
     order.push(name)
-    // Longer than a turn of an idle loop, so that no two steps share one.
-    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 100)
     setImmediate(() => order.push('event'))
   }
-  function* steps() {
-    yield
-    step('second half')
-  }
-  const begin = (name: string) => schedule('begin').then(() => step(name))
-  await Promise.all([begin('first half').then(() => runInSteps(steps())), begin('next')])
-  expect(order.filter((name) => name !== 'event')).toEqual(['first half', 'second half', 'next'])
-  expect(order.slice(0, order.indexOf('next'))).toContain('event')
+  await Promise.all([queue('begin', note('first')), queue('begin', note('next')), queue('finish', note('rest'))])
+  expect(order.slice(0, 5)).toEqual(['first', 'event', 'rest', 'event', 'next'])
 })
 
 test('a reply gets its turn although cached reads never stop', async () => {
   let steps = 0
   let hasBegun = false
   const read = async () => {
-    for (; !hasBegun && steps < 1000; steps++) await schedule('finish')
+    for (; !hasBegun && steps < 1000; steps++) await queue('finish', () => {})
   }
-  const begin = async () => {
-    await schedule('begin')
+  const begin = () => {
     hasBegun = true
   }
-  await Promise.all([read(), read(), begin()])
+  await Promise.all([read(), read(), read(), queue('begin', begin)])
   expect(steps).toBeLessThan(50)
+})
+
+test('a reply that is no longer wanted is not verified', async () => {
+  const controller = new AbortController()
+  const [first, second] = [
+    queue('begin', () => controller.abort()),
+    queue('begin', expect.unreachable, controller.signal),
+  ]
+  await Promise.all([first, expect(second).rejects.toMatchObject({ kind: 'busy' })])
 })
 
 test('a new request is refused while the backlog would take too long, and one that was let in is not', async () => {
