@@ -18,6 +18,12 @@ export interface Order {
 
 export type Counts = Record<string, number>
 
+interface Call {
+  readonly id: number
+  readonly method: string
+  readonly params: [string, unknown]
+}
+
 const [{ usual, rare, length }] = (await once(process, 'message')) as [Setup]
 const chain = new LongChain(usual, rare, length)
 let delays: readonly number[] = []
@@ -38,15 +44,19 @@ function answer(method: string, [id, isFull]: [string, unknown]): Buffer | strin
   return number === undefined ? 'null' : chain.reply(part, number)
 }
 
+function replyTo({ id, method, params }: Call): (Buffer | string)[] {
+  return [`{"jsonrpc":"2.0","id":${id},"result":`, answer(method, params), '}']
+}
+
 const urls = await Promise.all(
   [0, 1, 2].map(async (index) => {
     const server = createServer(async (request, response) => {
-      const call = (await json(request).catch(() => undefined)) as
-        | { id: number; method: string; params: [string, unknown] }
-        | undefined
-      if (!call) return
+      const message = (await json(request).catch(() => undefined)) as Call | Call[] | undefined
+      if (!message) return
       if (delays[index]) await sleep(delays[index])
-      const parts = [`{"jsonrpc":"2.0","id":${call.id},"result":`, answer(call.method, call.params), '}']
+      const parts = Array.isArray(message)
+        ? ['[', ...message.flatMap((call, at) => [at > 0 ? ',' : '', ...replyTo(call)]), ']']
+        : replyTo(message)
       response.writeHead(200, {
         'content-type': 'application/json',
         'content-length': parts.reduce((sum, part) => sum + part.length, 0),

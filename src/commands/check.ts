@@ -1,6 +1,7 @@
 import type { ChainConfig, Config } from '../config/config.ts'
 import { operatorsOf, warningsAbout } from '../config/operators.ts'
 import { timeoutsOf } from '../config/timeouts.ts'
+import { SECP256K1_WARNINGS } from '../node/secp256k1.ts'
 import { warningsAboutMethods } from '../rpc/configured-methods.ts'
 import { withDeadline } from '../runtime/request.ts'
 import { compareTips, plurality, type TipComparison } from './check/compare-tips.ts'
@@ -59,7 +60,12 @@ async function summarize(
     upstreams,
     rules,
     findings,
-    notes: [...warningsAbout(config), ...warningsAboutMethods(config.methods), ...notesOn(config, sound, remedy)],
+    notes: [
+      ...warningsAbout(config),
+      ...warningsAboutMethods(config.methods),
+      ...notesOn(config, sound, remedy),
+      ...SECP256K1_WARNINGS,
+    ],
   }
 }
 

@@ -5,6 +5,7 @@ import { type ConfigFlags, configErrorFor, loadConfig } from '../node/config/loa
 import { createClients } from '../node/host.ts'
 import { createLogger } from '../node/logger.ts'
 import { PrometheusMetrics } from '../node/metrics.ts'
+import { SECP256K1_WARNINGS } from '../node/secp256k1.ts'
 import { warningsAboutMethods } from '../rpc/configured-methods.ts'
 import type { Telemetry } from '../runtime/telemetry.ts'
 import { ListenError, listen, type RunningServer } from '../server/listen.ts'
@@ -61,6 +62,7 @@ export async function serve(config: Config, telemetry: Telemetry<PrometheusMetri
     : undefined
   const server = await listen(config.server, chains, metrics)
   log.info({ url: server.url, opsUrl: server.opsUrl, pid: process.pid }, 'listening')
+  for (const warning of SECP256K1_WARNINGS) log.warn(warning)
   if (!isLoopback(config.server.host) && config.server.apiKeys.length === 0) {
     log.warn(`listening on ${config.server.host} without apiKeys: whoever can reach it spends your providers' quota`)
   }

@@ -2,15 +2,14 @@
 import { setMaxListeners } from 'node:events'
 import { setImmediate } from 'node:timers/promises'
 import { createKeccak, type IHasher } from 'hash-wasm'
-import secp256k1 from 'secp256k1'
 import { type Platform, type Timer, usePlatform } from '../runtime/platform.ts'
 import { queueDelay, queueJob } from './job-queue.ts'
+import { recoverPublicKey } from './secp256k1.ts'
 
 // WASM, because most inputs are a few dozen bytes, where crossing into a native addon costs more than the hash.
 const hasher: IHasher = await createKeccak(256)
 /** Reused, since wrapping a digest in a new `Buffer` moves it off the heap, which costs as much as a short hash. */
 const scratch: Buffer = Buffer.alloc(256)
-const publicKey: Buffer = Buffer.alloc(65)
 
 function asBuffer(bytes: Uint8Array): Buffer {
   if (bytes instanceof Buffer) return bytes
@@ -29,8 +28,7 @@ const nodePlatform: Platform = {
   writeHex: (digits: string, target: Uint8Array, at: number) =>
     Buffer.byteLength(digits) === digits.length && 2 * (target as Buffer).write(digits, at, 'hex') === digits.length,
   keccak: (bytes: Uint8Array) => hasher.init().update(bytes).digest('binary'),
-  recoverPublicKey: (signature: Uint8Array, parity: number, digest: Uint8Array) =>
-    secp256k1.ecdsaRecover(signature, parity, digest, false, publicKey),
+  recoverPublicKey,
   queueJob,
   queueDelay,
   nextTask: () => setImmediate(),
