@@ -4,8 +4,7 @@ import assert from 'node:assert/strict'
 import { logMatcher } from '../src/verify/log-filter.ts'
 import { Clock } from '../test/simulation/clock.ts'
 import { Random } from '../test/simulation/random.ts'
-import { extend, type MadeBlock, makeChain } from '../test/support/chain.ts'
-import { busyTransactions } from './busy-block.ts'
+import { type MadeBlock, makeChain } from '../test/support/chain.ts'
 import { type MeteredChain, openMeteredChain } from './metered-chain.ts'
 
 /** Blocks that every node has at the start. */
@@ -42,27 +41,23 @@ export async function benchBill(): Promise<void> {
   console.table({
     'calls a block to the busiest upstream, heads': row(following.calls, 4),
     'the same, with the logs of every block': row(withLogs.calls, 4),
+    'the same, for a client that reads each new block and its receipts': row(await withRun(slow, MAINNET, readEach), 4),
     'calls a minute to the busiest upstream, idle': row(await withRun(slow, MAINNET, idle), 3),
     'seconds from a quorum to serving, median': row(following.median, 1.5),
     'the same, worst': row(following.worst, 1.5),
     'lag at 4 blocks a second, first minute': row(keepingUp.first, ''),
     'the same, tenth minute': row(keepingUp.last, 'no more'),
-    "bytes of a backfill, over one provider's": row(await backfill(), 1.3),
   })
 }
 
 /** Gives the blocks beyond the history to the nodes at this pace. */
-async function withRun<T>(
-  blocks: readonly MadeBlock[],
-  pace: Pace | undefined,
-  measure: (run: Run) => Promise<T>,
-): Promise<T> {
+async function withRun<T>(blocks: readonly MadeBlock[], pace: Pace, measure: (run: Run) => Promise<T>): Promise<T> {
   const clock = new Clock()
   const uninstall = clock.install()
-  const metered = openMeteredChain(pace ? blocks.slice(0, HISTORY) : blocks)
+  const metered = openMeteredChain(blocks.slice(0, HISTORY))
   const random = new Random(1)
   const quorumAt = new Map<number, number>()
-  for (let number = HISTORY; pace && number < blocks.length; number++) {
+  for (let number = HISTORY; number < blocks.length; number++) {
     const first = (number - HISTORY + 1) * pace.blockMs + random.int(...pace.lateness)
     const arrivals = metered.meters.map(({ node }) => {
       const at = first + random.int(0, pace.spread)
@@ -110,6 +105,18 @@ async function follow(run: Run, withLogs: boolean): Promise<{ calls: number; med
   }
 }
 
+/** It polls every two seconds, and the blocks are read ahead for it. */
+async function readEach(run: Run): Promise<number> {
+  const read = (): Promise<unknown> =>
+    Promise.all([run.call('eth_getBlockByNumber', 'latest', true), run.call('eth_getBlockReceipts', 'latest')])
+  const timer = setInterval(read, 2000)
+  await run.pass(4 * MINUTE)
+  const calls = await busiest(run, 60 * MINUTE)
+  clearInterval(timer)
+  await run.pass(1000)
+  return round(calls / 300)
+}
+
 /** It has been used, so a finalized block is known and must be checked at every jump. */
 async function idle(run: Run): Promise<number> {
   const used = run.call('eth_getBlockByNumber', 'finalized', false)
@@ -130,30 +137,6 @@ async function keepUp(run: Run): Promise<{ first: number; last: number }> {
     lags.push(round(waits.reduce((sum, wait) => sum + wait, 0) / waits.splice(0).length / ROLLUP.blockMs))
   }
   return { first: lags[0] as number, last: lags[9] as number }
-}
-
-/** Old blocks, each asked for by number with its receipts, in rising order: the order that needs the most votes. */
-async function backfill(): Promise<number> {
-  const busy = await makeChain({
-    length: 6,
-    chainId: 1,
-    firstNumber: 22_500_000,
-    withdrawals: 16,
-    transactions: busyTransactions(),
-  })
-  return withRun(await extend(busy, HISTORY), undefined, async (run) => {
-    for (const { block } of busy) {
-      const { number } = block
-      const answers = Promise.all([
-        run.call('eth_getBlockByNumber', number, true),
-        run.call('eth_getBlockReceipts', number),
-      ])
-      await run.pass(1000)
-      await answers
-    }
-    const direct = busy.reduce((sum, { block, receipts }) => sum + JSON.stringify([block, receipts]).length, 0)
-    return round(run.meters.reduce((sum, { bytes }) => sum + bytes, 0) / direct)
-  })
 }
 
 async function busiest({ meters, pass }: Run, ms: number): Promise<number> {

@@ -69,14 +69,15 @@ async function logsOfNewBlocks(proxy: Server, client: Client): Promise<void> {
     ours,
     baseline: median(parseTimes),
     by: 'ratio',
-    atMost: 15,
+    atMost: 8,
   })
 }
 
 async function uncachedReceipts(client: Client, providers: Providers): Promise<void> {
   const direct = new Client(providers.urls[0] as string)
   const [ours, baseline]: [number[], number[]] = [[], []]
-  for (let number = FIRST + 6 * WARM_UP; number < FIRST + 8 * WARM_UP; number++) {
+  // Downwards, so that nothing is read ahead.
+  for (let number = FIRST + 8 * WARM_UP; number > FIRST + 6 * WARM_UP; number--) {
     // Of the methods that name a block, this one fetches the header alone.
     await client.call('debug_getRawHeader', hex(number))
     ours.push(await timed(() => client.call('eth_getBlockReceipts', hex(number))))
@@ -110,7 +111,7 @@ async function cachedRate(proxy: Server, client: Client, request: Request): Prom
     ours: median(ours),
     baseline: median(baseline),
     by: 'ratio',
-    atLeast: 0.8,
+    atLeast: 0.85,
   })
 }
 

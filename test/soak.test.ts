@@ -11,7 +11,7 @@ import { gapsIn } from '../bench/soak/report.ts'
 import { soak } from '../bench/soak/soak.ts'
 import { startProvider } from '../bench/soak/stage.ts'
 import { Truth } from '../bench/soak/truth.ts'
-import { hasGrown, trendsIn, type Vitals } from '../bench/soak/vitals.ts'
+import { hasGrown, trendsIn, type Vitals, WARM_UP_SECONDS } from '../bench/soak/vitals.ts'
 import { Random } from './simulation/random.ts'
 import type { LogJson, MadeBlock } from './support/chain.ts'
 
@@ -103,7 +103,7 @@ describe("the soak's checks", async () => {
   test('tell a leak from the spikes of work in flight', () => {
     const grownWith = (extra: (index: number) => number): string[] => {
       const sample = (_: unknown, index: number): Vitals => ({
-        ...{ seconds: 2 * index, cpuMs: 0, isCacheFull: true, reorgs: 0, clients: 0 },
+        ...{ seconds: WARM_UP_SECONDS + 2 * index, cpuMs: 0, isCacheFull: true, reorgs: 0, clients: 0 },
         ...{ liveMiB: 40 + extra(index) / 10, handles: 50 + extra(index), descriptors: 70 + extra(index) },
       })
       return trendsIn(Array.from({ length: 300 }, sample)).flatMap((trend) => (hasGrown(trend) ? trend.name : []))

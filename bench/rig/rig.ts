@@ -3,7 +3,7 @@ import { type ChildProcess, execSync, fork } from 'node:child_process'
 import { once } from 'node:events'
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
-import { join } from 'node:path'
+import { join, resolve } from 'node:path'
 import { createInterface } from 'node:readline'
 import type { Readable } from 'node:stream'
 import { setTimeout as sleep } from 'node:timers/promises'
@@ -74,7 +74,7 @@ export function startProgram(script: string, args: readonly string[], nodeFlags:
     ...nodeFlags,
     ...(process.env.BENCH_NODE_FLAGS?.split(' ') ?? []),
   ]
-  const child = fork(join(ROOT, script), args, { execArgv, stdio: ['ignore', 'pipe', 'pipe', 'ipc'] })
+  const child = fork(resolve(ROOT, script), args, { execArgv, stdio: ['ignore', 'pipe', 'pipe', 'ipc'] })
   const ended = once(child, 'exit')
   const stop = async (): Promise<void> => {
     if (child.connected) child.disconnect()
@@ -98,8 +98,12 @@ export async function listening(program: Program, onLine?: (entry: Record<string
   return { ...program, url }
 }
 
-export async function startProxy(config: string, nodeFlags: readonly string[] = []): Promise<Server> {
-  const proxy = await listening(startProgram('dist/commands/cli.js', ['--config', config], nodeFlags))
+export async function startProxy(
+  config: string,
+  nodeFlags: readonly string[] = [],
+  cli = 'dist/commands/cli.js',
+): Promise<Server> {
+  const proxy = await listening(startProgram(cli, ['--config', config], nodeFlags))
   for (let tries = 0; !(await fetch(`${proxy.url}/readyz`)).ok; tries++) {
     if (tries > 5000) throw new Error('the proxy did not become ready')
     await sleep(5)

@@ -11,7 +11,10 @@ function report() {
   })
 }
 
-process.on('message', report)
-process.on('exit', () => process.connected && report())
-process.on('disconnect', () => process.exit())
-process.channel.unref()
+// Worker threads preload it too, and have no channel.
+if (process.channel) {
+  process.on('message', report)
+  process.on('exit', () => process.connected && report())
+  process.on('disconnect', () => process.exit())
+  process.channel.unref()
+}

@@ -14,6 +14,9 @@ export const TOPICS: readonly Hex[] = ['Transfer', 'Approval', 'Swap'].map(hashO
 export const ACCOUNTS: readonly Hex[] = Array.from({ length: 12 }, (_, index) => addressOf(index))
 export const SLOTS = 4
 const STATES = 8
+/** Some blocks have a body and receipts that are large enough to go to a worker. */
+const LARGE_SHARE = 0.03
+const LARGE_SIZE = 34_000
 
 /** Each block takes one of these, so an answer from the wrong block is most often a wrong answer. */
 export function makeStates(random: Random): Promise<State[]> {
@@ -41,5 +44,8 @@ export function someTransactions(random: Random): TransactionSpec[] {
     sender: random.int(0, 1),
     logs: Array.from({ length: random.int(0, 3) }, log),
   })
-  return Array.from({ length: random.int(0, 4) }, transaction)
+  const usual = Array.from({ length: random.int(0, 4) }, transaction)
+  if (!random.chance(LARGE_SHARE)) return usual
+  const bulk = bytesOf(random.int(0, 1e9), LARGE_SIZE)
+  return [...usual, { ...transaction(), input: bulk, logs: [{ ...log(), data: bulk }] }]
 }

@@ -1,4 +1,4 @@
-// `npm run soak -- --minutes 10 --seed 1`. Exits with 1 if the run fails, and with 2 if the options are bad.
+// `npm run soak -- --minutes 30 --seed 1`. Exits with 1 if the run fails, and with 2 if the options are bad.
 import { randomInt } from 'node:crypto'
 import { Command, InvalidArgumentError } from 'commander'
 import { build } from '../rig/rig.ts'
@@ -17,7 +17,7 @@ const { minutes, seed = randomInt(1e6) } = new Command('npm run soak --')
     '--minutes <number>',
     'how long to run; one round of all faults, about a minute, is always finished',
     numberThat((value) => value > 0 && value <= 120, 'a number above 0, and at most 120'),
-    10,
+    30,
   )
   .option(
     '--seed <integer>',

@@ -118,9 +118,10 @@ export class Oracle {
   /** A real transaction in a block above the head, or in an orphan, may be shown as waiting. */
   #isTrulyPending(result: unknown): boolean {
     const shown = result as TransactionJson | undefined
-    const mined = this.truth.blocks
-      .flatMap(({ made }) => made.block.transactions)
-      .find(({ hash }) => hash === shown?.hash)
+    const within = ({ made }: Block): TransactionJson | undefined =>
+      made.block.transactions.find(({ hash }) => hash === shown?.hash)
+    const block = this.truth.blocks.findLast(within)
+    const mined = block && within(block)
     if (!mined) return false
     const nowhere = { blockHash: null, blockNumber: null, blockTimestamp: null, transactionIndex: null }
     return isDeepStrictEqual(shown, { ...mined, ...nowhere, gasPrice: mined.maxFeePerGas ?? mined.gasPrice })

@@ -11,7 +11,7 @@ const FAILING: readonly (readonly [Verdict, string])[] = [
   ['late', 'overdue events and finality while an honest quorum was up'],
 ]
 /** A run this long fails if its memory cannot be judged. */
-const JUDGED_FROM_SECONDS = 2 * WARM_UP_SECONDS
+const JUDGED_FROM_SECONDS = WARM_UP_SECONDS + 120
 
 /** Faults that the run was to meet and did not. Without them its clean sheet would say nothing. */
 export function gapsIn({ records, oracle, last }: Run): string[] {

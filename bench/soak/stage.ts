@@ -32,7 +32,7 @@ export async function startStage(truth: Truth): Promise<Stage> {
     maxHeadAge: `${MAX_HEAD_AGE_MS}ms`,
     logs: { provenRange: PROVEN_RANGE },
   }
-  const config = configFile({ urls: [] }, chain, { cache: { maxSize: `${CACHE_BYTES / 1024}KiB` } })
+  const config = configFile({ urls: [] }, chain, { workers: 1, cache: { maxSize: `${CACHE_BYTES / 1024}KiB` } })
   const proxy = await startProxy(config, ['--expose-gc'])
 
   let favourite: FakeProvider | undefined

@@ -29,6 +29,7 @@ export class Truth {
   readonly blocks: Block[] = []
   /** Called after each step. */
   readonly followers = new Set<() => unknown>()
+  chain: readonly MadeBlock[] = []
   readonly reorgDepths: number[] = []
   readonly #byHash = new Map<string, Block>()
   readonly #random: Random
@@ -51,10 +52,6 @@ export class Truth {
 
   get tip(): Block {
     return this.blocks.at(-1) as Block
-  }
-
-  get chain(): MadeBlock[] {
-    return this.#canonical.map(({ made }) => made)
   }
 
   /** Undefined for a block that is forged. */
@@ -100,9 +97,10 @@ export class Truth {
 
   /** What an honest node whose tip is `head` answers. */
   async answerAt(head: Block, { method, params }: Call): Promise<Outcome> {
-    const path: MadeBlock[] = []
-    for (let block: Block | undefined = head; block; block = block.parent) path.push(block.made)
-    this.#oracle.chain = path.reverse()
+    const orphans: MadeBlock[] = []
+    let base = head
+    for (; this.isOrphan(base); base = base.parent as Block) orphans.unshift(base.made)
+    this.#oracle.chain = this.chain.slice(0, base.number + 1).concat(orphans)
     try {
       return { result: await this.#oracle.request(method, params) }
     } catch (error) {
@@ -123,6 +121,7 @@ export class Truth {
       this.#canonical.push(block)
       this.#byHash.set(made.block.hash, block)
     }
+    this.chain = this.chain.slice(0, kept).concat(branch)
   }
 }
 

@@ -25,8 +25,8 @@ export interface Trend {
 }
 
 export const SAMPLE_MS = 2000
-/** Or a third of the run, if that is longer: compiled code and the proxy's windows of recent blocks take minutes to fill. */
-export const WARM_UP_SECONDS = 60
+/** At 4 blocks a second, the proxy's window of recent headers takes this long to fill. */
+export const WARM_UP_SECONDS: number = 18 * 60
 const FEWEST_SAMPLES = 24
 /** Idle connections to the upstreams come and go by the dozen. Over ten minutes, one lost in each spell still shows. */
 const MEASURES = [
@@ -53,8 +53,7 @@ export async function readVitals(proxy: Server, seconds: number): Promise<Vitals
  * lifts the floor, so each third counts by its least. Empty if there are too few samples.
  */
 export function trendsIn(samples: readonly Vitals[]): Trend[] {
-  const warmUp = Math.max(WARM_UP_SECONDS, (samples.at(-1)?.seconds ?? 0) / 3)
-  const first = samples.findIndex(({ seconds, isCacheFull }) => isCacheFull && seconds >= warmUp)
+  const first = samples.findIndex(({ seconds, isCacheFull }) => isCacheFull && seconds >= WARM_UP_SECONDS)
   const settled = first < 0 ? [] : samples.slice(first)
   if (settled.length < FEWEST_SAMPLES) return []
   const third = Math.floor(settled.length / 3)

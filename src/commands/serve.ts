@@ -11,7 +11,7 @@ import type { Telemetry } from '../runtime/telemetry.ts'
 import { ListenError, listen, type RunningServer } from '../server/listen.ts'
 import { isLoopback } from '../server/request-guard.ts'
 import { reloader } from './reload.ts'
-import { startWorkers } from './start-workers.ts'
+import { startWorkers, workerCountOf } from './start-workers.ts'
 
 interface RunningProxy extends Omit<RunningServer, 'reconfigure'> {
   reload(config: Config): void
@@ -22,10 +22,7 @@ export async function runServe(config: Config, flags: ConfigFlags): Promise<void
   const metrics = new PrometheusMetrics()
   const log = createLogger(config.log.level)
   metrics.watchProcess()
-  const serving = startWorkers(config, log).then((workers) => {
-    log.info({ workers }, 'starting')
-    return serve(config, { log, metrics })
-  })
+  const serving = startWorkers(config, log).then(() => serve(config, { log, metrics }))
   const stop = (): Promise<void> => serving.then((proxy) => proxy.close()).then(() => process.exit(0))
   // Only the first signal is caught, so a second ends the process at once.
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, stop)
@@ -61,7 +58,7 @@ export async function serve(config: Config, telemetry: Telemetry<PrometheusMetri
     ? (await import('../node/valkey/shared-cache.ts')).openSharedCache(valkey, valkeyTtl, chains, log)
     : undefined
   const server = await listen(config.server, chains, metrics)
-  log.info({ url: server.url, opsUrl: server.opsUrl, pid: process.pid }, 'listening')
+  log.info({ url: server.url, opsUrl: server.opsUrl, pid: process.pid, workers: workerCountOf(config) }, 'listening')
   for (const warning of SECP256K1_WARNINGS) log.warn(warning)
   if (!isLoopback(config.server.host) && config.server.apiKeys.length === 0) {
     log.warn(`listening on ${config.server.host} without apiKeys: whoever can reach it spends your providers' quota`)

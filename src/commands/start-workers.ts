@@ -1,12 +1,25 @@
+import { setFlagsFromString } from 'node:v8'
 import type { Config } from '../config/config.ts'
 import { useJobRunner } from '../node/job-queue.ts'
 import { usableCpus, workersFor } from '../node/workers/worker-count.ts'
 import type { Logger } from '../runtime/telemetry.ts'
 
-/** From now on large jobs run on worker threads, if there are to be any. Returns their number. */
-export async function startWorkers({ workers = workersFor(usableCpus()) }: Config, log: Logger): Promise<number> {
-  if (workers === 0) return 0
+export function workerCountOf({ workers }: Config): number {
+  return workers ?? workersFor(usableCpus(), process.constrainedMemory() ?? 0)
+}
+
+/** From now on large jobs run on worker threads, if there are to be any. */
+export async function startWorkers(config: Config, log: Logger): Promise<void> {
+  const count = workerCountOf(config)
+  if (count === 0) return saveMemory()
   const { WorkerPool } = await import('../node/workers/pool.ts')
-  useJobRunner(new WorkerPool(new URL('./worker.js', import.meta.url), workers, log))
-  return workers
+  useJobRunner(new WorkerPool(new URL('./worker.js', import.meta.url), count, log))
+}
+
+/** For a small container, which would rather spend CPU. With workers, these flags would cost a third of the speed. */
+function saveMemory(): void {
+  // V8 lets the heap grow to four times what is live, and evicted blocks keep their buffers until it collects.
+  setFlagsFromString('--heap-growing-percent=20')
+  // V8 may take a block's short-lived objects for long-lived ones, and then keeps all that they point to.
+  setFlagsFromString('--no-allocation-site-pretenuring')
 }

@@ -16,15 +16,18 @@ interface QueuedJob {
   start(): void
 }
 
-/** `finish` jobs go first, so that few blocks are in memory at once; but cached reads must not starve new replies. */
-const FINISHES_IN_A_ROW = 32
-
-const queues: Record<Job<never, unknown>['stage'], Set<QueuedJob>> = { begin: new Set(), finish: new Set() }
-let runner: JobRunner = {
+/** One job in each turn of the event loop, so that a cheap request waits for one job and not for a whole backfill. */
+export const MAIN_THREAD: JobRunner = {
   threads: 1,
   capacity: 1,
   run: <Input, Output>(job: Job<Input, Output>, input: Input) => setImmediate().then(() => job.run(input)),
 }
+
+/** `finish` jobs go first, so that few blocks are in memory at once; but cached reads must not starve new replies. */
+const FINISHES_IN_A_ROW = 32
+
+const queues: Record<Job<never, unknown>['stage'], Set<QueuedJob>> = { begin: new Set(), finish: new Set() }
+let runner: JobRunner = MAIN_THREAD
 let running = 0
 let finishes = 0
 /** Time during which jobs ran, weighted by the share of the threads that they took. */

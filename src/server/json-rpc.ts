@@ -96,12 +96,17 @@ export async function answerMessage(context: MessageContext, message: ClientMess
   const { calls, isBatch } = message
   const waitMs = context.rejection ? 0 : context.throttle(calls.length)
   if (waitMs > 0) context = { ...context, rejection: RATE_LIMITED }
-  const all = isBatch ? await answerBatch(context, calls) : [await answerCall(context, calls[0] as ClientCall)]
+  if (!isBatch) {
+    const call = calls[0] as ClientCall
+    const { json, outcome } = await answerCall(context, call)
+    if (call.id === undefined) return { json: [], outcomes: [], status: 200, waitMs }
+    return { json, outcomes: [outcome], status: outcome === 'refused' ? 503 : 200, waitMs }
+  }
+  const all = await answerBatch(context, calls)
   const replies = calls.flatMap(({ id, method }, index) =>
     id === undefined ? [] : { method, ...(all[index] as CallReply) },
   )
-  const parts = replies.map(({ json }) => json)
-  const json = isBatch && parts.length > 0 ? jsonArrayOf(parts) : (parts[0] ?? [])
+  const json = replies.length > 0 ? jsonArrayOf(replies.map((reply) => reply.json)) : []
   return { json, outcomes: replies.map(({ outcome }) => outcome), status: httpStatus(replies), waitMs }
 }
 

@@ -6,7 +6,7 @@ import { startAnvil } from '../../examples/demo/anvil.ts'
 import { Relay } from '../../examples/demo/relay.ts'
 import { ask, call } from '../../examples/demo/rpc.ts'
 import { SECRET_KEY } from '../support/provider.ts'
-import type { Json } from '../support/proxy.ts'
+import { eventually, type Json } from '../support/proxy.ts'
 import { runNode, takePort } from './run-node.ts'
 
 let relays: Relay[]
@@ -54,6 +54,22 @@ async function complaint(args: string[]): Promise<string> {
   expect(stderr).not.toContain(SECRET_KEY)
   return stderr
 }
+
+test('without the native addon it recovers senders in WASM, and says so', async () => {
+  const env = { NODE_OPTIONS: '--no-addons' }
+  const [from] = (await call(urls[0] as string, 'eth_accounts')) as string[]
+  const hash = await call(urls[0] as string, 'eth_sendTransaction', { from, to: from })
+  const { url, stop } = await serve(upstreams(), env)
+  await eventually(async () => expect(await call(url, 'eth_getTransactionReceipt', hash)).toMatchObject({ from }))
+  expect((await stop()).warnings).toEqual([expect.stringContaining('recovered in WASM')])
+  expect((await run(['check', ...upstreams()], env).closed).stdout).toContain('recovered in WASM')
+})
+
+test('the number of workers can be set, and is logged', async () => {
+  const { stop } = await serve([...upstreams(), '--workers', '3'])
+  expect((await stop()).stdout).toContain('"workers":3')
+  expect(await complaint([...upstreams(), '--workers', 'many'])).toMatch(/--workers: expected a whole number/)
+})
 
 test('serves the upstreams given as flags without a warning, and exits with 0 on SIGTERM', async () => {
   const { url, chain, stop } = await serve(upstreams())

@@ -103,6 +103,9 @@ describe('a call that Besu takes only by number', async () => {
     const fork = await extend(chain.slice(0, 2), 2, { salt: 'fork' })
     teach('debug_traceCall', besu(2), ...providers)
     move(fork, ...providers)
-    expect((await proxy.call('debug_traceCall', { to: TOKEN }, { blockHash: chain[2]?.block.hash })).error).toEqual({ code: -32000, message: 'header for hash not found' })
+    expect((await proxy.call('debug_traceCall', { to: TOKEN }, { blockHash: chain[2]?.block.hash })).error).toEqual({
+      code: -32000,
+      message: 'header for hash not found',
+    })
   })
 })

@@ -112,7 +112,8 @@ export class HttpTransport implements Transport {
         if (read.size > limit) throw new CallFailure('tooBig')
         if (lane !== 'head') await this.#budget.waitForRoom(read, signal)
       }
-      return Buffer.concat(chunks)
+      // Emptied, since this frame may have grown old, and would keep the chunks until a full collection.
+      return Buffer.concat(chunks.splice(0))
     } finally {
       this.#budget.release(read)
       this.#onBytes?.(read.size)

@@ -83,8 +83,12 @@ export class FakeNode {
 
   /** Grows, rewinds or reorgs the node. Blocks that it held before can still be had by hash. */
   set chain(chain: readonly MadeBlock[]) {
-    this.#chain = [...chain]
-    for (const made of chain) {
+    const before = this.#chain
+    this.#chain = chain.slice()
+    // The soak does this thousands of times a minute, with a chain of thousands of blocks.
+    let shared = 0
+    while (shared < chain.length && chain[shared] === before[shared]) shared++
+    for (const made of chain.slice(shared)) {
       if (this.#blocksByHash.has(made.block.hash)) continue
       this.#blocksByHash.set(made.block.hash, made)
       made.block.transactions.forEach(({ hash }, index) => {
