@@ -28,6 +28,8 @@ cache:
   # valkey: redis://127.0.0.1:6379   # replicas share blocks and receipts through this Valkey or Redis
   valkeyTtl: 1h             # how long an entry stays there
 
+# workers: 2                # threads that verify large answers. By default one for each CPU, up to 4
+
 state:
   # dir: ./state            # the finalized block and a halt outlive a restart. One process to a folder
 

@@ -84,6 +84,7 @@ export class Oracle {
       if (question.method === 'eth_blockNumber' || question.params[0] === 'latest') this.sawHead(head)
       return this.checked.add(question.kind)
     }
+    if (this.#isLostOrphan(question, outcome)) return this.checked.add('orphans not found')
     if (this.#isPastFinality(question, outcome)) {
       // Only without a quorum may a liar hold it back.
       if (this.#outageSince(ticket.sentAt - this.#allowances.timeoutMs)) return this.checked.add(question.kind)
@@ -125,6 +126,13 @@ export class Oracle {
     if (!mined) return false
     const nowhere = { blockHash: null, blockNumber: null, blockTimestamp: null, transactionIndex: null }
     return isDeepStrictEqual(shown, { ...mined, ...nowhere, gasPrice: mined.maxFeePerGas ?? mined.gasPrice })
+  }
+
+  /** Where too few providers supply an orphan, a call by its hash is answered as for a block that nobody has. */
+  #isLostOrphan({ params }: Question, { result, error }: Outcome): boolean {
+    const named = (JSON.stringify(params).match(/0x\w{64}/g) ?? []).flatMap((hash) => this.truth.withHash(hash) ?? [])
+    const isNotFound = result === null || /^(header for hash not found|unknown block)$/.test(error?.message ?? '')
+    return isNotFound && named.some((block) => this.truth.isOrphan(block))
   }
 
   /** A block that truly is `safe` or `finalized`, though not the newest. */

@@ -136,7 +136,10 @@ export class EvidenceFolder {
 export function fileNameOf(summary: EvidenceSummary, [call]: readonly Exchange[]): string {
   const { chain, block, upstream, kind, check } = summary
   const { method, params } = call?.request ?? {}
-  const key = JSON.stringify([upstream, block.hash, method, method === 'eth_getLogs' ? undefined : params])
+  // A block's content is one question, whether it was asked for by number or by hash.
+  const isContent = method === 'eth_getBlockReceipts' || (method === 'eth_getBlockByNumber' && params?.[1] === true)
+  const asked = isContent ? [method.replace('Number', 'Hash'), params?.with(0, block.hash)] : [method, params]
+  const key = JSON.stringify([upstream, block.hash, asked[0], method === 'eth_getLogs' ? undefined : asked[1]])
   const digest = createHash('sha256').update(key).digest('hex').slice(0, 8)
   const slug = upstream.replace(/[^a-z\d]+/gi, '-').slice(0, 40)
   return `${chain.id}_${block.number}_${slug}_${kind === 'dissent' ? kind : check}_${digest}.json`

@@ -22,7 +22,7 @@ export function callFor(part: ListPart, block: number | Hex): Call {
 export async function fetchPart<T>(send: Send, part: ListPart, { hash }: BlockRef, check: ReplyCheck<T>): Promise<T> {
   const { early } = send
   try {
-    if (early) return await check(await early.reply, early.call.params[0] !== hash)
+    if (early) return await check(await early.reply(), early.call.params[0] !== hash)
   } catch (error) {
     // It may have been about a fork or in a form that the node does not take, or have ended with the request that sent it.
     if (!(error instanceof Missing || isFailure(error, 'behind', 'rejected', 'timeout', 'busy'))) throw error

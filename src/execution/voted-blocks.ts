@@ -141,7 +141,7 @@ export class VotedBlocks {
       return isAbsent(blobGasPrice) ? undefined : normalize(quantity, blobGasPrice, 'blobGasPrice')
     }
     const description = `the blob gas price of block ${header.number}`
-    const query = { topic: 'receipts', description, block: header.number, header, run } as const
+    const query = { topic: 'transaction', description, block: header.number, header, run } as const
     return this.#blobGasPrices.get(header.hash, request, () =>
       askUpstreams(this.#upstreams, query, request, async (hedged) => (await vote(hedged, String)).winner),
     )

@@ -104,8 +104,13 @@ export class HedgedRequest<T> {
   }
 
   ask(upstream: Upstream): void {
-    const askedAt = this.query.earlyCalls?.get(upstream)?.sentAt ?? performance.now()
-    const attempt: Attempt = { controller: sharedController(), dueAt: askedAt + this.#hedgeDelay(upstream) }
+    const now = performance.now()
+    const sentAt = this.query.earlyCalls?.get(upstream)?.sentAt ?? now
+    // An early call may be late already. Its time must still lie ahead, or `progress` would not wake for it.
+    const attempt: Attempt = {
+      controller: sharedController(),
+      dueAt: Math.max(sentAt + this.#hedgeDelay(upstream), now + 1),
+    }
     this.#attempts.set(upstream, attempt)
     const end = (): void => {
       clearTimeout(attempt.cutOff)

@@ -92,6 +92,7 @@ export class LostData {
     const { fault, count = 0 } = this.#failures.get(upstream) ?? {}
     if (isFailure(fault, 'pruned')) return upstream.hasReached(this.#oldestBlock + 1)
     if (typeof block !== 'number') return false
-    return (fault instanceof Missing || isFailure(fault, 'behind')) && count >= TRIES && upstream.isOld(block)
+    const isLacking = (fault instanceof Missing && !fault.isEmptyList) || isFailure(fault, 'behind')
+    return isLacking && count >= TRIES && upstream.isOld(block)
   }
 }

@@ -17,7 +17,7 @@ export interface Send {
   /** One call for each list of parameters, batched where the upstream allows. */
   all(method: string, paramLists: readonly (readonly unknown[])[]): Promise<Claimed[]>
   /** The call that was made for this query before it began, if any. */
-  readonly early: EarlyCall | undefined
+  readonly early: { readonly call: Call; reply(): Promise<Reply> } | undefined
 }
 
 /** A call for a block's content that was sent before the block's header was trusted. */
@@ -50,7 +50,7 @@ export function senderFor(
     return (await client.sendAll(calls, priority, signal)).map((result) => new Claimed(result))
   }
   const large: Send['large'] = (method, ...params) => client.sendLarge({ method, params }, priority, signal)
-  const early = earlyCall && { ...earlyCall, reply: orTimeout(earlyCall.reply, signal) }
+  const early = earlyCall && { call: earlyCall.call, reply: () => orTimeout(earlyCall.reply, signal) }
   return Object.assign(one, { all, batched, large, early })
 }
 
@@ -77,7 +77,8 @@ export function recording(send: Send, transcript: Transcript): Send {
       paramLists.map((params, index) => note({ method, params }, Promise.resolve(results[index] as Claimed))),
     )
   }
-  const early = send.early && { ...send.early, reply: note(send.early.call, send.early.reply) }
+  const { early: sent } = send
+  const early = sent && { call: sent.call, reply: () => note(sent.call, sent.reply()) }
   return Object.assign(noting(send), { all, batched: noting(send.batched), large: noting(send.large), early })
 }
 

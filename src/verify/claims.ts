@@ -51,7 +51,7 @@ export function asPresent(json: unknown): unknown {
 
 /** A list that the header says is not empty. */
 export function asFilledList(json: unknown, field?: string): readonly unknown[] {
-  if (isAbsent(json) || asList(json, field).length === 0) throw new Missing()
+  if (isAbsent(json) || asList(json, field).length === 0) throw new Missing({ isEmptyList: !isAbsent(json) })
   return asList(json, field)
 }
 

@@ -71,8 +71,12 @@ export class UnknownForm extends Unverifiable {
 
 /** `null` or `[]` in place of something that exists: lag or pruning, and no lie. */
 export class Missing extends Error {
-  constructor() {
+  /** Unlike `null`, that does not say that the node lacks the data. */
+  readonly isEmptyList: boolean
+
+  constructor({ isEmptyList = false }: { isEmptyList?: boolean } = {}) {
     super('does not have it')
+    this.isEmptyList = isEmptyList
   }
 }
 

@@ -20,7 +20,7 @@ test('the example gives every default its true value', () => {
 })
 
 test('the example names every key, and is valid with its optional ones', () => {
-  const uncommented = readFileSync(FILE, 'utf8').replace(/^( +)# (?= *(- |\w+:))/gm, '$1')
+  const uncommented = readFileSync(FILE, 'utf8').replace(/^( +|(?=# workers:))# (?= *(- |\w+:))/gm, '$1')
   const tree = parse(uncommented.replace(/\$\{OWN_NODE_URL:-(.*)\}/, '$1'), { schema: 'failsafe' })
   expect(parseConfig(tree, FILE, FAMILY_NAMES).chains[0]?.checkpoint?.number).toBe(0)
 

@@ -6,14 +6,19 @@ import { startAnvil } from '../../examples/demo/anvil.ts'
 import { Relay } from '../../examples/demo/relay.ts'
 import { ask, call } from '../../examples/demo/rpc.ts'
 import { SECRET_KEY } from '../support/provider.ts'
-import { eventually, type Json } from '../support/proxy.ts'
+import type { Json } from '../support/proxy.ts'
 import { runNode, takePort } from './run-node.ts'
 
 let relays: Relay[]
 let urls: string[]
+/** Of the transaction in block 1. */
+let from: string
+let hash: unknown
 
 beforeAll(async () => {
   const anvil = await startAnvil()
+  ;[from] = (await call(anvil.url, 'eth_accounts')) as [string]
+  hash = await call(anvil.url, 'eth_sendTransaction', { from, to: from })
   await call(anvil.url, 'evm_mine')
   relays = await Promise.all([0, 1, 2].map(() => Relay.start(anvil.url)))
   urls = relays.map(({ url }) => `${url}/v2/${SECRET_KEY}`)
@@ -57,10 +62,8 @@ async function complaint(args: string[]): Promise<string> {
 
 test('without the native addon it recovers senders in WASM, and says so', async () => {
   const env = { NODE_OPTIONS: '--no-addons' }
-  const [from] = (await call(urls[0] as string, 'eth_accounts')) as string[]
-  const hash = await call(urls[0] as string, 'eth_sendTransaction', { from, to: from })
   const { url, stop } = await serve(upstreams(), env)
-  await eventually(async () => expect(await call(url, 'eth_getTransactionReceipt', hash)).toMatchObject({ from }))
+  expect(await call(url, 'eth_getTransactionReceipt', hash)).toMatchObject({ from })
   expect((await stop()).warnings).toEqual([expect.stringContaining('recovered in WASM')])
   expect((await run(['check', ...upstreams()], env).closed).stdout).toContain('recovered in WASM')
 })

@@ -75,14 +75,14 @@ test('the folder stays under its cap, loses stale drafts, and keeps files that a
   }
   const { proxy, providers } = await startScene(chain, { evidence: { dir, maxSize: '30KiB' } })
   for (const provider of providers) dropLog([provider])
-  for (let number = 1; number <= 6; number++) {
+  for (const number of [1, 2, 4, 5, 7, 8]) {
     await proxy.call('eth_getBlockReceipts', `0x${number}`)
   }
   await proxy.until('done', ({ recentFindings }) => recentFindings.length === 18)
   await proxy.close()
   const own = readdirSync(dir).filter((name) => name !== 'notes.json')
   expect(own.length).toBe(readdirSync(dir).length - 1)
-  expect(own.every((name) => /^1337_[56]_/.test(name))).toBe(true)
+  expect(own.every((name) => /^1337_[78]_/.test(name))).toBe(true)
   const size = own.reduce((sum, name) => sum + statSync(join(dir, name)).size, 0)
   expect([size > 15 * 1024, size <= 30 * 1024]).toEqual([true, true])
 })

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest'
+import { GET_BLOCK } from '../support/chain/node.ts'
 import { addressOf, extend, FORKS, hashOf, makeChain, transactionTypesOf } from '../support/chain.ts'
 import { busy, hashOfTip, logsIn, slowDown, startWorld } from '../support/world.ts'
 
@@ -31,7 +32,7 @@ test.each(FORKS)("a %s block is served in Geth's shape", async (fork) => {
   expect(proxy.lies()).toEqual([])
 })
 
-const inBody = (change) => ['eth_getBlockByHash', (block, [, isFull]) => void (isFull && change(block))]
+const inBody = (change) => [GET_BLOCK, (block, [, isFull]) => void (isFull && change(block))]
 const inReceipts = (change) => ['eth_getBlockReceipts', (receipts) => void change(receipts)]
 const LIES = [
   ['drops a transaction', 'transactionsRoot', ...inBody((block) => block.transactions.pop())],
@@ -77,6 +78,13 @@ test('when every upstream tells the same lie, the answer is refused and each is 
   const { error, status } = await proxy.call('eth_getBlockReceipts', '0xc')
   expect([status, error?.code, error?.data]).toEqual([503, -32002, { reason: 'verificationFailed' }])
   expect(providers.map(({ node }) => node.callsTo(method).length)).toEqual([1, 1, 1])
+})
+
+test('an old block that every upstream empties is refused, and not called pruned', async () => {
+  const [method, change] = inBody((block) => block.transactions.splice(0))
+  const prepare = (all) => all.map(({ node }) => node.alter(method, change))
+  const { proxy } = await startWorld(chain, { prepare, settings: { timeout: '1s' } })
+  expect((await proxy.call('eth_getBlockByNumber', '0xc', true)).error?.code).toBe(-32002)
 })
 
 describe('an unknown transaction type', () => {

@@ -56,8 +56,7 @@ test('a mined transaction is refused, and never null, when only one upstream sti
 test('nor is it null when its block is slow to come', async () => {
   const { proxy, providers } = await startWorld(chain, { settings: { timeout: '2s' } })
   teach('eth_getTransactionByHash', null, providers[1], providers[2])
-  for (const { node } of providers)
-    node.intercept((call, next) => (call.method === 'eth_getBlockByHash' && call.params[1] ? sleep(4000) : next()))
+  for (const { node } of providers) node.intercept((call, next) => (call.params[1] === true ? sleep(4000) : next()))
   expect((await proxy.call('eth_getTransactionReceipt', hashIn(30))).error?.code).toBe(-32002)
 })
 

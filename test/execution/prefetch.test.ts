@@ -71,6 +71,12 @@ describe('content that is asked for during the vote', async () => {
     expect(proxy.lies()).toEqual([])
   })
 
+  test('is asked of another upstream if it hangs, although the vote took longer than the wait for it', async () => {
+    const { proxy, providers } = await startWorld(chain, { settings: { timeout: '10s' } })
+    providers[0].node.intercept((call, next) => (call.params[0] === '0xa' ? new Promise(() => {}) : next()))
+    expect(await proxy.result(RECEIPTS, '0xa')).toEqual(receipts)
+  })
+
   test('is a lie if it names the block and fails its root', async () => {
     const { proxy, providers, files } = await startScene(chain)
     providers[0].node.alter(RECEIPTS, (all, [id]) => void (id === '0xa' && Object.assign(all[0], { status: '0x0' })))

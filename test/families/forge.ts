@@ -2,6 +2,7 @@
 import { type Input, RLP } from '@ethereumjs/rlp'
 import { concatBytes, type Hex, numberToHex } from 'viem'
 import { expect } from 'vitest'
+import { GET_BLOCK } from '../support/chain/node.ts'
 import { type Execution, execute, receiptsJson } from '../support/chain/receipt.ts'
 import { headerItems, referenceBloom, referenceKeccak, referenceRoot, rehash } from '../support/chain/reference.ts'
 import { GWEI, signTransaction } from '../support/chain/transaction.ts'
@@ -140,7 +141,7 @@ export type Edit = (items: Json[]) => unknown
 export function tamper(part: Part, edit: Edit, ...providers: FakeProvider[]): void {
   for (const { node } of providers) {
     if (part === 'receipts') node.alter('eth_getBlockReceipts', (receipts) => void edit(receipts))
-    else node.alter('eth_getBlockByHash', (block, [, isFull]) => void (isFull && edit(block.transactions)))
+    else node.alter(GET_BLOCK, (block, [, isFull]) => void (isFull && edit(block.transactions)))
   }
 }
 

@@ -105,9 +105,13 @@ function blockScenes(name: string, chain: readonly MadeBlock[], number: number, 
   return [
     ...scenes(['body', 'header'], 'eth_getBlockByNumber', block.number, true),
     ...scenes(['body', 'eth_getBlockReceipts'], 'eth_getBlockReceipts', block.number),
-    ...scenes(['eth_getBlockReceipts'], 'eth_getLogs', { blockHash: block.hash }),
+    ...scenes([provenPart ? 'eth_getBlockReceipts' : 'eth_getLogs'], 'eth_getLogs', { blockHash: block.hash }),
     ...scenes(['eth_getTransactionByHash'], 'eth_getTransactionByHash', first),
-    ...scenes(['eth_getTransactionByHash', 'eth_getBlockReceipts'], 'eth_getTransactionReceipt', last),
+    ...scenes(
+      ['eth_getTransactionByHash', provenPart ? 'eth_getBlockReceipts' : 'eth_getTransactionReceipt'],
+      'eth_getTransactionReceipt',
+      last,
+    ),
     ...scenes(['tip'], 'eth_getBlockByNumber', 'latest', false),
   ]
 }

@@ -86,14 +86,14 @@ test('a reorg is measured by the blocks that it replaced', async () => {
 test('the status has the last 20 lies of all upstreams, newest first', async () => {
   const { proxy, providers } = await startWorld(base)
   for (const { node } of providers) node.alter('eth_getBlockReceipts', (receipts) => void receipts.pop())
-  for (let block = 1; block <= 8; block++) await proxy.call('eth_getBlockReceipts', `0x${block.toString(16)}`)
+  for (let block = 8; block >= 1; block--) await proxy.call('eth_getBlockReceipts', `0x${block.toString(16)}`)
   const { recentLies, upstreams } = await proxy.status()
   const times = recentLies.map(({ time }) => time)
   expect(upstreams.map(({ failedChecks }) => failedChecks)).toEqual([8, 8, 8])
   expect(recentLies).toHaveLength(20)
   expect(times).toEqual(times.toSorted().reverse())
-  expect(recentLies).toContainEqual({ upstream: 'b', check: 'logsBloom', block: 8, time: expect.any(String) })
-  expect(recentLies.map(({ block }) => block)).not.toContain(1)
+  expect(recentLies).toContainEqual({ upstream: 'b', check: 'logsBloom', block: 1, time: expect.any(String) })
+  expect(recentLies.map(({ block }) => block)).not.toContain(8)
 })
 
 test('bytes are counted over HTTP', async () => {

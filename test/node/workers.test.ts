@@ -13,7 +13,7 @@ import { createLogger } from '../../src/node/logger.ts'
 import { WorkerPool } from '../../src/node/workers/pool.ts'
 import { usableCpus, workersFor } from '../../src/node/workers/worker-count.ts'
 import { blamed, startScene } from '../evidence/scene.ts'
-import { extend, type MadeBlock, makeChain } from '../support/chain.ts'
+import { addressOf, extend, type MadeBlock, makeChain } from '../support/chain.ts'
 import { tempFolder } from '../support/folder.ts'
 import { chainOver, type Json, startProxy, type TestProxy } from '../support/proxy.ts'
 import { logsIn, startWorld } from '../support/world.ts'
@@ -82,25 +82,19 @@ test.each([
   )
   await once(server, 'listening')
   const url = `ws://127.0.0.1:${(server.address() as AddressInfo).port}`
-  await expectTheTruth(await startProxy({ chains: [chainOver([{ url }], settings)] }))
+  await expectTheTruth(await startProxy({ chains: [chainOver([{ url }], { ...settings, quorum: 1 })] }))
   expect(names.has('receipts')).toBe(isOnWorker)
 })
 
 test.each<[string, (receipts: Json) => unknown]>([
-  ['receiptsRoot', (all) => all[3].logs.pop() && all[3].logs.push({ ...all[3].logs[0], logIndex: undefined })],
-  ['sender', (all) => Object.assign(all[3], { from: block.miner })],
+  ['receiptsRoot', (all) => Object.assign(all[3], { status: '0x0' })],
+  ['sender', (all) => Object.assign(all[3], { from: addressOf('another') })],
 ])('a lie about the %s is caught there, and leaves evidence', async (check, lie) => {
   usePool()
   const { proxy, providers, files } = await startScene(chain, { settings })
   providers[0].node.alter('eth_getBlockReceipts', (all) => void lie(all))
-  for (const { node } of providers.slice(1))
-    node.intercept((call, next) =>
-      call.method !== 'eth_getBlockReceipts' || proxy.lies().length > 0 ? next() : Promise.resolve(null),
-    )
   expect(await proxy.result('eth_getBlockReceipts', '0x1')).toEqual(receipts)
-  expect(blamed(await files(1))).toEqual([
-    expect.stringMatching(check === 'sender' ? /^a .* sender$/ : /^a .* (receiptsRoot|logsBloom)$/),
-  ])
+  expect(blamed(await files(1))).toEqual([`a contradiction ${check}`])
 })
 
 test('a worker that dies in any kind of job costs no answer, and nobody is blamed', async () => {

@@ -1,6 +1,7 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { bytesOf, jsonArrayOf, piecesOf, sizeOf } from '../../src/server/json-chunks.ts'
+import { sizeOf } from '../../src/runtime/json.ts'
+import { bytesOf, jsonArrayOf, piecesOf } from '../../src/server/json-chunks.ts'
 
 test('pieces hold the same bytes as their chunks, wherever a cut meets a character', () => {
   const chunk = fc

@@ -31,7 +31,8 @@ export function nodeAt(tip: Block): FakeNode {
     if (!block) throw new RpcError(-32000, 'header not found')
     return block.hash
   }
-  node.methods.eth_call = (_, { blockHash }) => hashOf('eth_getBlockByHash', blockHash)
+  node.methods.eth_call = (_, id) =>
+    id.blockHash ? hashOf('eth_getBlockByHash', id.blockHash) : hashOf('eth_getBlockByNumber', id)
   node.methods.trace_replayBlockTransactions = async (number) => [
     { output: await hashOf('eth_getBlockByNumber', number) },
   ]

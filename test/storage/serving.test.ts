@@ -2,7 +2,7 @@ import { rmSync, writeFileSync } from 'node:fs'
 import { dirname } from 'node:path'
 import { describe, expect, test } from 'vitest'
 import { arbitrumChain, opChain, polygonChain } from '../families/chains.ts'
-import { at, expectRefused, expectServed } from '../families/forge.ts'
+import { at, expectServed } from '../families/forge.ts'
 import { extend, type MadeBlock, makeChain } from '../support/chain.ts'
 import { RpcError } from '../support/provider.ts'
 import { eventually } from '../support/proxy.ts'
@@ -65,7 +65,7 @@ describe('after the providers have pruned it', () => {
     const site = await startSite(short, { timeout: '600ms' })
     await site.sync(990, 1005)
     prune(1010, site)
-    expectRefused(await (await site.serve()).call('eth_getBlockByNumber', hex(995), false), 'unavailable')
+    expect((await (await site.serve()).call('eth_getBlockByNumber', hex(995), false)).error?.code).toBe(4444)
     expect(await site.verify()).toMatchObject({ code: 1, text: expect.stringContaining('Unlinked chunk') })
   })
 })

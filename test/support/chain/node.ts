@@ -40,6 +40,9 @@ interface LogQuery {
   topics?: (string | (string | null)[] | null)[] | null
 }
 
+/** A block's body is asked for in either way. */
+export const GET_BLOCK: readonly string[] = ['eth_getBlockByHash', 'eth_getBlockByNumber']
+
 export class FakeNode {
   /** Every call, in order of arrival. */
   readonly calls: Call[] = []
@@ -105,11 +108,11 @@ export class FakeNode {
     }
   }
 
-  /** Changes one method's results: `change` edits the result in place, or returns another. */
-  alter(method: string, change: (result: Json, params: readonly Json[]) => unknown): () => void {
+  /** Changes these methods' results: `change` edits the result in place, or returns another. */
+  alter(methods: string | readonly string[], change: (result: Json, params: readonly Json[]) => unknown): () => void {
     return this.intercept(async (call, next) => {
       const result = await next()
-      const changed = call.method === method ? await change(result, call.params) : undefined
+      const changed = [methods].flat().includes(call.method) ? await change(result, call.params) : undefined
       return changed === undefined ? result : changed
     })
   }
