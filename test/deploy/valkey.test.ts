@@ -8,7 +8,7 @@ import { chainOver, eventually, startProxy, type TestProxy } from '../support/pr
 import { busy, delay, logsIn } from '../support/world.ts'
 import { PASSWORD, startValkey } from './valkey-server.ts'
 
-const chain = await makeChain({ length: 30, contents: (number) => ({ ...busy(number), withdrawals: 2 }) })
+const chain = await makeChain({ length: 64, contents: (number) => ({ ...busy(number), withdrawals: 2 }) })
 const keyOf = (number: number, topic: string) => `verirpc:v1:1337:${chain[number]?.block.hash}:${topic}`
 
 async function start() {
@@ -19,10 +19,10 @@ async function start() {
   const providers = await Promise.all([0, 1, 2].map(() => FakeProvider.start(chain, { finalityDepth: 5 })))
   for (const provider of providers) onTestFinished(() => provider.close())
   const replica = async (url = valkey.url) => {
-    const proxy = await startProxy({
-      chains: [chainOver(providers, { pollInterval: '200ms', timeout: '8s' })],
-      cache: { valkey: url },
-    })
+    const settings = chainOver(providers, { pollInterval: '200ms', timeout: '8s' })
+    // So that a range of logs is fetched in several waves.
+    const upstreams = settings.upstreams.map((upstream) => ({ ...upstream, maxConcurrency: 5 }))
+    const proxy = await startProxy({ chains: [{ ...settings, upstreams }], cache: { valkey: url } })
     await proxy.ready()
     return proxy
   }
@@ -51,7 +51,9 @@ test('replicas that are asked at once fetch each body and list of receipts once,
   const replicas = await Promise.all([0, 1, 2].map(() => replica()))
   for (const provider of providers) delay(20, provider)
   await Promise.all(replicas.map((proxy) => expectBlocks(proxy, 1, 8)))
-  expect(fetches()).toBe(16)
+  // The replicas also read block 9 ahead.
+  await eventually(async () => expect(await client.exists(keyOf(9, 'body'), keyOf(9, 'receipts'))).toBe(2))
+  expect(fetches()).toBe(18)
   expect(await client.ttl(keyOf(1, 'body'))).toBeGreaterThan(3500)
   expect(await (await replicas[0]?.get('/metrics'))?.text()).toMatch(
     /store_reads_total.*store="valkey",result="bad"} 0/,
@@ -62,7 +64,8 @@ test('a poisoned entry costs a fetch, and is replaced', async () => {
   const { client, replica, fetches } = await start()
   await expectBlocks(await replica(), 1, 6)
   const entry = async (number: number, topic: string) => (await client.getBuffer(keyOf(number, topic))) as Buffer
-  await eventually(async () => expect(await client.exists(keyOf(6, 'body'), keyOf(6, 'receipts'))).toBe(2))
+  // Block 7 is read ahead, and so stored last.
+  await eventually(async () => expect(await client.exists(keyOf(7, 'body'), keyOf(7, 'receipts'))).toBe(2))
   const flipped = await entry(1, 'receipts')
   flipped[flipped.length - 1] ^= 1
   await client.set(keyOf(1, 'receipts'), flipped)
