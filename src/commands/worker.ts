@@ -8,7 +8,6 @@ import '../execution/logs/log-json.ts'
 import '../rpc/list-jobs.ts'
 import '../verify/jobs.ts'
 
-/** An unknown name gets an error, which also shows the pool that the worker runs. */
 export default function answerJob(message: JobMessage): ResultMessage {
   try {
     buffersIn(message)

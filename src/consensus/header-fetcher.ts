@@ -156,8 +156,10 @@ export class HeaderFetcher {
       // Asking for a height above the head moves the head up to it, so that `latest` is never below a served block.
       const needsVote = number <= headNumber && !this.#canonical.known(number)
       while (needsVote && !hasQuorum() && hedged.expected.length > 0) await hedged.progress()
+      // Pruned nodes may deny a canonical block, so any denial is settled by the vote on its height.
+      const isSettled = needsVote && hasQuorum() && hedged.results.every(({ value }) => value)
       // Where hashes cannot be recomputed, the height is one upstream's word, and may be one that nobody has.
-      const canonical = encoded && !(needsVote && hasQuorum()) && (await canonicalAt(number))
+      const canonical = encoded && !isSettled && (await canonicalAt(number))
       if (canonical) return canonical
       return hasQuorum() ? voteOnHeader(hedged) : askUpstreams(this.#upstreams, query, request, voteOnHeader)
     }

@@ -24,8 +24,8 @@ export async function fetchPart<T>(send: Send, part: ListPart, { hash }: BlockRe
   try {
     if (early) return await check(await early.reply(), early.call.params[0] !== hash)
   } catch (error) {
-    // It may have been about a fork or in a form that the node does not take, or have ended with the request that sent it.
-    if (!(error instanceof Missing || isFailure(error, 'behind', 'rejected', 'timeout', 'busy'))) throw error
+    // It may have been about a fork or in a form that the node does not take, or have been dropped here.
+    if (!(error instanceof Missing || isFailure(error, 'behind', 'rejected', 'busy'))) throw error
   }
   const { method, params } = callFor(part, hash)
   return check(await send.large(method, ...params))

@@ -65,7 +65,8 @@ export class ReadAhead {
 
   /** Whatever a client waits for goes first, here and at the providers. */
   get #hasRoom(): boolean {
-    return platform.queueDelay() === 0 && !this.#deps.upstreams.all.every(({ client }) => client.isSaturated)
+    const { all } = this.#deps.upstreams
+    return platform.queueDelay() === 0 && all.some(({ isAnswering, client }) => isAnswering && !client.isSaturated)
   }
 
   async #load(number: number, load: Load): Promise<void> {

@@ -16,7 +16,7 @@ export const BATCH_REFUSALS: readonly FailureKind[] = [
 interface Deps {
   size(): number
   sendOne(call: Call, priority: Priority, signal: AbortSignal): Promise<unknown>
-  sendBatch(calls: readonly Call[], priority: Priority, signal: AbortSignal): Promise<unknown[]>
+  sendBatch(calls: readonly Call[], priority: Priority, signal: AbortSignal, onSent: () => void): Promise<unknown[]>
   onTooLarge(size: number): void
 }
 
@@ -62,7 +62,11 @@ export class CallBatcher {
     const abortIfUnwanted = (): void => void (batch.every(({ signal }) => signal.aborted) && controller.abort())
     for (const { signal } of batch) signal.addEventListener('abort', abortIfUnwanted, { once: true })
     const calls = batch.map(({ call }) => call)
-    const results = sendBatch(calls, priority, controller.signal).catch((failure: unknown) => {
+    let isSent = false
+    const onSent = (): void => {
+      isSent = true
+    }
+    const results = sendBatch(calls, priority, controller.signal, onSent).catch((failure: unknown) => {
       // One call's error fails a whole batch, and says nothing of the other calls.
       if (isFailure(failure, 'timeout', 'unreachable', 'rateLimited', 'busy')) throw failure
       const alone = batch.map(sendAlone)
@@ -71,11 +75,6 @@ export class CallBatcher {
       return alone
     })
     for (const [index, { signal, resolve }] of batch.entries())
-      resolve(
-        orTimeout(
-          results.then((all) => all[index]),
-          signal,
-        ),
-      )
+      resolve(orTimeout(results, signal, () => isSent).then((all) => all[index]))
   }
 }

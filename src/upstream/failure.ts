@@ -85,8 +85,8 @@ export function isFailure(fault: unknown, ...kinds: FailureKind[]): fault is Cal
 }
 
 /** Stops waiting for a call that others share, and fails as a call of one's own would when `signal` aborts. */
-export function orTimeout<T>(call: Promise<T>, signal: AbortSignal): Promise<T> {
+export function orTimeout<T>(call: Promise<T>, signal: AbortSignal, isSent: () => boolean): Promise<T> {
   return unlessAborted(call, signal).catch((error: unknown) => {
-    throw error === signal.reason ? new CallFailure('timeout') : error
+    throw error === signal.reason ? new CallFailure(isSent() ? 'timeout' : 'busy') : error
   })
 }

@@ -79,10 +79,12 @@ export class RateLimitedClient {
     )
   }
 
-  async sendLarge(call: Call, priority: Priority, signal: AbortSignal): Promise<Reply> {
-    const send = this.#transport.sendLarge?.bind(this.#transport)
-    if (!send) return new Claimed(await this.send(call, priority, signal))
-    return this.#exchange(call.method, 1, priority, signal, () => send(call, signal))
+  sendLarge(call: Call, priority: Priority, signal: AbortSignal, onSent?: () => void): Promise<Reply> {
+    const transport = this.#transport
+    return this.#exchange(call.method, 1, priority, signal, async () => {
+      onSent?.()
+      return transport.sendLarge?.(call, signal) ?? new Claimed(await transport.send(call, 'data', signal))
+    })
   }
 
   /** Calls of one method, in batches as large as the provider takes. */
@@ -125,9 +127,16 @@ export class RateLimitedClient {
     }
   }
 
-  #exchangeBatch(batch: readonly Call[], priority: Priority, signal: AbortSignal): Promise<unknown[]> {
-    const send = async (): Promise<unknown[]> => (await this.#transport.sendBatch?.(batch, signal)) ?? []
-    return this.#exchange((batch[0] as Call).method, batch.length, priority, signal, send)
+  #exchangeBatch(
+    batch: readonly Call[],
+    priority: Priority,
+    signal: AbortSignal,
+    onSent?: () => void,
+  ): Promise<unknown[]> {
+    return this.#exchange((batch[0] as Call).method, batch.length, priority, signal, async () => {
+      onSent?.()
+      return (await this.#transport.sendBatch?.(batch, signal)) ?? []
+    })
   }
 
   #exchange<T>(

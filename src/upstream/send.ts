@@ -2,10 +2,12 @@ import { copyBytes } from '../runtime/bytes.ts'
 import { Claimed } from '../verify/claims.ts'
 import { Malformed } from '../verify/errors.ts'
 import { claimIn, type Reply } from '../verify/reply.ts'
-import { isFailure, orTimeout } from './failure.ts'
+import type { EarlyCall } from './early-call.ts'
+import { isFailure } from './failure.ts'
 import type { Priority } from './priority-limiter.ts'
 import type { RateLimitedClient } from './rate-limited-client.ts'
 import type { Call } from './transport.ts'
+import type { UnparsedAccount } from './unparsed-replies.ts'
 
 /** How a query calls one upstream. Every result is only that upstream's claim. */
 export interface Send {
@@ -20,13 +22,6 @@ export interface Send {
   readonly early: { readonly call: Call; reply(): Promise<Reply> } | undefined
 }
 
-/** A call for a block's content that was sent before the block's header was trusted. */
-export interface EarlyCall {
-  readonly call: Call
-  readonly sentAt: number
-  readonly reply: Promise<Reply>
-}
-
 export interface Exchange {
   readonly request: Call
   readonly reply: { readonly result: unknown } | { readonly error: unknown }
@@ -39,6 +34,7 @@ export function senderFor(
   client: RateLimitedClient,
   priority: Priority,
   signal: AbortSignal,
+  unparsed: UnparsedAccount,
   earlyCall?: EarlyCall,
 ): Send {
   const one = async (method: string, ...params: unknown[]): Promise<Claimed> =>
@@ -49,8 +45,10 @@ export function senderFor(
     const calls = paramLists.map((params) => ({ method, params }))
     return (await client.sendAll(calls, priority, signal)).map((result) => new Claimed(result))
   }
-  const large: Send['large'] = (method, ...params) => client.sendLarge({ method, params }, priority, signal)
-  const early = earlyCall && { call: earlyCall.call, reply: () => orTimeout(earlyCall.reply, signal) }
+  // A reply that has no room to wait for a job is parsed, and so verified, at once.
+  const keep = (reply: Reply): Reply => (unparsed.admit(reply) ? reply : claimIn(reply))
+  const large: Send['large'] = (method, ...params) => client.sendLarge({ method, params }, priority, signal).then(keep)
+  const early = earlyCall && { call: earlyCall.call, reply: () => earlyCall.take(signal).then(keep) }
   return Object.assign(one, { all, batched, large, early })
 }
 

@@ -8,13 +8,15 @@ import type { BlockRef, TrustedHeader } from '../verify/block-header.ts'
 import type { Claims } from '../verify/claims.ts'
 import { CHECKS, type Check, Mismatch, Missing, Unverifiable } from '../verify/errors.ts'
 import type { ReportedHeader } from '../verify/header.ts'
+import { type EarlyCall, sendEarly } from './early-call.ts'
 import { asFault, type Fault, isFailure } from './failure.ts'
 import { type Topic, UpstreamHealth } from './health.ts'
 import { LearnedLimits } from './learned-limits.ts'
 import type { Priority } from './priority-limiter.ts'
 import { RateLimitedClient } from './rate-limited-client.ts'
-import { type EarlyCall, type Exchange, exchangesIn, recording, type Send, senderFor, type Transcript } from './send.ts'
+import { type Exchange, exchangesIn, recording, type Send, senderFor, type Transcript } from './send.ts'
 import type { Call, Transport } from './transport.ts'
+import { UnparsedReplies } from './unparsed-replies.ts'
 
 export type BlockName = number | Hex | 'latest' | 'safe' | 'finalized'
 
@@ -104,6 +106,7 @@ export class Upstream {
   readonly #config: UpstreamConfig
   readonly #telemetry: Telemetry
   readonly #labels: { chain: string; upstream: string }
+  readonly #unparsed = new UnparsedReplies()
   #usedAt: number = Number.NEGATIVE_INFINITY
 
   constructor(config: UpstreamConfig, chain: string, transport: Transport, telemetry: Telemetry) {
@@ -149,8 +152,9 @@ export class Upstream {
     query.earlyCalls?.delete(this)
     const start = early?.sentAt ?? performance.now()
     if (lane !== 'head') this.#usedAt = performance.now()
+    const unparsed = this.#unparsed.open()
     try {
-      const send = senderFor(this.client, lane === 'head' ? 'head' : this.#priorityOf(query), signal, early)
+      const send = senderFor(this.client, lane === 'head' ? 'head' : this.#priorityOf(query), signal, unparsed, early)
       const value = await query.run(this.observer ? recording(send, this.#transcriptIn(query)) : send, this)
       this.observer?.onAccepted(this, query)
       this.health.succeeded(topic, performance.now() - start)
@@ -167,15 +171,15 @@ export class Upstream {
       // Many providers lack `eth_config`, and no client waits for it.
       if (!isOurDoing && topic !== 'config') this.failed(query, fault, block, performance.now() - start)
       return { fault }
+    } finally {
+      unparsed.close()
     }
   }
 
   /** Sends a call ahead of the query that will take it. Only that query judges the reply, or notes a failure. */
   callEarly(call: Call, about: Pick<UpstreamQuery<unknown>, 'topic' | 'block'>, signal: AbortSignal): EarlyCall {
-    const reply = this.client.sendLarge(call, this.#priorityOf(about), signal)
-    reply.catch(() => {})
     this.#usedAt = performance.now()
-    return { call, sentAt: this.#usedAt, reply }
+    return sendEarly(this.client, call, this.#priorityOf(about), signal, this.#unparsed.open())
   }
 
   /** Its calls and replies so far. Empty unless evidence is kept. */

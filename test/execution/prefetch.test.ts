@@ -4,7 +4,8 @@ import { SCENARIOS, type SimulatedClient, tripsFor, withClient } from '../../ben
 import { blamed, startScene } from '../evidence/scene.ts'
 import { extend, type MadeBlock, makeChain } from '../support/chain.ts'
 import { RpcError } from '../support/provider.ts'
-import { busy, logsIn, startWorld } from '../support/world.ts'
+import { eventually } from '../support/proxy.ts'
+import { busy, delay, logsIn, startWorld } from '../support/world.ts'
 
 const RECEIPTS = 'eth_getBlockReceipts'
 
@@ -75,6 +76,41 @@ describe('content that is asked for during the vote', async () => {
     const { proxy, providers } = await startWorld(chain, { settings: { timeout: '10s' } })
     providers[0].node.intercept((call, next) => (call.params[0] === '0xa' ? new Promise(() => {}) : next()))
     expect(await proxy.result(RECEIPTS, '0xa')).toEqual(receipts)
+  })
+
+  test.each([
+    ['two of four operators', ['1', '2', '3', '4'], [0, 1]],
+    ["one operator, and one of another's two nodes", ['1', '1', '2', '3'], [0, 3]],
+  ])('is served by hash where %s have pruned the block, and say so first', async (_, operators, pruned) => {
+    const { proxy, providers } = await startWorld(chain, { operators, settings: { quorum: 2 } })
+    for (const [index, provider] of providers.entries()) {
+      if (!pruned.includes(index)) delay(30, provider)
+      else provider.node.intercept(({ params: [id] }, next) => (id === block.hash || id === '0xa' ? null : next()))
+    }
+    expect(await proxy.result('eth_getBlockByHash', block.hash, true)).toEqual(block)
+  })
+
+  test('is dropped past `maxReplySize` of waiting replies, and asked for again', async () => {
+    const { proxy, providers } = await startWorld(chain, { settings: { timeout: '40s', maxReplySize: '1MiB' } })
+    const numbers = [10, 12, 14, 16, 18, 20]
+    const calls = (isByHash: boolean) =>
+      providers.flatMap(({ node }) =>
+        node.calls.filter(({ params: [id, isFull] }) => isFull === true && String(id).length > 60 === isByHash),
+      )
+    const received = async () =>
+      [...(await (await proxy.get('/metrics')).text()).matchAll(/^verirpc_upstream_received_bytes_total\S* (\d+)$/gm)]
+        .map(([, bytes]) => Number(bytes))
+        .reduce((sum, bytes) => sum + bytes)
+    const padding = 'x'.repeat(600_000)
+    const allCame = eventually(async () => expect(await received()).toBeGreaterThan(numbers.length * padding.length))
+    for (const { node } of providers)
+      node.intercept(async ({ params: [id, isFull] }, next) => {
+        if (!numbers.includes(Number(id))) return next()
+        return isFull ? { ...((await next()) as object), padding } : allCame.then(() => next())
+      })
+    const blocks = await Promise.all(numbers.map((each) => proxy.result('eth_getBlockByNumber', hex(each), true)))
+    expect(blocks).toEqual(numbers.map((each) => chain[each]?.block))
+    expect([calls(false).length, calls(true).length, proxy.lies()]).toEqual([6, 5, []])
   })
 
   test('is a lie if it names the block and fails its root', async () => {

@@ -105,7 +105,7 @@ test('a worker that dies in any kind of job costs no answer, and nobody is blame
     import answerJob from '${WORKER}'
     export default (message) => {
       const mark = ${JSON.stringify(marks)} + '/' + message.name
-      if (!message.name || existsSync(mark)) return answerJob(message)
+      if (existsSync(mark)) return answerJob(message)
       writeFileSync(mark, '')
       process.exit(1)
     }`,
@@ -120,6 +120,20 @@ test('a worker that dies in any kind of job costs no answer, and nobody is blame
 test('where no worker can start, the main thread does the work', async () => {
   const entry = join(tempFolder(), 'broken.mjs')
   writeFileSync(entry, 'throw new Error("broken")')
+  usePool(pathToFileURL(entry))
+  await expectTheTruth((await startWorld(chain, { settings })).proxy)
+})
+
+test('where a worker dies and the next cannot start, the main thread does the work', async () => {
+  const entry = join(tempFolder(), 'once.mjs')
+  writeFileSync(
+    entry,
+    `import { writeFileSync } from 'node:fs'
+    export default () => {
+      writeFileSync(new URL(import.meta.url), 'throw new Error("broken")')
+      process.exit(1)
+    }`,
+  )
   usePool(pathToFileURL(entry))
   await expectTheTruth((await startWorld(chain, { settings })).proxy)
 })

@@ -1,5 +1,5 @@
-import { once } from 'node:events'
 import { Piscina } from 'piscina'
+import { sharedController, unlessAborted } from '../../runtime/async.ts'
 import type { Job, JobOptions } from '../../runtime/platform.ts'
 import type { Logger } from '../../runtime/telemetry.ts'
 import { CallFailure } from '../../upstream/failure.ts'
@@ -11,6 +11,7 @@ const JOBS_PER_WORKER = 2
 /** A job may share a worker with the one that ends it, and so may its retry. */
 const TRIES = 3
 const IDLE_MS = 300_000
+const RESTART_MS = 60_000
 /** Room for the garbage of a block's replies, which otherwise would be promoted. */
 const YOUNG_HEAP_MB = 12
 /** Workers give way to the thread that answers cached reads. Linux alone can set this for one thread. */
@@ -22,7 +23,8 @@ export class WorkerPool implements JobRunner {
   readonly capacity: number
   readonly #pool: Piscina<JobMessage, ResultMessage>
   readonly #log: Logger
-  #hasStarted: Promise<boolean> | undefined
+  /** Aborted for a while after a worker has failed to start. Piscina leaves its queued tasks unsettled then. */
+  #outage: AbortController = sharedController()
 
   /** `entry` is the module whose default export answers a `JobMessage`. */
   constructor(entry: URL, threads: number, log: Logger) {
@@ -39,39 +41,37 @@ export class WorkerPool implements JobRunner {
       recordTiming: false,
       resourceLimits: { maxYoungGenerationSizeMb: YOUNG_HEAP_MB },
     })
-    this.#pool.on('error', (error: unknown) => this.#noteDeath(error))
+    this.#pool.on('error', (error: unknown) => this.#beginOutage(error))
   }
 
-  /** Starts the first worker. False if it cannot run, as under a limit on threads or with a preloaded module that fails. */
-  #tryStart(): Promise<boolean> {
-    const failed = once(this.#pool, 'error').then(() => false)
-    return Promise.race([failed, this.#pool.run({ name: '', input: undefined }).then(() => true)])
-      .catch(() => false)
-      .then((hasStarted) => {
-        if (!hasStarted) this.#log.error('no worker thread could start, so all is verified on the main thread')
-        return hasStarted
-      })
-  }
-
-  async run<Input, Output>(job: Job<Input, Output>, input: Input, options: JobOptions): Promise<Output> {
-    this.#hasStarted ??= this.#tryStart()
-    if (!(await this.#hasStarted)) return MAIN_THREAD.run(job, input, options)
-    const [{ name }, { transfer }] = [job, options]
+  async run<Input, Output>(job: Job<Input, Output>, input: Input, options: JobOptions, tries = TRIES): Promise<Output> {
+    const { signal } = this.#outage
+    if (signal.aborted) return MAIN_THREAD.run(job, input, options)
+    const { transfer } = options
     const transferList = transfer && [transfer.buffer as ArrayBuffer]
-    const send = (tries: number): Promise<ResultMessage> =>
-      this.#pool.run({ name, input }, { transferList }).catch((error: unknown) => {
-        this.#noteDeath(error)
-        // A reply that was transferred is lost with its worker, and is fetched again. Any other input is still here.
-        if (transfer) throw new CallFailure('busy')
-        return tries > 1 ? send(tries - 1) : Promise.reject(error)
-      })
-    const result = await send(TRIES)
+    let result: ResultMessage
+    try {
+      result = await unlessAborted(this.#pool.run({ name: job.name, input }, { transferList }), signal)
+    } catch (error) {
+      if (!signal.aborted) this.#log.error({ err: error }, 'a worker thread ended')
+      // A reply that was transferred is lost with its worker, and is fetched again. Any other input is still here.
+      if (transfer) throw new CallFailure('busy')
+      if (tries === 1 && !signal.aborted) throw error
+      return this.run(job, input, options, tries - 1)
+    }
     if ('error' in result) throw unpackError(result.error)
     buffersIn(result)
     return result.output as Output
   }
 
-  #noteDeath(error: unknown): void {
-    this.#log.error({ err: error }, 'a worker thread ended')
+  /** As under a limit on threads, or with a preloaded module that fails. */
+  #beginOutage(error: unknown): void {
+    if (this.#outage.signal.aborted) return
+    this.#log.error({ err: error }, 'a worker thread could not start, so the main thread does its work for a minute')
+    this.#outage.abort()
+    const end = (): void => {
+      this.#outage = sharedController()
+    }
+    setTimeout(end, RESTART_MS).unref()
   }
 }
