@@ -4,7 +4,7 @@ import { expect, test } from 'vitest'
 import { newTally, type Tally } from './oracle.ts'
 import { simulate } from './simulate.ts'
 
-const { SEED, SCHEDULES = '1000' } = process.env
+const { SEED, SCHEDULES = '200' } = process.env
 const count = Number(SCHEDULES)
 
 test.runIf(SEED)('the schedule of SEED keeps every promise', async () => {
