@@ -84,6 +84,7 @@ export function classify({ status, retryAfter, error }: FailedReply): CallFailur
   const words = [message, data].map((part) => (typeof part === 'string' ? part.slice(0, WORDS_READ) : ''))
   const text = words.join(' ').toLowerCase()
   const kind =
+    (isBelowStatedHeight(text) ? 'pruned' : undefined) ??
     BY_WORDS.find(([, pattern]) => pattern.test(text))?.[0] ??
     (code === SERVER_ERROR && text.trim() === 'not found' ? 'behind' : BY_CODE.get(code)) ??
     BY_STATUS.get(status) ??
@@ -102,6 +103,12 @@ export function classify({ status, retryAfter, error }: FailedReply): CallFailur
     }),
     waitMs: waitInHeader(retryAfter) ?? (asksForPause ? (waitInError(data, text) ?? DEFAULT_PAUSE_MS) : undefined),
   })
+}
+
+/** Anvil has one error for a block that it lacks and for state that it has pruned. Only the numbers tell them apart. */
+function isBelowStatedHeight(text: string): boolean {
+  const [, height, requested] = /block height is (\d+) but requested was (\d+)/.exec(text) ?? []
+  return Number(requested) < Number(height)
 }
 
 /** The widest range that the message says would do. */

@@ -86,7 +86,11 @@ test('MetaMask gets an error for each pruned balance, retries none, and still re
   const { request, retries } = startWallet(chain.url)
   for (const height of [3, 4, 5]) {
     const error = await failureOf(request('eth_getBalance', sender.address, toHex(height)))
-    expect(error).toMatchObject({ code: -32000, message: expect.stringMatching(/missing trie node|not available/) })
+    // MetaMask wraps every error of a node in one of its own.
+    expect(error.data).toMatchObject({
+      code: -32000,
+      message: expect.stringMatching(/missing trie node|not available/),
+    })
   }
   const balance = ['eth_getBalance', sender.address, 'latest'] as const
   expect(await request(...balance)).toBe(await chain.ask(...balance))

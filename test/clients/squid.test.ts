@@ -72,7 +72,11 @@ test('Squid resumes a backfill of traces after a lost quorum has refused part of
 
   const isPartlyRefused = ({ status, replies }: Json) =>
     status === 200 && replies[0].result && replies.some(({ error }: Json) => error?.code === -32002)
-  await squid.until(() => expect(tap.exchanges.filter(isPartlyRefused).length).toBeGreaterThan(1))
+  await squid.until(() => {
+    const batches = tap.exchanges.filter(({ calls }) => calls.some(isTrace))
+    // Another batch has followed it, so Squid has not given up.
+    expect(batches.slice(0, -1).some(isPartlyRefused)).toBe(true)
+  })
   await chain.regainQuorum()
   await squid.indexes(1, 2, 3, 4, 5, 6)
 })

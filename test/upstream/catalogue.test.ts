@@ -96,6 +96,7 @@ const CATALOGUE: Row[] = [
   ['Reth', -32000, 'nonce too low: next nonce 2, tx nonce 1', 'judged', LOW],
   ['Reth', null, 'Too many connections. Please try again later.', 'rateLimited', SLOW],
   ['Anvil', -32602, 'BlockOutOfRangeError: block height is 10 but requested was 12', 'behind'],
+  ['Anvil', -32602, 'BlockOutOfRangeError: block height is 12 but requested was 3', 'pruned'],
   ['Anvil', -32001, 'Resource not found', 'behind'],
   ['Anvil', 3, 'execution reverted: not the owner', 'judged', REVERT],
   ['Hardhat', -32000, 'Received invalid block tag 12. Latest block number is 10', 'behind'],
