@@ -105,7 +105,8 @@ export class HedgedRequest<T> {
 
   ask(upstream: Upstream): void {
     const now = performance.now()
-    const sentAt = this.query.earlyCalls?.get(upstream)?.sentAt ?? now
+    const early = this.query.earlyCalls?.get(upstream)
+    const sentAt = early && early.endedAt === undefined ? early.sentAt : now
     // An early call may be late already. Its time must still lie ahead, or `progress` would not wake for it.
     const attempt: Attempt = {
       controller: sharedController(),

@@ -9,6 +9,8 @@ import type { UnparsedAccount } from './unparsed-replies.ts'
 export interface EarlyCall {
   readonly call: Call
   readonly sentAt: number
+  /** When its reply or failure came. */
+  endedAt?: number
   /** For the one query that uses it, which waits until `signal` aborts. */
   take(signal: AbortSignal): Promise<Reply>
 }
@@ -30,11 +32,15 @@ export function sendEarly(
     (sent) => (unparsed.admit(sent) ? sent : drop()),
     (failure: unknown) => (request.aborted ? drop() : Promise.reject(failure)),
   )
-  reply.catch(() => {})
   request.addEventListener('abort', unparsed.close)
   const take = (signal: AbortSignal): Promise<Reply> => {
     unparsed.close()
     return orTimeout(reply, signal, () => isSent)
   }
-  return { call, sentAt: performance.now(), take }
+  const early: EarlyCall = { call, sentAt: performance.now(), take }
+  const end = (): void => {
+    early.endedAt = performance.now()
+  }
+  reply.then(end, end)
+  return early
 }

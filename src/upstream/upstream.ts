@@ -150,8 +150,10 @@ export class Upstream {
     const isOld = typeof block === 'number' && this.isOld(block)
     const early = query.earlyCalls?.get(this)
     query.earlyCalls?.delete(this)
-    const start = early?.sentAt ?? performance.now()
-    if (lane !== 'head') this.#usedAt = performance.now()
+    const now = performance.now()
+    // The time that an early reply has waited for the vote is not the upstream's.
+    const start = early ? now - ((early.endedAt ?? now) - early.sentAt) : now
+    if (lane !== 'head') this.#usedAt = now
     const unparsed = this.#unparsed.open()
     try {
       const send = senderFor(this.client, lane === 'head' ? 'head' : this.#priorityOf(query), signal, unparsed, early)

@@ -94,9 +94,7 @@ describe('content that is asked for during the vote', async () => {
     const { proxy, providers } = await startWorld(chain, { settings: { timeout: '40s', maxReplySize: '1MiB' } })
     const numbers = [10, 12, 14, 16, 18, 20]
     const calls = (isByHash: boolean) =>
-      providers.flatMap(({ node }) =>
-        node.calls.filter(({ params: [id, isFull] }) => isFull === true && String(id).length > 60 === isByHash),
-      )
+      providers[0].node.calls.filter(({ params: [id, isFull] }) => isFull && String(id).length > 60 === isByHash)
     const received = async () =>
       [...(await (await proxy.get('/metrics')).text()).matchAll(/^verirpc_upstream_received_bytes_total\S* (\d+)$/gm)]
         .map(([, bytes]) => Number(bytes))

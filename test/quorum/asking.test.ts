@@ -77,7 +77,7 @@ function setOf(scripts: Scripts) {
     return outcome
   }
   const liars = () => upstreams.filter((upstream) => upstream.status(1).failedChecks > 0).map(({ name }) => name)
-  return { set, calls, run, liars }
+  return { set, query, calls, run, liars }
 }
 
 function cases(strategy: Strategy, table: [name: string, Scripts, outcome: unknown, calls?: string][]): void {
@@ -106,6 +106,16 @@ describe('firstVerified', () => {
     ['refuses when nobody answers in time', { a: [HANG], b: [HANG] }, 'refused: timeout', 'a@0 b@300'],
     ['lets a bug through, and does not take it for a fault', { a: [new Error('bug')] }, new Error('bug')],
   ])
+
+  test.each([
+    ['hedges at once an early call that is late', undefined, ['a@1000', 'b@1001']],
+    ['does not hedge an early call that only waited for the vote', 10, ['a@1000']],
+  ])('%s', async (_, endedAt, expected) => {
+    const { set, query, run, calls } = setOf({ a: ['x'], b: ['x'] })
+    Object.assign(query, { earlyCalls: new Map([[set.all[0], { sentAt: 0, endedAt }]]) })
+    await vi.advanceTimersByTimeAsync(1000)
+    expect([await run(first), calls]).toEqual(['x', expected])
+  })
 
   test('asks an upstream that has lied last, and still asks it', async () => {
     const { set, run, calls } = setOf({ a: ['x'], b: [DENIED] })
