@@ -147,6 +147,7 @@ describe('the number of workers', () => {
     [2, 0, 2],
     [64, 0, 4],
     [64, GIB, 4],
+    [64, GIB / 2, 1],
     [64, GIB / 4, 0],
   ])('on %d CPUs and a memory limit of %d is %d', (cpus, memory, workers) => {
     expect(workersFor(cpus, memory)).toBe(workers)

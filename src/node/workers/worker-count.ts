@@ -5,7 +5,7 @@ import { availableParallelism } from 'node:os'
 const MAX_WORKERS = 4
 
 /** What a container's memory limit must leave for the main thread and its cache, and for each worker. */
-const MAIN_BYTES: number = 256 * 1024 ** 2
+const MAIN_BYTES: number = 384 * 1024 ** 2
 const WORKER_BYTES: number = 128 * 1024 ** 2
 
 /** None below one and a half CPUs, where a worker would only cost memory. A `memoryLimit` of 0 is none. */
