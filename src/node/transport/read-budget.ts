@@ -9,8 +9,8 @@ interface PartialReply {
 }
 
 /**
- * Bounds the bytes of one upstream's replies that are being read, by pausing their sockets. The largest reply is always read on, so
- * one always ends and frees its bytes. The others share `limit`.
+ * Bounds the bytes of one upstream's replies that are being read, by pausing their sockets. The largest reply is always
+ * read on, so one always ends and frees its bytes. The others share `limit`.
  */
 export class ReadBudget {
   readonly #limit: number
