@@ -4,7 +4,7 @@ import { Random } from '../../test/simulation/random.ts'
 import type { FakeProvider } from '../../test/support/provider.ts'
 import { FAULTS, type Fault, LYING } from './faults.ts'
 import type { Oracle, Outage } from './oracle.ts'
-import { TIMEOUT_MS } from './settings.ts'
+import { RECOVERY_MS, TIMEOUT_MS } from './settings.ts'
 
 export interface Operator {
   readonly name: string
@@ -90,7 +90,7 @@ export class Schedule {
   async #spell(fault: Fault, operator: Operator, ms: number, random: Random, aside = ''): Promise<void> {
     const record = this.records.get(fault) as FaultRecord
     const caughtBefore = await operator.timesCaught()
-    const pause = random.int(100, 100 + this.#longestSpellMs / 10)
+    const pause = RECOVERY_MS + random.int(0, this.#longestSpellMs / 10)
     const strike = (): void => {
       record.strikes++
     }
@@ -98,7 +98,7 @@ export class Schedule {
     operator.favour()
     await fault.run({ provider: operator.provider, truth: this.#oracle.truth, random, ms, strike })
     this.#oracle.scene = `just after ${this.#oracle.scene}`
-    // Lets its last replies arrive, so that no two operators misbehave at once.
+    // A vote that spanned two spells would meet two faulty operators, and so no honest quorum.
     await sleep(pause)
     record.spells++
     record.caught += (await operator.timesCaught()) - caughtBefore

@@ -15,6 +15,8 @@ const BATCH_SECONDS = 0.1
 /** After a 429, the rate falls to this share of the last second's calls, but stays enough to follow the head. */
 const BACK_OFF = 0.75
 const LEAST_RATE = 5
+/** One 429 may be a passing fault, and a rate learned from it would hold calls back. A second this soon shows a limit. */
+const REPEAT_MS = 15_000
 /** A learned rate is a guess. Once it holds a call that someone is waiting on for this long, a higher one is tried. */
 const PROBE_AFTER_MS = 250
 
@@ -178,7 +180,8 @@ export class RateLimitedClient {
     if (kind === 'rateLimited' && !this.isPaused && this.#hasServedSincePause) {
       this.#hasServedSincePause = false
       const recent = Math.min(this.#rate, Math.max(this.#second.calls, this.#second.callsBefore))
-      this.#learned.rate.lowerTo(Math.max(LEAST_RATE, BACK_OFF * recent))
+      const isLimit = performance.now() - this.pausedUntil < REPEAT_MS || 2 * recent >= this.#rate
+      if (isLimit) this.#learned.rate.lowerTo(Math.max(LEAST_RATE, BACK_OFF * recent))
     }
     this.pausedUntil = Math.max(this.pausedUntil, performance.now() + waitMs)
   }

@@ -104,25 +104,39 @@ test('a call that is no longer wanted leaves the queue unsent', async () => {
   expect([await outcomes, sent.length]).toEqual([['ok', 'busy', 'busy'], 1])
 })
 
-test("a burst of refusals stops all calls for the provider's wait, and lowers the rate once and for a while", async () => {
-  const refusal = () => (performance.now() < 100 ? new CallFailure('rateLimited', { waitMs: 2000 }) : undefined)
-  const { learned, sent, send } = lineWith({}, 10, refusal)
+const refusing = (...spans: [from: number, to: number][]) => {
+  const start = performance.now()
+  const isRefusing = () =>
+    spans.some(([from, to]) => performance.now() - start >= from && performance.now() - start < to)
+  return () => (isRefusing() ? new CallFailure('rateLimited', { waitMs: 1000 }) : undefined)
+}
+
+test("a burst of refusals stops all calls for the provider's wait, and alone does not lower the rate", async () => {
+  const { learned, sent, send } = lineWith({}, 10, refusing([0, 100]))
   send('prompt', 20)
-  await vi.advanceTimersByTimeAsync(1900)
-  expect([await send('head')[0], sent.length, learned.rate.value]).toEqual(['rateLimited', 20, 15])
+  await vi.advanceTimersByTimeAsync(900)
+  expect([await send('head')[0], sent.length]).toEqual(['rateLimited', 20])
   await vi.advanceTimersByTimeAsync(200)
-  send('head')
-  await vi.advanceTimersByTimeAsync(MINUTE / 4)
-  expect([sent.length, learned.rate.value]).toEqual([21, 30])
+  send('bulk', 20)
+  await vi.advanceTimersByTimeAsync(20)
+  expect([sent.length, learned.rate.value]).toEqual([40, Number.POSITIVE_INFINITY])
 })
 
-test('refusals in a row lower the rate once', async () => {
-  const { learned, send } = lineWith({}, 10, () => new CallFailure('rateLimited', { waitMs: 1000 }))
-  send('bulk', 20)
-  for (let pause = 0; pause < 4; pause++) {
-    await vi.advanceTimersByTimeAsync(1100)
-    send('head')
+test('a second burst soon after lowers the rate once, and for a while', async () => {
+  const { learned, send } = lineWith({}, 10, refusing([0, 100], [5000, 9000]))
+  for (const count of [20, 1, 1, 1, 20, 1, 1]) {
+    send('bulk', count)
+    await vi.advanceTimersByTimeAsync(1250)
   }
+  expect(learned.rate.value).toBe(15)
+  await vi.advanceTimersByTimeAsync(MINUTE / 4)
+  expect(learned.rate.value).toBe(30)
+})
+
+test('one refusal lowers a rate that calls were running near', async () => {
+  const { learned, send } = lineWith({ rateLimit: 20 }, 10, refusing([950, 1100]))
+  send('bulk', 20)
+  await vi.advanceTimersByTimeAsync(1100)
   expect(learned.rate.value).toBe(15)
 })
 
