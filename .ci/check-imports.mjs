@@ -24,6 +24,7 @@ const PORTABLE = /^(@noble\/|@ethereumjs\/trie$|lru-cache$|p-map$|tldts$|zod$)/
 const RESTRICTED = [
   [/\bextends TrustedHeader\b|\bTrustedHeader as\b/, /^consensus\/trust\.ts$/, 'makes a TrustedHeader'],
   [/\btrust(Voted|Backed|Checkpoint|Saved)\b/, /^consensus\//, 'decides which block is real'],
+  [/\btrust(Signed|Ancestor)\b/, /^consensus\/(trust\.ts|anchor\/)/, 'says that a block is signed'],
   [/\bbackedBy\b/, /^quorum\//, 'labels a value agreed or estimated'],
   [/\b(unchecked|askUpstreams|agreedAmong)\b/, /^(?!rpc\/|events\/|server\/)/, "reads an upstream's claim"],
 ]

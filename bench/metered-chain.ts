@@ -1,3 +1,4 @@
+import assert from 'node:assert'
 import { type ChainClient, createClient } from '../src/client.ts'
 import type { ChainConfig, UpstreamConfig } from '../src/config/config.ts'
 import { parseConfig } from '../src/config/resolve.ts'
@@ -67,6 +68,8 @@ export function openMeteredChain(blocks: readonly MadeBlock[], roundTripMs = 100
     version: VERSION,
     cache: new MemoryCache(cache.maxSize, metrics),
     loadShedder,
+    openBeacon: () => assert.fail('it has no anchor'),
+    chainNamed: () => assert.fail('it has no anchor'),
     openTransport: (upstream: UpstreamConfig) => meters[config.upstreams.indexOf(upstream)] as Meter,
   })
   chain.start()

@@ -1,5 +1,6 @@
 import type { ChainConfig, UpstreamConfig } from './config/config.ts'
 import { Consensus } from './consensus/consensus.ts'
+import type { ParentChain } from './consensus/rollup/parent-chain.ts'
 import { HeadChannel } from './events/channel.ts'
 import { FilterTable } from './events/filter-table.ts'
 import { LogChannel } from './events/log-channel.ts'
@@ -11,13 +12,14 @@ import { Logs } from './execution/logs/log-search.ts'
 import { NewestBlocks } from './execution/newest-blocks.ts'
 import { Prefetcher } from './execution/prefetcher.ts'
 import { ProvenBlocks } from './execution/proven-blocks.ts'
+import { provenStateOf } from './execution/proven-state.ts'
 import { State } from './execution/state.ts'
 import { TransactionLocator } from './execution/transactions/locate.ts'
 import { TransactionSender } from './execution/transactions/send.ts'
 import { VotedBlocks } from './execution/voted-blocks.ts'
 import type { Refusal } from './quorum/refusal.ts'
 import { UpstreamSet } from './quorum/upstream-set.ts'
-import type { Answer } from './rpc/answer.ts'
+import { type About, type Answer, basisOf } from './rpc/answer.ts'
 import { AnswerCache } from './rpc/answer-cache.ts'
 import { methodsOf } from './rpc/configured-methods.ts'
 import type { Events, Execution, Method, Services, Session } from './rpc/method.ts'
@@ -29,7 +31,7 @@ import type { Metrics, Telemetry } from './runtime/telemetry.ts'
 import { LIES_KEPT } from './upstream/health.ts'
 import type { Transport } from './upstream/transport.ts'
 import { type FaultObserver, Upstream } from './upstream/upstream.ts'
-import type { TrustedHeader } from './verify/block-header.ts'
+import type { Basis, TrustedHeader } from './verify/block-header.ts'
 
 /** What a client needs from the program around it. `node/host.ts` has that of the server and the commands. */
 export interface Host<M extends Metrics = Metrics> extends Telemetry<M> {
@@ -38,6 +40,9 @@ export interface Host<M extends Metrics = Metrics> extends Telemetry<M> {
   readonly cache: MemoryCache
   readonly loadShedder: LoadShedder
   openTransport(upstream: UpstreamConfig, chain: ChainConfig): Transport
+  /** These two are called only for a chain with an anchor: for its beacons, or for the chain that it settles on. */
+  openBeacon(beacon: UpstreamConfig, chain: ChainConfig): Transport
+  chainNamed(name: string): Services
 }
 
 /** One chain, wired. */
@@ -49,6 +54,8 @@ export interface ChainClient<M extends Metrics = Metrics> extends Services, Tele
   start(): void
   /** Runs one JSON-RPC call. `toRpcError` words whatever it throws for a client. */
   call(method: string, params: unknown, request: RequestContext, session?: Session): Promise<Answer>
+  /** Nothing, for an answer that is about no block. */
+  basisOf(answer: About): Basis | undefined
   observeFaults(observer: FaultObserver): void
   /** Opens the upstreams of a new configuration, keeping those that are unchanged. The result puts them in force. */
   prepareUpstreams(next: Pick<ChainConfig, 'upstreams' | 'quorum'>): () => void
@@ -95,6 +102,20 @@ export function createClient<M extends Metrics>(config: ChainConfig, host: Host<
     answers: new AnswerCache(cache, upstreams.voteLifetime),
   }
   const methods = methodsOf(config)
+  const beacons: Upstream[] = []
+  const startAnchor = async (anchor: NonNullable<ChainConfig['anchor']>): Promise<void> => {
+    const openBeacon = (each: UpstreamConfig): Upstream => {
+      beacons.push(new Upstream(each, config.name, host.openBeacon(each, config), host))
+      return beacons.at(-1) as Upstream
+    }
+    const parentChain = (name: string): ParentChain => {
+      const { consensus, upstreams, execution } = host.chainNamed(name)
+      return { canonical: consensus.canonical, upstreams, state: provenStateOf(execution.state) }
+    }
+    const deps = { config, upstreams, log, metrics, closing, consensus, state: provenStateOf(state) }
+    const loaded = await import('./consensus/anchor/start-anchor.ts')
+    await loaded.startAnchor({ ...deps, openBeacon, parentChain }, anchor)
+  }
 
   return {
     ...services,
@@ -105,12 +126,14 @@ export function createClient<M extends Metrics>(config: ChainConfig, host: Host<
     start(): void {
       consensus.head.start()
       void consensus.forks.start()
+      if (config.anchor) void startAnchor(config.anchor)
     },
     async call(name: string, params: unknown, request: RequestContext, session?: Session): Promise<Answer> {
       const method = methods.get(name)
       if (!method) throw new MethodNotOffered()
       return await method(services, request, params, session)
     },
+    basisOf: (answer: About): Basis | undefined => basisOf(answer, consensus.canonical),
     observeFaults(next: FaultObserver): void {
       observer = next
       for (const upstream of upstreams.all) upstream.observer = observer
@@ -123,24 +146,25 @@ export function createClient<M extends Metrics>(config: ChainConfig, host: Host<
         consensus.head.onUpstreamsReplaced()
       }
     },
-    status: (): ChainStatus => statusOf(services, newestBlocks, observer),
+    status: (): ChainStatus => statusOf(services, beacons, newestBlocks, observer),
     async close(): Promise<void> {
       closer.abort('closing')
-      await Promise.all(upstreams.all.map(({ transport }) => transport.close()))
+      await Promise.all([...upstreams.all, ...beacons].map(({ transport }) => transport.close()))
     },
   }
 }
 
 function statusOf(
   { config, upstreams, consensus, events }: Services,
+  beacons: readonly Upstream[],
   newestBlocks: NewestBlocks,
   observer: FaultObserver | undefined,
 ): ChainStatus {
-  const { head, restored, finalized = restored, haltReason } = consensus.canonical
+  const { head, restored, finalized = restored, haltReason, anchor } = consensus.canonical
   const reason = consensus.head.isReady ? newestBlocks.problem : consensus.head.explainUnreadiness()
   const ready = reason === undefined
   const ageSeconds = Math.max(0, Math.round(Date.now() / 1000 - (head?.timestamp ?? 0)))
-  const lies = upstreams.all.flatMap(({ health }) => health.recentLies)
+  const lies = [...upstreams.all, ...beacons].flatMap(({ health }) => health.recentLies)
   return {
     name: config.name,
     chainId: upstreams.chainId ?? null,
@@ -159,6 +183,8 @@ function statusOf(
     upstreams: upstreams.all.map((upstream) => upstream.status(head?.number)),
     recentLies: lies.sort((a, b) => Date.parse(b.time) - Date.parse(a.time)).slice(0, LIES_KEPT),
     archive: consensus.history?.status() ?? null,
+    minBasis: config.minBasis,
+    anchor: anchor?.status() ?? null,
     recentFindings: observer?.findings ?? [],
   }
 }

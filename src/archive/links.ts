@@ -27,7 +27,7 @@ export const OF_ANOTHER_CHAIN = 'its blocks are not those of the agreed chain'
 /** After a failed attempt to link a chunk, requests go to the upstreams for this long without waiting for another. */
 const RETRY_MS = 5000
 
-/** Ties chunks to the agreed chain: by a vote on a chunk's last block, or if that is pruned, through later chunks. */
+/** Ties chunks to the chain: by a chunk's last block, or if that is pruned or only voted on, through later chunks. */
 export class Links {
   readonly #deps: Deps
   readonly #catalog: Catalog
@@ -46,6 +46,7 @@ export class Links {
       this.#links.delete(chunk)
     if (!this.#links.has(chunk))
       await unlessAborted(this.#attempt(chunk), request.signal).catch(() => Promise.reject(outOfTime()))
+    else if (this.#mayRise(chunk)) void this.#attempt(chunk)
     const link = this.#links.get(chunk)
     const run = link && (await this.#read(chunk, link))
     if (!link || !run) return undefined
@@ -64,7 +65,7 @@ export class Links {
     const done = this.#link(chunk)
       .catch((error: unknown) => this.#deps.log.error({ err: error }, 'could not link an archive chunk'))
       .finally(() => {
-        if (this.#links.has(chunk) || !this.#deps.consensus.canonical.head) this.#attempts.delete(chunk)
+        if (this.#isSettled(chunk) || !this.#deps.consensus.canonical.head) this.#attempts.delete(chunk)
         else Object.assign(this.#attempts.get(chunk) ?? {}, { endedAt: performance.now() })
       })
     this.#attempts.set(chunk, { done })
@@ -88,12 +89,13 @@ export class Links {
       top = next
     }
     for (let upper = path.pop(), isLinked = false; upper && !closing.aborted; upper = path.pop()) {
-      if (this.#links.has(chunk)) return true
+      if (this.#isSettled(chunk)) return true
       // Without a link from above, as below a bad chunk, the vote is on the chunk's last block or on its child.
       const top = upper
       const heights = top === chunk ? [top.to + 1] : [top.to, top.to + 1]
       const vote = (): Promise<boolean> => firstTrue(heights.map((number) => this.#linkByVote(top, number)))
       if (!isLinked && !this.#isLinkedForGood(top) && !(await vote())) return false
+      if (this.#links.has(chunk) && this.#mayRise(top)) return true
       const lower = path.at(-1)
       isLinked = !!lower && (await this.#linkBelow(top, lower))
     }
@@ -105,6 +107,7 @@ export class Links {
     const link = this.#links.get(upper)
     const run = link && (await this.#read(upper, link))
     if (!link || !run) return false
+    if (this.#links.get(lower)?.last.basis === 'consensus' && link.last.basis === 'quorum') return true
     this.#links.set(lower, { last: parentOf(trustInRun(run, link.last, lower.to + 1)), voted: link.voted })
     return true
   }
@@ -127,7 +130,16 @@ export class Links {
   }
 
   #isLinkedForGood(chunk: ChunkName): boolean {
-    return !!this.#links.get(chunk)?.voted.isFinal
+    return !!this.#links.get(chunk)?.voted.isFinal && !this.#mayRise(chunk)
+  }
+
+  #isSettled(chunk: ChunkName): boolean {
+    return this.#links.has(chunk) && !this.#mayRise(chunk)
+  }
+
+  /** Whether it rests on a vote, though later chunks might link it to a signed block. */
+  #mayRise(chunk: ChunkName): boolean {
+    return !!this.#deps.consensus.canonical.anchor?.tip && this.#links.get(chunk)?.last.basis === 'quorum'
   }
 
   #vote(number: number, parent: RequestContext | AbortSignal): Promise<TrustedHeader | null | undefined> {

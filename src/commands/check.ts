@@ -4,6 +4,8 @@ import { timeoutsOf } from '../config/timeouts.ts'
 import { SECP256K1_WARNINGS } from '../node/secp256k1.ts'
 import { warningsAboutMethods } from '../rpc/configured-methods.ts'
 import { withDeadline } from '../runtime/request.ts'
+import type { AnchorStatus } from '../runtime/status.ts'
+import { anchorFindings, checkAnchor } from './check/anchor.ts'
 import { compareTips, plurality, type TipComparison } from './check/compare-tips.ts'
 import { NO_PROOFS, reportRules } from './check/labels.ts'
 import type { CheckReport, UpstreamReport } from './check/report.ts'
@@ -17,7 +19,7 @@ export function check(config: Config, chain: ChainConfig): Promise<CheckReport> 
     try {
       const tips = await compareTips(chain, probes)
       const reports = await Promise.all(tips.statuses.map((status) => reportOn(status, tips.commonHeight)))
-      return await summarize(chain, tips, reports)
+      return await summarize(chain, tips, reports, await checkAnchor(config, chain, signal))
     } finally {
       await Promise.all(probes.map((probe) => probe.chain.close()))
     }
@@ -29,6 +31,7 @@ async function summarize(
   config: ChainConfig,
   tips: TipComparison,
   reports: readonly UpstreamReport[],
+  anchor: AnchorStatus | null,
 ): Promise<CheckReport> {
   const { name, quorum } = config
   const { chainId, commonHeight } = tips
@@ -46,6 +49,7 @@ async function summarize(
   const findings = [
     ...upstreams.flatMap((each) => (each.problem ? `${each.name} ${each.problem}` : [])),
     ...chainFindings(config, upstreams, remedy),
+    ...anchorFindings(anchor),
   ]
   return {
     ok: findings.length === 0,
@@ -59,6 +63,8 @@ async function summarize(
     mayLie: quorum - 1,
     upstreams,
     rules,
+    anchor,
+    minBasis: config.minBasis,
     findings,
     notes: [
       ...warningsAbout(config),

@@ -25,6 +25,14 @@ const program: Command = new Command('verirpc')
   .option('-u, --upstream <url>', "a provider's URL; repeat for each (or set VERIRPC_UPSTREAMS)", collect)
   .option('--quorum <count>', 'operators that must agree on a block (default: a majority)')
   .option('--chain-id <id>', 'the chain that upstreams must be on (default: the one that a quorum reports)')
+  .option(
+    '--beacon <url>',
+    "a beacon node's URL, for the light client; repeat for each (or set VERIRPC_BEACONS)",
+    collect,
+  )
+  .option('--checkpoint <root>', 'the beacon block that the light client starts from, as `checkpoint` prints it')
+  .option('--min-basis <basis>', 'consensus, to serve only blocks that validators have signed (default: quorum)')
+  .option('--min-assurance <level>', 'proven or agreed, to refuse weaker answers')
   .option('--host <address>', 'address to listen on (default: 127.0.0.1)')
   .option('-p, --port <port>', 'port to listen on (default: 8545)')
   .option('--log-level <level>', 'debug, info, warn, error or silent (default: info)')

@@ -11,10 +11,13 @@ export function chooseChain({ chains }: Config, name: string | undefined): Chain
   throw flagError('--chain', `expected one of ${chains.map((each) => each.name).join(', ')}`)
 }
 
-/** Opens one chain for a command, which serves no clients and so needs no confirmations. It logs to stderr. */
+/** Opens one chain for a command, which serves no clients and so needs no confirmations or anchor. It logs to stderr. */
 export function openChainAlone(config: Config, chain: ChainConfig, quiet: 'warn' | 'silent' = 'silent'): NodeClient {
   const { level } = config.log
   const isQuiet = level === 'info' || (quiet === 'silent' && level !== 'debug')
   const telemetry = { log: createLogger(isQuiet ? quiet : level, process.stderr), metrics: new PrometheusMetrics() }
-  return createClients({ ...config, chains: [{ ...chain, confirmations: 0 }] }, telemetry)[0] as NodeClient
+  return createClients(
+    { ...config, chains: [{ ...chain, confirmations: 0, minBasis: 'quorum', anchor: undefined }] },
+    telemetry,
+  )[0] as NodeClient
 }

@@ -4,8 +4,10 @@ import { useJobRunner } from '../node/job-queue.ts'
 import { usableCpus, workersFor } from '../node/workers/worker-count.ts'
 import type { Logger } from '../runtime/telemetry.ts'
 
-export function workerCountOf({ workers }: Config): number {
-  return workers ?? workersFor(usableCpus(), process.constrainedMemory() ?? 0)
+/** A signature takes tens of milliseconds to check, so a light client gets a worker however few CPUs there are. */
+export function workerCountOf({ workers, chains }: Config): number {
+  const least = chains.some(({ anchor }) => anchor?.beacon) ? 1 : 0
+  return workers ?? Math.max(least, workersFor(usableCpus(), process.constrainedMemory() ?? 0))
 }
 
 /** From now on large jobs run on worker threads, if there are to be any. */

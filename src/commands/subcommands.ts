@@ -3,7 +3,7 @@ import type { Command } from 'commander'
 import { type ChainConfig, type Config, DEFAULT_EVIDENCE_DIR } from '../config/config.ts'
 import { ConfigError, flagError, hideUrls } from '../config/config-error.ts'
 import { wholeNumber } from '../config/scalars.ts'
-import { type ConfigFlags, loadConfig } from '../node/config/load.ts'
+import { type ConfigFlags, loadBeacons, loadConfig } from '../node/config/load.ts'
 import { Refusal } from '../quorum/refusal.ts'
 import { sharedController } from '../runtime/async.ts'
 import { type CommandResult, CouldNotRun, EXIT_ERROR, EXIT_FINDING, EXIT_OK } from './command-result.ts'
@@ -22,6 +22,12 @@ export function addSubcommands(program: Command): void {
     .option('--chain <name>', CHAIN_HELP)
     .option('--json', 'print the report as JSON')
     .action(asAction(runCheck))
+  program
+    .command('checkpoint')
+    .description('ask several beacon nodes for the finalized block, and print the root that they agree on')
+    .option('--chain <name>', CHAIN_HELP)
+    .option('--json', 'print the result as JSON')
+    .action(asAction(runCheckpoint))
   program
     .command('audit')
     .description("check every upstream's blocks, receipts and logs against the agreed chain, and score them")
@@ -62,6 +68,15 @@ async function runCheck(flags: CommandFlags): Promise<CommandResult> {
   const [{ check }, { formatReport }] = await Promise.all([import('./check.ts'), import('./check/report.ts')])
   const report = await check(...loadChain(flags))
   return { text: flags.json ? asJson(report) : formatReport(report), code: report.ok ? EXIT_OK : EXIT_FINDING }
+}
+
+async function runCheckpoint(flags: CommandFlags): Promise<CommandResult> {
+  const { findCheckpoint, formatCheckpoint } = await import('./checkpoint.ts')
+  const report = await findCheckpoint(loadBeacons(flags, process.env), interruptSignal())
+  return {
+    text: flags.json ? asJson(report) : formatCheckpoint(report),
+    code: report.checkpoint ? EXIT_OK : EXIT_FINDING,
+  }
 }
 
 async function runAudit(flags: CommandFlags): Promise<CommandResult> {

@@ -8,7 +8,9 @@ import '../execution/logs/log-json.ts'
 import '../rpc/list-jobs.ts'
 import '../verify/jobs.ts'
 
-export default function answerJob(message: JobMessage): ResultMessage {
+export default async function answerJob(message: JobMessage): Promise<ResultMessage> {
+  // Only an anchored chain needs BLS.
+  if (!JOBS.has(message.name)) await import('../consensus/beacon/signature.ts')
   try {
     buffersIn(message)
     const result = { output: (JOBS.get(message.name) as Job<unknown, unknown>).run(message.input) }

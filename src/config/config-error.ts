@@ -3,6 +3,8 @@ export interface ConfigProblem {
   readonly message: string
 }
 
+export type AddProblem = (message: string, ...path: PropertyKey[]) => void
+
 /** Everything that is wrong with a configuration, a line for each. Values are never quoted: they may be keys. */
 export class ConfigError extends Error {
   constructor(source: string, problems: readonly ConfigProblem[]) {
@@ -12,6 +14,11 @@ export class ConfigError extends Error {
 }
 
 export const COMMAND_LINE = 'command line'
+
+/** An error about a whole file or command line, and not about one key. */
+export function errorIn(source: string, message: string): ConfigError {
+  return new ConfigError(source, [{ path: [], message }])
+}
 
 export function flagError(flag: string, message: string): ConfigError {
   return new ConfigError(COMMAND_LINE, [{ path: [flag], message }])

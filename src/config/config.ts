@@ -2,6 +2,9 @@
 
 export const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const
 export const MIN_ASSURANCES = ['proven', 'agreed'] as const
+export const MIN_BASES = ['consensus', 'quorum'] as const
+/** Oldest first. */
+export const BEACON_FORKS = ['phase0', 'altair', 'bellatrix', 'capella', 'deneb', 'electra', 'fulu', 'gloas'] as const
 export const WIDE_RANGE_MODES = ['verify', 'vote', 'refuse'] as const
 
 /** The default for `audit` and `evidence list`. The proxy writes no evidence unless a folder is configured. */
@@ -59,9 +62,42 @@ export interface ChainConfig {
   readonly blobSchedule?: readonly { readonly timestamp: number; readonly updateFraction: number }[] | undefined
   readonly maxReplySize: number
   readonly minAssurance?: (typeof MIN_ASSURANCES)[number] | undefined
+  readonly minBasis: (typeof MIN_BASES)[number]
+  readonly anchor?: BeaconAnchorConfig | RollupAnchorConfig | undefined
   readonly methods: MethodsConfig
   readonly logs: LogsConfig
   readonly upstreams: readonly UpstreamConfig[]
+}
+
+export interface BeaconAnchorConfig {
+  readonly beacon: readonly UpstreamConfig[]
+  /** The root of a finalized beacon block. */
+  readonly checkpoint: `0x${string}`
+  readonly network: BeaconNetwork
+  readonly parent?: undefined
+}
+
+export interface RollupAnchorConfig {
+  /** The name of the chain that it settles on. */
+  readonly parent: string
+  /** On that chain: an OP Stack chain's portal, or an Arbitrum chain's bridge. */
+  readonly contract: `0x${string}`
+  readonly stack: 'op-stack' | 'arbitrum'
+  readonly beacon?: undefined
+}
+
+export type BeaconForkName = (typeof BEACON_FORKS)[number]
+
+export interface BeaconNetwork {
+  /** In seconds, as in the beacon chain's own configuration. */
+  readonly genesisTime: number
+  readonly secondsPerSlot: number
+  readonly genesisValidatorsRoot: `0x${string}`
+  readonly slotsPerEpoch: number
+  readonly epochsPerPeriod: number
+  readonly committeeSize: number
+  /** Oldest first. */
+  readonly forks: readonly { readonly name: BeaconForkName; readonly epoch: number; readonly version: `0x${string}` }[]
 }
 
 export interface MethodsConfig {

@@ -17,10 +17,13 @@ export function majorityOf(operators: number): number {
 }
 
 /** What a valid configuration still leaves unprotected. */
-export function warningsAbout({ quorum, upstreams }: ChainConfig): string[] {
+export function warningsAbout({ quorum, upstreams, minBasis, minAssurance }: ChainConfig): string[] {
+  if (minBasis === 'consensus' && minAssurance === 'proven') return []
   const operators = operatorsOf(upstreams).length
   const warnings: string[] = []
-  if (quorum === 1) {
+  if (quorum === 1 && minBasis === 'consensus') {
+    warnings.push("quorum is 1: what is agreed is one operator's word. Set minAssurance to proven to have it refused")
+  } else if (quorum === 1) {
     warnings.push('quorum is 1: no protection against a forged block, since one operator alone decides which is real')
   } else if (quorum < majorityOf(operators)) {
     const risk = `any ${quorum} of them can forge a block`

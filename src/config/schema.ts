@@ -1,20 +1,36 @@
 import { z } from 'zod'
 import {
+  BEACON_FORKS,
+  type BeaconNetwork,
   type ChainConfig,
   type Config,
   LOG_LEVELS,
   MIN_ASSURANCES,
+  MIN_BASES,
   type UpstreamConfig,
   WIDE_RANGE_MODES,
 } from './config.ts'
 import { byteSize, duration, matching, oneOf, positiveNumber, scalar, wholeNumber, yesOrNo } from './scalars.ts'
 import { isMapping, listOf, section } from './section.ts'
 
+type Hex = `0x${string}`
 type WithOptional<T, K extends keyof T> = Omit<T, K> & { readonly [P in K]?: T[P] | undefined }
 
 // The configuration as written, each value checked on its own. `resolve.ts` fills in what depends on several values.
 export type RawUpstream = WithOptional<UpstreamConfig, 'name' | 'operator'>
-export type RawChain = WithOptional<Omit<ChainConfig, 'upstreams'>, 'name' | 'quorum'> & { upstreams: RawUpstream[] }
+export type RawChain = WithOptional<Omit<ChainConfig, 'upstreams' | 'anchor'>, 'name' | 'quorum'> & {
+  upstreams: RawUpstream[]
+  anchor?: RawAnchor | undefined
+}
+export type RawBeacon = Pick<RawUpstream, 'name' | 'operator' | 'url' | 'rateLimit' | 'headers'>
+export interface RawAnchor {
+  readonly beacon?: RawBeacon[] | undefined
+  readonly checkpoint?: Hex | undefined
+  readonly network?: WithOptional<BeaconNetwork, keyof BeaconNetwork> | undefined
+  readonly parent?: string | undefined
+  readonly portal?: Hex | undefined
+  readonly bridge?: Hex | undefined
+}
 export type RawConfig = Omit<Config, 'chains'> & { chains: RawChain[] }
 
 const port: z.ZodType<number> = wholeNumber(0, 65_535)
@@ -36,9 +52,14 @@ const label: z.ZodType<string> = matching(
 
 const folder: z.ZodType<string> = matching('the path of a folder (never a URL)', /^(?!\w+:\/\/)[^\p{Cc}]{1,1024}$/u)
 
-const url: z.ZodType<string> = scalar('an http, https, ws or wss URL', (text) =>
-  /^(http|ws)s?:\/\/\S+$/i.test(text) && URL.canParse(text) ? new URL(text).href : undefined,
+const chainName: z.ZodType<string> = matching(
+  'a name that starts with a letter, of letters, digits and . _ -',
+  /^[a-z][\w.-]{0,63}$/i,
 )
+
+function urlOf(expected: string, pattern: RegExp): z.ZodType<string> {
+  return scalar(expected, (text) => (pattern.test(text) && URL.canParse(text) ? new URL(text).href : undefined))
+}
 
 const VALKEY_URL = /^(redis|valkey)s?:\/\/([^\s/?#%]|%[\da-f]{2})+(\/\d*)?$/i
 
@@ -65,11 +86,15 @@ const headers: z.ZodType<Record<string, string>> = z.unknown().transform((input,
   return z.NEVER
 })
 
+function orBareUrl(input: unknown): unknown {
+  return typeof input === 'string' ? { url: input } : input
+}
+
 const upstream: z.ZodType<RawUpstream> = z.preprocess(
-  (input) => (typeof input === 'string' ? { url: input } : input),
+  orBareUrl,
   section({
     name: label.optional(),
-    url,
+    url: urlOf('an http, https, ws or wss URL', /^(http|ws)s?:\/\/\S+$/i),
     operator: label.optional(),
     sendTransactions: yesOrNo.prefault('true'),
     rateLimit: positiveNumber.optional(),
@@ -80,9 +105,41 @@ const upstream: z.ZodType<RawUpstream> = z.preprocess(
   }),
 )
 
-const blockHash: z.ZodType<`0x${string}`> = scalar('a block hash: 0x and 64 hex digits', (text) =>
-  /^0x[\da-f]{64}$/i.test(text) ? (text.toLowerCase() as `0x${string}`) : undefined,
+function hex(what: string, bytes: number): z.ZodType<Hex> {
+  return scalar(`${what}: 0x and ${2 * bytes} hex digits`, (text) =>
+    /^0x[\da-f]+$/i.test(text) && text.length === 2 + 2 * bytes ? (text.toLowerCase() as Hex) : undefined,
+  )
+}
+
+const beacon: z.ZodType<RawBeacon> = z.preprocess(
+  orBareUrl,
+  section({
+    name: label.optional(),
+    url: urlOf('an http or https URL', /^https?:\/\/\S+$/i),
+    operator: label.optional(),
+    rateLimit: positiveNumber.optional(),
+    headers: headers.prefault({}),
+  }),
 )
+
+const beaconFork = section({ name: oneOf(BEACON_FORKS), epoch: wholeNumber(0), version: hex('a fork version', 4) })
+
+const anchor: z.ZodType<RawAnchor> = section({
+  beacon: listOf('beacon URLs', beacon, 16).optional(),
+  checkpoint: hex('a beacon block root, as `verirpc checkpoint` prints it', 32).optional(),
+  network: section({
+    genesisTime: wholeNumber(0).optional(),
+    genesisValidatorsRoot: hex('a root', 32).optional(),
+    forks: listOf('forks', beaconFork, BEACON_FORKS.length).optional(),
+    secondsPerSlot: wholeNumber(1, 3600).optional(),
+    slotsPerEpoch: wholeNumber(1, 1024).optional(),
+    epochsPerPeriod: wholeNumber(1, 65_536).optional(),
+    committeeSize: oneOf(['32', '512']).transform(Number).optional(),
+  }).optional(),
+  parent: chainName.optional(),
+  portal: hex('an address', 20).optional(),
+  bridge: hex('an address', 20).optional(),
+})
 
 const confirmations: z.ZodType<ChainConfig['confirmations']> = scalar(
   'a number of blocks, safe or finalized',
@@ -101,10 +158,10 @@ function methodList(item: z.ZodType<string>): z.ZodType<string[]> {
   return listOf('methods', item, 256, 0).prefault([])
 }
 
-function chain(families: readonly string[]): z.ZodType<RawChain> {
+function chain(families: readonly string[], mayLackUpstreams: boolean): z.ZodType<RawChain> {
   const blobFork = section({ timestamp: wholeNumber(0), updateFraction: wholeNumber(1) })
   return section({
-    name: matching('a name that starts with a letter, of letters, digits and . _ -', /^[a-z][\w.-]{0,63}$/i).optional(),
+    name: chainName.optional(),
     chainId: wholeNumber(1).optional(),
     family: oneOf(families).optional(),
     quorum: wholeNumber(1).optional(),
@@ -115,10 +172,12 @@ function chain(families: readonly string[]): z.ZodType<RawChain> {
     finalityConfirmations: wholeNumber(0).optional(),
     confirmations: confirmations.prefault('0'),
     maxFilters: wholeNumber(0, 1_000_000).prefault('10000'),
-    checkpoint: section({ number: wholeNumber(0), hash: blockHash }).optional(),
+    checkpoint: section({ number: wholeNumber(0), hash: hex('a block hash', 32) }).optional(),
     blobSchedule: listOf('forks', blobFork, 256).optional(),
     maxReplySize: byteSize('1MiB', '256MiB').prefault('64MiB'),
     minAssurance: oneOf(MIN_ASSURANCES).optional(),
+    minBasis: oneOf(MIN_BASES).prefault('quorum'),
+    anchor: anchor.optional(),
     methods: section({
       agreed: methodList(addedMethod),
       unverified: methodList(addedMethod),
@@ -131,11 +190,11 @@ function chain(families: readonly string[]): z.ZodType<RawChain> {
       // graph-node puts up to 2,000 addresses in one filter.
       maxFilterValues: wholeNumber(1, 100_000).prefault('2000'),
     }).prefault({}),
-    upstreams: listOf('upstreams', upstream, 64),
+    upstreams: mayLackUpstreams ? listOf('upstreams', upstream, 64, 0).prefault([]) : listOf('upstreams', upstream, 64),
   })
 }
 
-export function configSchema(families: readonly string[]): z.ZodType<RawConfig> {
+export function configSchema(families: readonly string[], mayLackUpstreams = false): z.ZodType<RawConfig> {
   return section({
     server: section({
       host: address.prefault('127.0.0.1'),
@@ -167,6 +226,6 @@ export function configSchema(families: readonly string[]): z.ZodType<RawConfig> 
     archive: section({ dir: folder.optional() }).prefault({}),
     evidence: section({ dir: folder.optional(), maxSize: byteSize('1KiB', '1024GiB').prefault('256MiB') }).prefault({}),
     log: section({ level: oneOf(LOG_LEVELS).prefault('info') }).prefault({}),
-    chains: listOf('chains', chain(families), 256),
+    chains: listOf('chains', chain(families, mayLackUpstreams), 256),
   })
 }

@@ -3,10 +3,11 @@ import type { BlockTime } from '../runtime/block-time.ts'
 import type { Hex } from '../runtime/bytes.ts'
 import { type CachePartition, HEX_SIZE, type MemoryCache } from '../runtime/cache.ts'
 import type { Logger } from '../runtime/telemetry.ts'
-import { type BlockHeader, type BlockRef, isParentOf, type TrustedHeader } from '../verify/block-header.ts'
+import { type Basis, type BlockHeader, type BlockRef, isParentOf, type TrustedHeader } from '../verify/block-header.ts'
 import type { Header } from '../verify/header.ts'
-import { type StateStore, stillBinding } from './saved-state.ts'
-import { parentOf, refOf, type TrustedRef, trustSaved } from './trust.ts'
+import { type SavedState, type StateStore, stillBinding } from './saved-state.ts'
+import type { ChainAnchor } from './signed-chain.ts'
+import { parentOf, refOf, type TrustedRef, trustHeader, trustSaved } from './trust.ts'
 
 /** The most parents that are walked to link one block to another. Both of these grow on fast chains: see `BlockTime`. */
 export const MAX_WALK = 128
@@ -23,6 +24,10 @@ export class CanonicalChain {
   generation = 0
   /** Keeps the finalized block and a halt over a restart. Plug it in before the head is followed. */
   store: StateStore | undefined
+  /** What `store` held at the start. */
+  saved: SavedState = {}
+  /** Says which blocks are signed. Where one is configured, no head is followed until it is plugged in. */
+  anchor: ChainAnchor | undefined
   /** The block that was finalized before the restart. It becomes `finalized` once the first head is held to it. */
   restored: TrustedRef | undefined
   /** Set once a quorum has contradicted a final block. Only a person can tell which side is right, so it stays. */
@@ -79,7 +84,9 @@ export class CanonicalChain {
   /** No branch that ends below this height can become the head. */
   get floor(): number {
     // Below the window, lag cannot be told from a reorg, and lag never lowers the head.
-    const immutable = [this.finalized, this.restored, this.checkpoint].map((block) => block?.number ?? 0)
+    const immutable = [this.finalized, this.restored, this.checkpoint, this.anchor?.tip].map(
+      (block) => block?.number ?? 0,
+    )
     return Math.max((this.base?.number ?? 0) - 1, ...immutable)
   }
 
@@ -120,6 +127,12 @@ export class CanonicalChain {
     return this.known(number)?.hash === hash
   }
 
+  /** A cache may hold a header from before its block was signed, so the chain is asked too. */
+  basisOf(header: TrustedHeader): Basis {
+    const known = header.basis === 'quorum' && this.anchor && this.known(header.number)
+    return known && known.hash === header.hash ? known.basis : header.basis
+  }
+
   isFinal(number: number): boolean {
     return number <= (this.finalized?.number ?? -1)
   }
@@ -134,19 +147,26 @@ export class CanonicalChain {
     if (!this.store || this.#isRestored || chainId === undefined) return
     this.#isRestored = true
     const saved = this.store.load(chainId)
+    this.saved = saved
     const binding = stillBinding(saved, this.checkpoint)
     this.restored = trustSaved(binding)
     if (binding.halt) this.#halt(binding.halt)
     else if (saved.halt) this.#log.warn({ contradicted: saved.halt }, 'the change of checkpoint has cleared the halt')
   }
 
-  /** Halts the chain, and throws, if one of these contradicts the checkpoint or a block that was seen finalized. */
+  /**
+   * Halts the chain, and throws, if one of these contradicts the checkpoint or a block that was seen finalized. Between
+   * a signed block and a vote there is nothing for a person to decide, so that only costs the vote.
+   */
   haltIfContradicted(blocks: readonly TrustedRef[]): void {
-    for (const { number, hash } of blocks.toReversed()) {
-      const immutable = this.#immutableAt(number)?.hash
-      if (!immutable || immutable === hash) continue
+    for (const { number, hash, basis } of blocks.toReversed()) {
+      const immutable = this.#immutableAt(number)
+      if (!immutable || immutable.hash === hash) continue
+      if (immutable.basis === 'consensus' && basis === 'quorum')
+        throw new Refusal('verificationFailed', `a quorum contradicts signed block ${number}`)
+      if (immutable.basis === 'quorum' && basis === 'consensus' && !this.#pinnedAt(number)) continue
       if (!this.haltReason) {
-        const halt = { number, hash: immutable }
+        const halt = { number, hash: immutable.hash }
         this.#halt(halt)
         this.store?.save({ halt, checkpoint: this.checkpoint })
       }
@@ -160,6 +180,9 @@ export class CanonicalChain {
 
   remember(header: TrustedHeader, generation: Generation): void {
     const block = refOf(header)
+    const earlier = this.anchor && this.#heights.peek(header.number)
+    // A vote that was slow must not replace what has been proven meanwhile.
+    if (earlier?.generation === 'final' && earlier.block.basis === 'consensus' && block.basis === 'quorum') return
     this.#heights.set(header.number, { block, generation })
     if (header.isSkipped) return
     this.trusted.set(header.hash, block)
@@ -188,11 +211,23 @@ export class CanonicalChain {
     this.adopt(branch)
   }
 
+  /** Passes the basis of a signed block down to its ancestors in the window. */
+  markSigned(signed: TrustedHeader): void {
+    let header = this.at(signed.number)
+    if (header?.hash === signed.hash) trustHeader(signed, header)
+    for (
+      let parent = this.at(signed.number - 1);
+      header && parent?.basis === 'quorum';
+      parent = this.at(parent.number - 1)
+    )
+      header = trustHeader(parentOf(header), parent)
+  }
+
   /** Lengthens the window with ancestors (newest first), as far as they link to it. */
   extendBack(ancestors: readonly TrustedHeader[]): void {
     for (const header of ancestors) {
       if (!this.base || !isParentOf(header, this.base) || this.#window.length >= this.#blockTime.scale(WINDOW)) continue
-      this.#window.unshift(header)
+      this.#window.unshift(header.basis === this.base.basis ? header : trustHeader(parentOf(this.base), header))
       if (!header.isSkipped) this.#byHash.set(header.hash, header)
     }
   }
@@ -205,11 +240,16 @@ export class CanonicalChain {
   }
 
   #immutableAt(number: number): TrustedRef | undefined {
+    const pinned = this.#pinnedAt(number)
+    const entry = this.isFinal(number) ? this.#heights.peek(number) : undefined
+    const remembered = entry?.generation === 'final' ? entry.block : undefined
+    return !pinned || (pinned.basis === 'quorum' && remembered?.hash === pinned.hash) ? remembered : pinned
+  }
+
+  #pinnedAt(number: number): TrustedRef | undefined {
     if (number === this.checkpoint?.number) return this.checkpoint
     if (number === this.finalized?.number) return this.finalized
-    if (number === this.restored?.number) return this.restored
-    const entry = this.isFinal(number) ? this.#heights.peek(number) : undefined
-    return entry?.generation === 'final' ? entry.block : undefined
+    return number === this.restored?.number ? this.restored : undefined
   }
 
   #release(header: TrustedHeader): void {

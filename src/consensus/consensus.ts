@@ -40,7 +40,7 @@ export class Consensus {
     const canonical = new CanonicalChain(trustCheckpoint(config), cache, log, upstreams.blockTime)
     this.canonical = canonical
     this.headers = new HeaderFetcher(upstreams, canonical)
-    this.heights = new Heights(canonical, this.headers)
+    this.heights = new Heights(canonical, this.headers, config.minBasis)
     this.head = new Head({ ...deps, canonical, headers: this.headers }, (head) => void this.#finality.refresh(head))
     this.forks = new ForkSchedule({ ...deps, canonical, head: this.head })
     this.#confirmations = config.confirmations
@@ -128,8 +128,12 @@ export class Consensus {
     const cached = known instanceof TrustedHeader ? known : known && canonical.headers.get(hash)
     const found = known && cached ? trustHeader(known, cached) : await this.#search(hash, request)
     if (!(found instanceof TrustedHeader)) return found
-    const isServed = !request.root.orphans?.has(hash) && (await this.isConfirmed(found.number, request))
-    return isServed ? found : derive(agreedHeader(found), () => null)
+    const isUnsigned = canonical.anchor && found.basis === 'quorum'
+    // On an anchored chain an orphan may be a quorum's forgery, so only a signed one is served.
+    const header = isUnsigned ? await this.at(found.number, request) : found
+    const isServed =
+      header?.hash === hash && !request.root.orphans?.has(hash) && (await this.isConfirmed(found.number, request))
+    return isServed ? header : derive(agreedHeader(canonical.head ?? found), () => null)
   }
 
   /**

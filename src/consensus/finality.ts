@@ -1,6 +1,6 @@
 import { highestReached } from '../quorum/gather.ts'
 import { askUpstreams, type HedgedRequest } from '../quorum/hedged-request.ts'
-import { ignoreRefusal, reorged } from '../quorum/refusal.ts'
+import { ignoreRefusal, Refusal, reorged } from '../quorum/refusal.ts'
 import { SingleFlight } from '../quorum/single-flight.ts'
 import { type RequestContext, withDeadline } from '../runtime/request.ts'
 import { isFailure } from '../upstream/failure.ts'
@@ -38,6 +38,9 @@ export class Finality {
 
   async resolve(tag: FinalityTag, head: TrustedHeader, request: RequestContext): Promise<TrustedHeader | null> {
     const { config, canonical } = this.#deps
+    const { anchor } = canonical
+    // A light client does not learn which block is safe, and what is final is safe.
+    if (anchor?.leadsHead) return this.#signedFinalized()
     const last = this.#resolved.get(tag)
     if (last?.head === head && performance.now() - last.at < config.timeout) return last.header
     return this.#flights.run(`${tag} ${head.hash}`, request, async () => {
@@ -46,9 +49,14 @@ export class Finality {
       const earlier = last?.header && canonical.isKnown(last.header) ? last.header : null
       const found = earlier && earlier.number > (voted?.number ?? NONE) ? earlier : voted
       // Finality never goes back, and what is final is safe.
-      const header = found && !canonical.isFinal(found.number) ? found : (canonical.finalized ?? null)
-      if (header && canonical.isKnown(header) && (tag === 'finalized' || config.finalityConfirmations !== undefined))
-        canonical.finalized = header
+      // While the beacons fail, the quorum's word counts only for unsigned blocks, and binds nothing once they are back.
+      const counts =
+        found &&
+        !canonical.isFinal(found.number) &&
+        !(anchor?.followsHead && found.number <= (anchor.tip?.number ?? NONE))
+      const header = counts ? found : (canonical.finalized ?? null)
+      const binds = !anchor?.followsHead && (tag === 'finalized' || config.finalityConfirmations !== undefined)
+      if (header && binds && canonical.isKnown(header)) canonical.finalized = header
       this.#resolved.set(tag, { header, head, at })
       return header
     })
@@ -64,6 +72,12 @@ export class Finality {
       this.#refresh = { done: done.catch(ignoreRefusal), at: performance.now() }
     }
     return this.#refresh.done
+  }
+
+  #signedFinalized(): TrustedHeader {
+    const { finalized } = this.#deps.canonical
+    if (finalized) return finalized
+    throw new Refusal('unavailable', 'no upstream has supplied the block that is signed as finalized')
   }
 
   async #find(tag: FinalityTag, head: TrustedHeader, request: RequestContext): Promise<TrustedHeader | null> {

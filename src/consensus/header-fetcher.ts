@@ -1,4 +1,5 @@
 import { type Agreed, type Assured, derive } from '../quorum/assured.ts'
+import { firstVerified } from '../quorum/first-verified.ts'
 import { seek } from '../quorum/gather.ts'
 import { askUpstreams, type HedgedRequest } from '../quorum/hedged-request.ts'
 import { ignoreRefusal } from '../quorum/refusal.ts'
@@ -10,10 +11,19 @@ import { type RequestContext, withDeadline } from '../runtime/request.ts'
 import { isFailure } from '../upstream/failure.ts'
 import type { Send } from '../upstream/send.ts'
 import type { Upstream, UpstreamQuery } from '../upstream/upstream.ts'
-import type { Range, TrustedHeader } from '../verify/block-header.ts'
+import type { BlockRef, Range, TrustedHeader } from '../verify/block-header.ts'
 import { isAbsent } from '../verify/claims.ts'
 import { Mismatch, Missing } from '../verify/errors.ts'
-import { contradicts, formOf, isForgery, type ReportedHeader, withHash, withNumber } from '../verify/header.ts'
+import {
+  contradicts,
+  formOf,
+  Header,
+  isForgery,
+  type ReportedHeader,
+  unknownLayout,
+  withHash,
+  withNumber,
+} from '../verify/header.ts'
 import { Agreements } from './agreements.ts'
 import type { CanonicalChain } from './canonical-chain.ts'
 import { HeaderReader } from './header-reader.ts'
@@ -43,7 +53,8 @@ export class HeaderFetcher {
   async fetch(block: TrustedRef, request: RequestContext): Promise<TrustedHeader> {
     const { number, hash } = block
     const cached = this.#canonical.cached(hash)
-    if (cached) return trustHeader(block, cached)
+    if (cached && (cached.encoded || block.basis === 'quorum')) return trustHeader(block, cached)
+    if (block.basis === 'consensus') return trustHeader(block, await this.fetchHashed(hash, request, block))
     const query = this.#query(number, async (send) =>
       withHash(this.reader.read((await send('eth_getBlockByHash', hash, false)).unchecked), hash),
     )
@@ -51,6 +62,22 @@ export class HeaderFetcher {
       this.#ask({ ...query, target: block }, number, request),
     )
     return trustHeader(block, (fetched as Fetched).value)
+  }
+
+  /** From any one upstream, for a hash that is known to be real. No vote can stand in for a header that hashes to it. */
+  async fetchHashed(hash: Hex, request: RequestContext, target?: BlockRef): Promise<Header | TrustedHeader> {
+    const cached = this.#canonical.cached(hash)
+    if (cached?.encoded) return cached
+    const run = async (send: Send): Promise<Header> => {
+      const header = withHash(this.reader.read((await send('eth_getBlockByHash', hash, false)).unchecked), hash)
+      if (!(header instanceof Header)) throw formOf(header) ?? unknownLayout(this.#upstreams.rules.family)
+      this.#canonical.headers.set(hash, header)
+      return header
+    }
+    const block = target?.number ?? hash
+    const query = { topic: 'header', description: `block ${block}`, block, ...(target && { target }), run } as const
+    const ask = (): Promise<Fetched> => askUpstreams(this.#upstreams, query, request, firstVerified)
+    return ((await this.#flights.run(`hashed ${request.lane} ${hash}`, request, ask)) as Fetched).value as Header
   }
 
   /**
@@ -73,7 +100,7 @@ export class HeaderFetcher {
         }
         const next = await prefetched.get(wanted.number)
         // Taken directly, since the cache may have dropped it already.
-        if (next?.value.hash === wanted.hash) {
+        if (next?.value.hash === wanted.hash && (next.value.encoded || wanted.basis === 'quorum')) {
           last = trustHeader(wanted, next.value)
           continue
         }

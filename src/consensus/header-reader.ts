@@ -34,6 +34,8 @@ export class HeaderReader {
 
   read(reply: unknown): ReportedHeader {
     const { rules, unknownForms } = this.#upstreams
+    // Only a header that hashes can be held to a signature.
+    const mayVote = unknownForms.mayVote && !this.#canonical.anchor?.followsHead
     let header: ReportedHeader
     try {
       header = verifyHeader(reply, rules.family)
@@ -42,7 +44,7 @@ export class HeaderReader {
       const form = unknownLayout(rules.family)
       header = readUnhashed(reply as Claims, rules.family, form)
       if (this.isRefuted(header)) throw new Mismatch('blockHash')
-      if (!unknownForms.mayVote) throw form
+      if (!mayVote) throw form
       return header
     }
     if (rules.certainty === 'strict' || coverageOf(header, rules) !== 'all') return header
@@ -53,7 +55,7 @@ export class HeaderReader {
       header.fields.transactionsRoot === EMPTY_ROOT && Array.isArray(transactions) && transactions.length > 0
     if (!hasHidden) return header
     const form = outsideRoots('transactionsRoot', rules)
-    if (!unknownForms.mayVote) throw form
+    if (!mayVote) throw form
     return readUnhashed(reply as Claims, rules.family, form)
   }
 

@@ -1,8 +1,9 @@
-import { Orphaned } from '../quorum/refusal.ts'
+import type { ChainConfig } from '../config/config.ts'
+import { Orphaned, Refusal } from '../quorum/refusal.ts'
 import { SingleFlight } from '../quorum/single-flight.ts'
 import type { RequestContext } from '../runtime/request.ts'
 import type { BlockRef, TrustedHeader } from '../verify/block-header.ts'
-import { type CanonicalChain, MAX_WALK } from './canonical-chain.ts'
+import { type CanonicalChain, type Generation, MAX_WALK } from './canonical-chain.ts'
 import type { HeaderFetcher } from './header-fetcher.ts'
 import { parentOf, type TrustedRef, trustHeader } from './trust.ts'
 
@@ -10,9 +11,11 @@ import { parentOf, type TrustedRef, trustHeader } from './trust.ts'
 export class Heights {
   readonly #canonical: CanonicalChain
   readonly #headers: HeaderFetcher
+  readonly #minBasis: ChainConfig['minBasis']
   readonly #votes = new SingleFlight<TrustedHeader>()
 
-  constructor(canonical: CanonicalChain, headers: HeaderFetcher) {
+  constructor(canonical: CanonicalChain, headers: HeaderFetcher, minBasis: ChainConfig['minBasis']) {
+    this.#minBasis = minBasis
     this.#canonical = canonical
     this.#headers = headers
   }
@@ -32,6 +35,16 @@ export class Heights {
     if (linked) return linked
     if (base && number < base.number && this.mustLink(number)) return (await this.range(number, base, request))[0]
     const known = canonical.known(number) ?? this.#parentOfKnown(number + 1)
+    if (canonical.anchor && known?.basis !== 'consensus') {
+      const generation = canonical.generationOf(number)
+      const signed = await canonical.anchor.reach(number, request)
+      if (signed) return this.#remembering(number, async () => signed, generation)
+      if (this.#minBasis === 'consensus')
+        throw new Refusal(
+          'belowMinBasis',
+          `block ${number} cannot be reached from a signed block, and minBasis is consensus`,
+        )
+    }
     if (known) return this.#remembering(number, () => this.#headers.fetch(known, request))
     return this.#votes.run(`${canonical.generation} ${number}`, request, () =>
       this.#remembering(number, () => this.#vote(number, request)),
@@ -80,8 +93,11 @@ export class Heights {
     return child && header?.number === number ? parentOf(trustHeader(child, header)) : undefined
   }
 
-  async #remembering(number: number, find: () => Promise<TrustedHeader>): Promise<TrustedHeader> {
-    const generation = this.#canonical.generationOf(number)
+  async #remembering(
+    number: number,
+    find: () => Promise<TrustedHeader>,
+    generation: Generation = this.#canonical.generationOf(number),
+  ): Promise<TrustedHeader> {
     const header = await find()
     this.#check([parentOf(header), header], generation === 'final' || generation === this.#canonical.generation)
     this.#canonical.remember(header, generation)

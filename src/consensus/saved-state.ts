@@ -1,3 +1,4 @@
+import type { Hex } from '../runtime/bytes.ts'
 import type { BlockRef } from '../verify/block-header.ts'
 
 /** What a chain keeps over a restart. */
@@ -8,6 +9,8 @@ export interface SavedState {
   readonly halt?: BlockRef | undefined
   /** The checkpoint that was configured when this was saved. */
   readonly checkpoint?: BlockRef | undefined
+  /** The newest finalized beacon block, and the `anchor.checkpoint` that it was reached from. */
+  readonly lightClient?: { readonly checkpoint: Hex; readonly root: Hex; readonly slot: number } | undefined
 }
 
 /** Where one chain's state is kept. `node/state/` plugs in here. */

@@ -1,5 +1,5 @@
-// Every way to get a `TrustedHeader`. Trust starts at a quorum's vote, now or before a restart, or at the configured
-// checkpoint, and passes from a hash to the header that has it, and from a header to its parent.
+// Every way to get a `TrustedHeader`. Trust starts at a signed block, at a quorum's vote, now or before a restart, or at
+// the configured checkpoint. It passes from a hash to the header that has it, and from a header to its ancestors.
 
 import type { ChainConfig } from '../config/config.ts'
 import type { Agreed } from '../quorum/assured.ts'
@@ -32,6 +32,11 @@ class Trusted extends TrustedHeader {
   /** Public, unlike the one that it inherits. */
   constructor(header: BlockHeader, basis: Basis) {
     super(header, basis)
+  }
+
+  /** In place, since caches hold the header with what was proven against it. */
+  override markSigned(): void {
+    super.markSigned()
   }
 }
 
@@ -69,6 +74,16 @@ export function trustBacked(
   return upstreams.isQuorum(backers) ? new TrustedHash(block, 'quorum') : undefined
 }
 
+/** For the hash of a block that an anchor's source vouches for. */
+export function trustSigned(hash: Hex, header: Header | TrustedHeader): TrustedHeader {
+  return trustHeader(new TrustedHash({ number: header.number, hash }, 'consensus'), header)
+}
+
+/** For a header whose hash is proven to be in the history contract, in the state of `descendant`. */
+export function trustAncestor(descendant: TrustedHeader, header: Header | TrustedHeader): TrustedHeader {
+  return trustHeader(new TrustedHash(header, descendant.basis), header)
+}
+
 export function trustCheckpoint({ checkpoint }: ChainConfig): TrustedRef | undefined {
   return checkpoint && new TrustedHash(checkpoint, 'quorum')
 }
@@ -90,10 +105,13 @@ export function refOf(block: TrustedRef): TrustedRef {
 export function trustHeader(block: TrustedRef, header: ReportedHeader | TrustedHeader): TrustedHeader {
   const isTiedToItsHash = header instanceof Header || header instanceof TrustedHeader
   if (!isTiedToItsHash || header.hash !== block.hash) throw new Error(`not the header of block ${block.hash}`)
+  if (block.basis === 'consensus' && !header.encoded)
+    throw new Refusal('unverifiable', `the header of signed block ${block.number} cannot be held to its hash`)
   if (header instanceof TrustedHeader && !header.encoded && header.number < block.number)
     return new SkippedHeight(block.number, header.atOrBelow)
   if (header.number !== block.number)
     throw new Refusal('verificationFailed', `block ${block.number + 1} names block ${header.number} as its parent`)
+  if (header instanceof Trusted && block.basis === 'consensus') header.markSigned()
   return header instanceof TrustedHeader ? header : new Trusted(header, block.basis)
 }
 

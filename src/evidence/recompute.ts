@@ -47,13 +47,15 @@ export function caveatsOn({ kind, check, chain, header, truth, redacted, block, 
     isByNumber &&
       block.finalized &&
       'The request does not name the block by its hash. That the block was already final is the word of whoever made this file.',
+    check === 'signedChain' &&
+      'That consensus signed the header is the word of whoever made this file. Compare its hash with a source that you trust.',
     truth.votedTransactions && "The block's list of transactions rests on a vote, since its header does not prove it.",
     redacted && 'A URL or key in the calls was blanked out.',
   ]
   return caveats.filter((text) => typeof text === 'string')
 }
 
-function inputOf({ chain, block, header: fields, calls }: Evidence): Omit<CheckInput, 'truth'> {
+function inputOf({ chain, block, check, header: fields, calls }: Evidence): Omit<CheckInput, 'truth'> {
   if (!FAMILY_NAMES.includes(chain.family)) throw new NotShown('chain.family is not one that verirpc knows')
   // A file names the family that it was checked by, and is held to that: there is no quorum here to show a fork.
   const rules: ChainRules = { ...rulesFor(chain.id, chain), certainty: 'strict' }
@@ -63,7 +65,7 @@ function inputOf({ chain, block, header: fields, calls }: Evidence): Omit<CheckI
   // A field that is not hashed could say anything.
   const unhashed = Object.keys(fields).find((key) => key !== 'hash' && !Object.hasOwn(header.fields, key))
   if (unhashed) throw new NotShown(`the header has a field that its hash does not cover: ${unhashed}`)
-  return { rules, header, isFinal: block.finalized, calls }
+  return { rules, header, isFinal: block.finalized, isSigned: check === 'signedChain', calls }
 }
 
 /** Anyone can write a header that commits to bytes which are not RLP, so any error here is the file's. */

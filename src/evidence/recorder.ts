@@ -149,7 +149,7 @@ export class Recorder implements FaultObserver {
     const recorded = upstream.exchangesOn(subject)
     const calls = recorded.length > 0 ? recorded : await this.#acceptedCalls(upstream, subject, request)
     const header = subject.header ?? (await this.#headerAt(heightOf(report, calls), request))
-    if (!header || calls.length === 0) return undefined
+    if (!header || calls.length === 0 || (check === 'signedChain' && header.basis !== 'consensus')) return undefined
     const input = { header, calls, isFinal: header.number <= finalHeight }
     let vote: RecordedVote | undefined
     if (report.vote) {

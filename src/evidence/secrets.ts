@@ -21,7 +21,10 @@ export class Secrets {
 
   /** Adds a configuration's secrets. Those of an earlier one stay hidden. */
   learn({ server, chains }: Config): void {
-    const parts = [...server.apiKeys, ...chains.flatMap(({ upstreams }) => upstreams.flatMap(partsOf))]
+    const parts = [
+      ...server.apiKeys,
+      ...chains.flatMap(({ upstreams, anchor }) => [...upstreams, ...(anchor?.beacon ?? [])].flatMap(partsOf)),
+    ]
     for (const part of parts) if (part.length >= SHORTEST) this.#known.add(part)
     const known = [...this.#known]
     const keys = known.filter((part) => part.length >= SHORTEST_IN_HEX && !/^(0x)?0*$/.test(part))

@@ -6,6 +6,7 @@ import type { Telemetry } from '../runtime/telemetry.ts'
 import type { Transport } from '../upstream/transport.ts'
 import { loadShedder } from './job-queue.ts'
 import type { PrometheusMetrics } from './metrics.ts'
+import { BeaconTransport } from './transport/beacon-transport.ts'
 import { HttpTransport } from './transport/http-transport.ts'
 import { SocketTransport } from './transport/socket-transport.ts'
 import { VERSION } from './version.ts'
@@ -17,8 +18,9 @@ export type NodeClient = ChainClient<PrometheusMetrics>
 export function createClients(config: Config, telemetry: Telemetry<PrometheusMetrics>): NodeClient[] {
   const { metrics } = telemetry
   const cache = new MemoryCache(config.cache.maxSize, metrics)
-  const host = { ...telemetry, version: VERSION, cache, loadShedder, openTransport }
-  const clients = config.chains.map((chain) => createClient(chain, host))
+  const chainNamed = (name: string): NodeClient => clients.find(({ config }) => config.name === name) as NodeClient
+  const host = { ...telemetry, version: VERSION, cache, loadShedder, openTransport, openBeacon, chainNamed }
+  const clients: NodeClient[] = config.chains.map((chain) => createClient(chain, host))
   metrics.watchCache(() => cache.size)
   metrics.watchChains(() => clients.map((client) => client.status()))
   for (const { name } of config.chains) metrics.addChain(name, [...ASSURANCES, 'refused', 'error'])
@@ -27,4 +29,11 @@ export function createClients(config: Config, telemetry: Telemetry<PrometheusMet
 
 function openTransport({ url, headers }: UpstreamConfig, { maxReplySize, timeout }: ChainConfig): Transport {
   return new (url.startsWith('ws') ? SocketTransport : HttpTransport)(url, maxReplySize, headers, timeout)
+}
+
+export function openBeacon(
+  { url, headers }: UpstreamConfig,
+  { maxReplySize, timeout }: Pick<ChainConfig, 'maxReplySize' | 'timeout'>,
+): Transport {
+  return new BeaconTransport(url, maxReplySize, headers, timeout)
 }

@@ -1,6 +1,7 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client'
 import type { ChainStatus, UpstreamStatus } from '../runtime/status.ts'
 import type { Metrics } from '../runtime/telemetry.ts'
+import type { Basis } from '../verify/block-header.ts'
 
 const PREFIX = 'verirpc_'
 const LATENCY_BUCKETS: number[] = [0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10]
@@ -82,6 +83,18 @@ export class PrometheusMetrics implements Metrics {
     this.#cacheCounter.reset()
     for (const { count, ...labels } of this.#cacheLookups.values()) this.#cacheCounter.inc(labels, count)
   })
+  /** Counted here for the same reason, by chain. */
+  readonly #answers = new Map<string, Record<Basis, number>>()
+  readonly #answerCounter: Counter = this.#counter(
+    'answers_total',
+    'Answers about a block, by why that block is real',
+    ['chain', 'basis'],
+    () => {
+      this.#answerCounter.reset()
+      for (const [chain, counts] of this.#answers)
+        for (const [basis, count] of Object.entries(counts)) this.#answerCounter.inc({ chain, basis }, count)
+    },
+  )
   readonly storeReads: Counter = this.#counter(
     'store_reads_total',
     'Reads of the archive and the shared cache. The result is "hit", "miss", "bad" or "failed"',
@@ -94,11 +107,17 @@ export class PrometheusMetrics implements Metrics {
     return series
   }
 
+  countAnswer(chain: string, basis: Basis): void {
+    const counts = this.#answers.get(chain)
+    if (counts) counts[basis]++
+  }
+
   /** Starts a chain's series at 0: Prometheus sees no increase in a series whose first sample is 1. */
   addChain(chain: string, outcomes: readonly string[]): void {
     for (const outcome of outcomes) this.requests.inc({ chain, method: 'unknown', outcome }, 0)
     for (const outcome of ['voted', 'refused']) this.unknownForms.inc({ chain, outcome }, 0)
     for (const result of ['written', 'failed']) this.stateWrites.inc({ chain, result }, 0)
+    this.#answers.set(chain, { consensus: 0, quorum: 0 })
     this.reorgs.inc({ chain }, 0)
     this.reorgDepth.zero({ chain })
     for (const gauge of [this.connections, this.subscriptions, this.filters]) gauge.inc({ chain }, 0)
@@ -128,6 +147,18 @@ export class PrometheusMetrics implements Metrics {
     ofChain('head_height', 'Number of the agreed head', ({ head }) => head?.number)
     ofChain('head_age_seconds', "Time since the agreed head's timestamp", ({ head }) => head?.ageSeconds)
     ofChain('finalized_height', 'Number of the finalized block', ({ finalized }) => finalized?.number)
+    ofChain('anchor_up', '1 while an anchored chain gets signed or settled blocks', ({ anchor }) => anchor?.up)
+    ofChain(
+      'anchor_height',
+      'Number of the newest block with the basis consensus',
+      ({ anchor }) => anchor?.signed?.number,
+    )
+    ofChain('anchor_age_seconds', "Time since that block's timestamp", ({ anchor }) => anchor?.signed?.ageSeconds)
+    this.#gauge('beacon_answering', "1 if a beacon's last poll brought nothing wrong", ['chain', 'upstream'], () =>
+      statuses().flatMap(
+        ({ name, anchor }) => anchor?.beacons.map((each) => [[name, each.name], each.answering]) ?? [],
+      ),
+    )
     ofChain('archive_height', 'Number of the last archived block', ({ archive }) => archive?.last)
     ofChain('event_lag_blocks', 'How far subscriptions and filters are behind', ({ eventLag }) => eventLag)
     ofUpstream('upstream_answering', "1 if an upstream's last poll brought a tip", ({ answering }) => answering)

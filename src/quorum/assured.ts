@@ -2,7 +2,7 @@
 import type { ChainConfig } from '../config/config.ts'
 import { runJob } from '../runtime/jobs.ts'
 import type { Job } from '../runtime/platform.ts'
-import type { TrustedHeader } from '../verify/block-header.ts'
+import type { Basis, TrustedHeader } from '../verify/block-header.ts'
 import type { Claimed } from '../verify/claims.ts'
 import type { Proven } from '../verify/proven.ts'
 import type { HedgedRequest } from './hedged-request.ts'
@@ -17,10 +17,13 @@ export type Assurance = (typeof ASSURANCES)[number]
 class Labelled<T, A extends Assurance> {
   /** The block that it is about, if any. */
   readonly block: TrustedHeader | undefined
+  /** Set if it is also about other blocks, which only a quorum vouches for. */
+  readonly maxBasis: 'quorum' | undefined
   readonly #assurance: A
   readonly #value: T
 
-  constructor(assurance: A, block: TrustedHeader | undefined, value: T) {
+  constructor(assurance: A, block: TrustedHeader | undefined, value: T, maxBasis?: 'quorum') {
+    this.maxBasis = maxBasis
     this.#assurance = assurance
     this.block = block
     this.#value = value
@@ -69,7 +72,7 @@ export function unverified<T>(claim: Claimed<T>): Assured<T> {
 
 /** What follows from a value has its label. `compute` must use nothing else that an upstream said. */
 export function derive<T, U>(source: Assured<T>, compute: (value: T) => U): Assured<U> {
-  return new Labelled(source.assurance, source.block, compute(source.value))
+  return new Labelled(source.assurance, source.block, compute(source.value), source.maxBasis)
 }
 
 /** The same, where a job computes it. `inputOf` gives the job's input, and the bytes that it works through. */
@@ -79,7 +82,7 @@ export async function deriveByJob<T, Input, Output>(
   inputOf: (value: T) => [input: NoInfer<Input>, size: number],
 ): Promise<Assured<Output>> {
   const [input, size] = inputOf(source.value)
-  return new Labelled(source.assurance, source.block, await runJob(job, input, { size }))
+  return new Labelled(source.assurance, source.block, await runJob(job, input, { size }), source.maxBasis)
 }
 
 /** The values together, with the weakest of their labels, and the block of the first. */
@@ -87,7 +90,13 @@ export function combine<const T extends readonly unknown[]>(
   parts: { readonly [I in keyof T]: Assured<T[I]> },
 ): Assured<T> {
   const assurance = weakest(parts.map((part) => part.assurance)) ?? 'unverified'
-  return new Labelled(assurance, parts[0]?.block, parts.map(({ value }) => value) as unknown as T)
+  const maxBasis = parts.find((part) => part.maxBasis)?.maxBasis
+  return new Labelled(assurance, parts[0]?.block, parts.map(({ value }) => value) as unknown as T, maxBasis)
+}
+
+/** For a value that is about more blocks than its own. `bases` are theirs. */
+export function restingOn<T>(source: Assured<T>, bases: readonly (Basis | undefined)[]): Assured<T> {
+  return bases.includes('quorum') ? new Labelled(source.assurance, source.block, source.value, 'quorum') : source
 }
 
 /** Throws the refusal if a label is below `minAssurance`. Estimates are no chain data, so it does not apply to them. */

@@ -16,6 +16,7 @@ export type RefusalReason =
   | 'timeout'
   | 'overloaded'
   | 'belowMinAssurance'
+  | 'belowMinBasis'
 
 /** There is no verified answer now. The message names upstreams, and never quotes them. */
 export class Refusal extends Error {

@@ -1,24 +1,28 @@
 // Every way to make an `Answer`. Each takes its label from the value that it serializes, so no handler writes one.
 
+import type { CanonicalChain } from '../consensus/canonical-chain.ts'
 import type { WrittenLogs } from '../execution/logs/log-json.ts'
 import { type Assurance, type Assured, weakest } from '../quorum/assured.ts'
 import type { Outcome } from '../quorum/outcome.ts'
 import { asJsonText, type Json, type JsonChunks, type JsonText, stringifyJson, textOf } from '../runtime/json.ts'
-import type { TrustedHeader } from '../verify/block-header.ts'
+import type { Basis, TrustedHeader } from '../verify/block-header.ts'
 import { executionError } from './errors.ts'
 
-type Label = Pick<Assured<unknown>, 'assurance' | 'block'>
+export type About = { readonly block: TrustedHeader | undefined; readonly maxBasis?: 'quorum' | undefined }
+type Label = Pick<Assured<unknown>, 'assurance' | 'block' | 'maxBasis'>
 
 /** A method's result. Only the type is exported, so no other file can make one. */
 class Answer {
   /** The block that it is about, if any. */
   readonly block: TrustedHeader | undefined
+  readonly maxBasis: 'quorum' | undefined
   readonly #assurance: Assurance
   readonly #json: JsonChunks
 
-  constructor(json: JsonChunks, { assurance, block }: Label, others: readonly Label[] = []) {
+  constructor(json: JsonChunks, { assurance, block, maxBasis }: Label, others: readonly Label[] = []) {
     this.#assurance = others.reduce((lowest, other) => weakest([lowest, other.assurance]) as Assurance, assurance)
     this.block = block
+    this.maxBasis = maxBasis
     this.#json = json
   }
 
@@ -36,6 +40,11 @@ class Answer {
 }
 
 export type { Answer }
+
+/** It is looked up at each use, since a block may be signed after an answer about it was cached. */
+export function basisOf({ block, maxBasis }: About, canonical: CanonicalChain): Basis | undefined {
+  return block && (maxBasis ?? canonical.basisOf(block))
+}
 
 export function answer<T extends Json>(source: Assured<T>): Answer
 export function answer<T>(source: Assured<T>, toJson: (value: T) => Json): Answer

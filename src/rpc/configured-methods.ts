@@ -1,21 +1,26 @@
 import type { ChainConfig, MethodsConfig } from '../config/config.ts'
 import { checkAssurance } from '../quorum/assured.ts'
-import { outcomeAnswer } from './answer.ts'
+import { Refusal } from '../quorum/refusal.ts'
+import { type Answer, basisOf, outcomeAnswer } from './answer.ts'
 import { RpcError } from './errors.ts'
 import type { Method } from './method.ts'
 import { voteAtLatest } from './methods/calls.ts'
 import { asArguments } from './params.ts'
 import { METHODS, type MethodEntry } from './table.ts'
 
-/** The method table, with what one chain's `methods` adds and bars, and held to its `minAssurance`. */
-export function methodsOf({ methods, minAssurance }: ChainConfig): ReadonlyMap<string, Method> {
+/** The method table, with what one chain's `methods` adds and bars, held to its `minAssurance` and `minBasis`. */
+export function methodsOf({ methods, minAssurance, minBasis }: ChainConfig): ReadonlyMap<string, Method> {
   const all = [
     ...METHODS,
     ...methods.agreed.map((name) => [name, { assurance: 'agreed', run: byVote(name) }] as const),
     ...methods.unverified.map((name) => [name, { assurance: 'unverified', run: passedThrough(name) }] as const),
   ]
   const allowed = all.filter(([name]) => !methods.barred.some((pattern) => matches(pattern, name)))
-  return new Map(allowed.map(([name, entry]) => [name, minAssurance ? atLeast(minAssurance, entry) : entry.run]))
+  const guarded = (entry: MethodEntry): Method => {
+    const run = minAssurance ? atLeast(minAssurance, entry) : entry.run
+    return minBasis === 'consensus' ? signedOnly(run) : run
+  }
+  return new Map(allowed.map(([name, entry]) => [name, guarded(entry)]))
 }
 
 /** What in `methods` weakens a built-in method, or does nothing. */
@@ -50,6 +55,22 @@ function atLeast(minimum: 'proven' | 'agreed', { run, assurance: best }: MethodE
       throw error
     })
     checkAssurance(result.assurance, minimum)
+    return result
+  }
+}
+
+/** `consensus/` gives no other header under `minBasis`. This holds every answer to that once more, on its way out. */
+function signedOnly(run: Method): Method {
+  return async (services, ...rest) => {
+    const check = (about: Answer | RpcError): void => {
+      if (basisOf(about, services.consensus.canonical) === 'quorum')
+        throw new Refusal('belowMinBasis', 'it would rest only on a quorum, and minBasis is consensus')
+    }
+    const result = await run(services, ...rest).catch((error: unknown) => {
+      if (error instanceof RpcError) check(error)
+      throw error
+    })
+    check(result)
     return result
   }
 }

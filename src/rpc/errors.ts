@@ -7,6 +7,7 @@ import type { Logger } from '../runtime/telemetry.ts'
 import { type ExecutionError, SERVER_ERROR } from '../upstream/execution-error.ts'
 import type { Topic } from '../upstream/health.ts'
 import type { QuerySubject } from '../upstream/upstream.ts'
+import type { TrustedHeader } from '../verify/block-header.ts'
 
 export { INVALID_PARAMS, SERVER_ERROR } from '../upstream/execution-error.ts'
 export const PARSE_ERROR = -32700
@@ -22,7 +23,13 @@ const LONGEST_NAME_ECHOED = 128
 const STATE_TOPICS: readonly Topic[] = ['proof', 'state', 'call', 'trace', 'estimate']
 
 /** Refusals that last until an operator acts. */
-const PERMANENT_REASONS: ReadonlySet<string> = new Set(['halted', 'unverifiable', 'belowMinAssurance', 'internal'])
+const PERMANENT_REASONS: ReadonlySet<string> = new Set([
+  'halted',
+  'unverifiable',
+  'belowMinAssurance',
+  'belowMinBasis',
+  'internal',
+])
 /** Under HTTP 200, as in a partly refused batch, Squid retries only such words: `request.*timed out`. */
 const RETRY_ADVICE = '. Retry as for a request that timed out'
 
@@ -31,6 +38,7 @@ export class RpcError extends Error {
   readonly code: number
   readonly data: unknown
   readonly assurance: Assurance | undefined
+  readonly block: TrustedHeader | undefined
 
   /** An error that says something about the chain, as a revert does, takes the label of its `source`. */
   constructor(code: number, message: string, data?: unknown, source?: Assured<unknown>) {
@@ -38,6 +46,7 @@ export class RpcError extends Error {
     this.code = code
     this.data = data
     this.assurance = source?.assurance
+    this.block = source?.block
   }
 }
 

@@ -18,6 +18,11 @@ export function toQuantity(value: number | bigint): Hex {
   return `0x${value.toString(16)}`
 }
 
+/** As 32 bytes, the form of a storage slot's key and of its value. */
+export function toWord(value: number | bigint | Hex): Hex {
+  return `0x${BigInt(value).toString(16).padStart(64, '0')}`
+}
+
 /** The copy has memory of its own, so that it keeps no larger buffer alive. */
 export function copyBytes(bytes: Uint8Array): Uint8Array {
   const copy = platform.allocateUnpooled(bytes.length)

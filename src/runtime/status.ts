@@ -30,8 +30,21 @@ export interface ChainStatus {
   /** The last 20, newest first. */
   readonly recentLies: readonly Lie[]
   readonly archive: ArchiveStatus | null
+  readonly minBasis: 'consensus' | 'quorum'
+  readonly anchor: AnchorStatus | null
   /** The last 20 evidence files that this process wrote, newest first. */
   readonly recentFindings: readonly Finding[]
+}
+
+export interface AnchorStatus {
+  readonly kind: 'beacon' | 'rollup'
+  /** It has vouched for a block within `maxHeadAge`. */
+  readonly up: boolean
+  /** Why it is not up. */
+  readonly problem: string | null
+  /** The newest block with the basis `consensus`. */
+  readonly signed: (BlockStatus & { readonly ageSeconds: number }) | null
+  readonly beacons: readonly UpstreamStatus[]
 }
 
 export interface UnknownFormStatus {

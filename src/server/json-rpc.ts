@@ -15,6 +15,7 @@ import type { Session } from '../rpc/method.ts'
 import { withKeys } from '../rpc/params.ts'
 import { type JsonChunks, type JsonLimits, JsonTooComplex, parseJson, sizeOf, stringifyJson } from '../runtime/json.ts'
 import type { RequestContext } from '../runtime/request.ts'
+import type { Basis } from '../verify/block-header.ts'
 import { isRecord } from '../verify/claims.ts'
 import { callsToAnswerFirst, hasEffect, httpStatus } from './http-status.ts'
 import { jsonArrayOf } from './json-chunks.ts'
@@ -48,12 +49,15 @@ interface MessageContext {
 interface CallReply {
   readonly json: JsonChunks
   readonly outcome: Assurance | 'refused' | 'error'
+  readonly basis?: Basis | undefined
 }
 
 interface MessageReply {
   /** Empty where the message held only notifications. */
   readonly json: JsonChunks
   readonly outcomes: readonly CallReply['outcome'][]
+  /** The weakest among the calls that are about a block. */
+  readonly basis?: Basis | undefined
   /** For HTTP, unless the caller must wait. */
   readonly status: number
   /** Above 0 where the caller is over its rate limit. */
@@ -98,16 +102,17 @@ export async function answerMessage(context: MessageContext, message: ClientMess
   if (waitMs > 0) context = { ...context, rejection: RATE_LIMITED }
   if (!isBatch) {
     const call = calls[0] as ClientCall
-    const { json, outcome } = await answerCall(context, call)
+    const { json, outcome, basis } = await answerCall(context, call)
     if (call.id === undefined) return { json: [], outcomes: [], status: 200, waitMs }
-    return { json, outcomes: [outcome], status: outcome === 'refused' ? 503 : 200, waitMs }
+    return { json, outcomes: [outcome], basis, status: outcome === 'refused' ? 503 : 200, waitMs }
   }
   const all = await answerBatch(context, calls)
   const replies = calls.flatMap(({ id, method }, index) =>
     id === undefined ? [] : { method, ...(all[index] as CallReply) },
   )
   const json = replies.length > 0 ? jsonArrayOf(replies.map((reply) => reply.json)) : []
-  return { json, outcomes: replies.map(({ outcome }) => outcome), status: httpStatus(replies), waitMs }
+  const basis = (replies.find((reply) => reply.basis === 'quorum') ?? replies.find((reply) => reply.basis))?.basis
+  return { json, outcomes: replies.map(({ outcome }) => outcome), basis, status: httpStatus(replies), waitMs }
 }
 
 async function answerBatch(context: MessageContext, calls: readonly ClientCall[]): Promise<CallReply[]> {
@@ -149,16 +154,19 @@ async function answerCall(
   try {
     if (rejection) throw rejection
     if (!name) throw new RpcError(INVALID_REQUEST, 'invalid request')
-    const { json, assurance } = await chain.call(name, params, request, session)
-    reply = { json: [`{"jsonrpc":"2.0","id":${id},"result":`, ...json, '}'], outcome: assurance }
-  } catch (error) {
-    reply = errorReply(id, toRpcError(error, name, chain.log))
+    const answer = await chain.call(name, params, request, session)
+    const json = [`{"jsonrpc":"2.0","id":${id},"result":`, ...answer.json, '}']
+    reply = { json, outcome: answer.assurance, basis: chain.basisOf(answer) }
+  } catch (thrown) {
+    const error = toRpcError(thrown, name, chain.log)
+    reply = { ...errorReply(id, error), basis: chain.basisOf(error) }
   }
   const size = sizeOf(reply.json)
   if (!reserve(size, size < MIN_REFUSED_SIZE || hasEffect(call))) reply = errorReply(id, NO_ROOM)
   // Only names from the method table become labels, so that no client can add a series.
   const method = chain.methods.has(name) ? name : 'unknown'
   metrics.requests.inc({ chain: config.name, method, outcome: reply.outcome })
+  if (reply.basis) metrics.countAnswer(config.name, reply.basis)
   metrics.requestDuration.observe({ chain: config.name, method }, (performance.now() - start) / 1000)
   return reply
 }

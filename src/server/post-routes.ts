@@ -6,7 +6,7 @@ import { RequestContext } from '../runtime/request.ts'
 import { answerMessage, MAX_BODY_SIZE, readMessage } from './json-rpc.ts'
 import { type RequestGuard, type RouteContext, RPC_URLS, type RpcRequest, type RpcRoute } from './request-guard.ts'
 import { SendAccount } from './send-budget.ts'
-import { ASSURANCE_HEADER, EXPOSED_HEADERS, OVERLOADED, reject, sendJson } from './send-json.ts'
+import { ASSURANCE_HEADER, BASIS_HEADER, EXPOSED_HEADERS, OVERLOADED, reject, sendJson } from './send-json.ts'
 
 /** Geth's list. A web page cannot send any of these to another origin without the server's consent. */
 const CONTENT_TYPES: string[] = ['application/json', 'application/json-rpc', 'application/jsonrequest']
@@ -87,13 +87,16 @@ async function answer({ access }: RequestGuard, { postState, body }: RpcRequest,
   const reserve = (size: number, mustFit: boolean): boolean => account.reserve(size, mustFit)
   try {
     const context = { chain, request, throttle, reserve }
-    const { json, outcomes, status, waitMs } = await answerMessage(context, readMessage(body ?? ''))
+    const { json, outcomes, basis, status, waitMs } = await answerMessage(context, readMessage(body ?? ''))
     request.signal.abort()
     // From here on the reply costs only memory, which the account bounds.
     freeSlot()
     if (waitMs) return await sendJson(reply, account, 429, json, { 'retry-after': `${Math.ceil(waitMs / 1000)}` })
     const assurance = weakest(outcomes)
-    await sendJson(reply, account, status, json, assurance && { [ASSURANCE_HEADER]: assurance })
+    const labels = basis
+      ? { [ASSURANCE_HEADER]: assurance, [BASIS_HEADER]: basis }
+      : assurance && { [ASSURANCE_HEADER]: assurance }
+    await sendJson(reply, account, status, json, labels)
   } catch (error) {
     chain.log.error({ err: error }, 'a request failed through a fault in verirpc')
     reply.hijack().raw.destroy()

@@ -8,7 +8,8 @@ import { errorReply } from './json-rpc.ts'
 import type { SendAccount } from './send-budget.ts'
 
 export const ASSURANCE_HEADER = 'x-verirpc-assurance'
-export const EXPOSED_HEADERS: string = `${ASSURANCE_HEADER}, retry-after`
+export const BASIS_HEADER = 'x-verirpc-basis'
+export const EXPOSED_HEADERS: string = `${ASSURANCE_HEADER}, ${BASIS_HEADER}, retry-after`
 export const OVERLOADED: RpcError = refusalError('too many requests are under way', 'overloaded')
 const CONTENT_TYPE = 'application/json; charset=utf-8'
 

@@ -1,6 +1,6 @@
 import escapeHtml from 'escape-html'
 import { VERSION } from '../node/version.ts'
-import type { ChainStatus, Finding, UpstreamStatus } from '../runtime/status.ts'
+import type { AnchorStatus, ChainStatus, Finding, UpstreamStatus } from '../runtime/status.ts'
 
 /** The Content-Security-Policy of the status page, which has no script and loads nothing. */
 export const PAGE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
@@ -56,12 +56,23 @@ function chainSection(chain: ChainStatus, rpcUrl: string): Html {
 ${reason && html`<p class="bad">${reason}</p>`}
 ${formWarnings(chain)}
 <p>RPC URL for your wallet: <code>${rpcUrl}/${name}</code></p>
-<p>${heads}${quorum} of ${operators} operators must agree.</p>
+<p>${heads}${chain.minBasis === 'quorum' ? `${quorum} of ${operators} operators must agree.` : ''}</p>
 ${table(['Upstream', 'Operator', 'Standing', 'Lag', 'Latency', 'Failed calls', 'Lies'], upstreams.map(upstreamRow))}
+${chain.anchor && anchorSection(chain.anchor, chain.minBasis)}
 <h3>Recent lies</h3>
 ${lieRows.length > 0 ? table(['Time (UTC)', 'Upstream', 'Block', 'Failed check'], lieRows) : html`<p class="dim">None caught.</p>`}
 ${chain.recentFindings.length > 0 ? findingsSection(chain.recentFindings) : ''}
 </section>`
+}
+
+function anchorSection({ kind, problem, signed, beacons }: AnchorStatus, minBasis: ChainStatus['minBasis']): Html {
+  const verb = kind === 'beacon' ? 'signed by the sync committee' : 'settled on the parent chain'
+  const newer = minBasis === 'consensus' ? 'Newer blocks are not served.' : 'Newer blocks rest on the quorum.'
+  const rows = beacons.map((each) => [each.name, healthCell(each), count(each.failedCalls), count(each.failedChecks)])
+  return html`<h3>Consensus</h3>
+${problem && html`<p class="warn wrap">The anchor is failing: ${problem}.</p>`}
+<p>${signed && `Block ${count(signed.number)}, ${count(signed.ageSeconds)} s old, is ${verb}. `}${newer}</p>
+${rows.length > 0 ? table(['Beacon', 'Standing', 'Failed calls', 'Lies'], rows) : ''}`
 }
 
 function formWarnings({ unknownForms, unknownFork }: ChainStatus): Html {
@@ -87,8 +98,9 @@ ${table(['Time (UTC)', 'Upstream', 'Kind', 'Finding and file'], rows)}
 <p class="dim">Check one with <code>verirpc evidence verify FILE</code></p>`
 }
 
-function readinessBadge({ ready, halted, spareOperators }: ChainStatus): Html {
+function readinessBadge({ ready, halted, spareOperators, anchor }: ChainStatus): Html {
   if (!ready) return html`<b class="bad">● ${halted ? 'Halted' : 'Not ready'}</b>`
+  if (anchor && !anchor.up) return html`<b class="warn">● Ready, on the quorum's word alone</b>`
   return spareOperators > 0
     ? html`<b class="good">● Ready</b>`
     : html`<b class="warn">● Ready, with no operator to spare</b>`
@@ -100,10 +112,10 @@ function upstreamRow(upstream: UpstreamStatus): unknown[] {
   return [name, operator, healthCell(upstream), lag, latency, count(failedCalls), count(failedChecks)]
 }
 
-function healthCell({ problem, failedChecks, benched, height }: UpstreamStatus): Html {
+function healthCell({ problem, failedChecks, benched, answering }: UpstreamStatus): Html {
   if (problem) return html`<span class="bad">${problem}</span>`
   if (failedChecks > 0) return html`<span class="bad">caught lying</span>`
-  if (height === null) return html`<span class="dim">has not answered</span>`
+  if (!answering) return html`<span class="dim">has not answered</span>`
   return benched ? html`<span class="warn">benched</span>` : html`<span class="good">answering</span>`
 }
 

@@ -29,8 +29,11 @@ export interface BlockHeader extends BlockRef {
   readonly identity: string
 }
 
-/** Why a block counts as real. `quorum`: enough operators named it or a descendant, as they must the checkpoint too. */
-export type Basis = 'quorum'
+/**
+ * Why a block counts as real. `consensus`: the chain's validators signed it or a descendant, or it is settled on such a
+ * chain. `quorum`: enough operators named it or a descendant, as they must the checkpoint too.
+ */
+export type Basis = 'consensus' | 'quorum'
 
 /**
  * A header that is real, though a reorg may yet orphan it. Nothing can be proven against any other kind.
@@ -44,7 +47,7 @@ export abstract class TrustedHeader implements BlockHeader {
   readonly fields: HeaderFields
   readonly encoded: Uint8Array | undefined
   readonly identity: string
-  readonly #basis: Basis
+  #basis: Basis
 
   protected constructor(header: BlockHeader, basis: Basis) {
     this.number = header.number
@@ -57,8 +60,13 @@ export abstract class TrustedHeader implements BlockHeader {
     this.#basis = basis
   }
 
+  /** It rises when a block that the quorum named is signed, and never falls. */
   get basis(): Basis {
     return this.#basis
+  }
+
+  protected markSigned(): void {
+    this.#basis = 'consensus'
   }
 
   /** This block; or, if it stands for a height that has none, the last block below. */

@@ -24,6 +24,9 @@ export const CHECKS = [
   'inventedLog',
   'missingLog',
   'outvoted',
+  'signedChain',
+  'beaconProof',
+  'beaconSignature',
 ] as const
 
 export type Check = (typeof CHECKS)[number]

@@ -26,6 +26,7 @@ const RECOVERY_COST = 2048
 class Proven<T> {
   readonly assurance = 'proven'
   readonly block: TrustedHeader
+  declare readonly maxBasis?: undefined
   readonly #value: T
 
   constructor(block: TrustedHeader, value: T) {

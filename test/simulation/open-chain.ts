@@ -1,3 +1,4 @@
+import { expect } from 'vitest'
 import { type ChainClient, createClient } from '../../src/client.ts'
 import type { ChainConfig, UpstreamConfig } from '../../src/config/config.ts'
 import { parseConfig } from '../../src/config/resolve.ts'
@@ -31,6 +32,8 @@ export function openChain({ settings }: Schedule, providers: readonly Provider[]
     version: 'simulation',
     cache: new MemoryCache(cacheSize, telemetry.metrics),
     loadShedder,
+    openBeacon: () => expect.unreachable(),
+    chainNamed: () => expect.unreachable(),
     openTransport: (upstream) => providers[config.upstreams.indexOf(upstream)] as Provider,
   })
 

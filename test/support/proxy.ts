@@ -13,6 +13,7 @@ export interface Reply {
   result?: Json
   error?: { code: number; message: string; data?: Json }
   assurance: string | null
+  basis: string | null
   status: number
 }
 
@@ -66,7 +67,8 @@ export async function startProxy(settings: {
   const call = async (method: string, ...params: unknown[]): Promise<Reply> => {
     const response = await post({ jsonrpc: '2.0', id: 1, method, params })
     const { result, error }: Json = await response.json()
-    return { result, error, assurance: response.headers.get('x-verirpc-assurance'), status: response.status }
+    const [assurance, basis] = [response.headers.get('x-verirpc-assurance'), response.headers.get('x-verirpc-basis')]
+    return { result, error, assurance, basis, status: response.status }
   }
   const result = async (method: string, ...params: unknown[]): Promise<Json> => {
     const reply = await call(method, ...params)

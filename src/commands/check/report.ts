@@ -1,5 +1,7 @@
 // What `verirpc check` prints, as JSON or as text. Null means unknown. No string here comes from an upstream.
 import type { Assurance } from '../../quorum/assured.ts'
+import type { AnchorStatus } from '../../runtime/status.ts'
+import type { Basis } from '../../verify/block-header.ts'
 import type { Certainty } from '../../verify/families/family.ts'
 import { type Cell, type Columns, tableOf } from '../terminal/table.ts'
 
@@ -20,6 +22,8 @@ export interface CheckReport {
   readonly upstreams: readonly UpstreamReport[]
   /** Null unless some upstream is sound. */
   readonly rules: RulesReport | null
+  readonly anchor: AnchorStatus | null
+  readonly minBasis: Basis
   /** What to change. Any of these makes the exit code 1. */
   readonly findings: readonly string[]
   /** What works, but could be safer or cheaper. */
@@ -86,12 +90,13 @@ const COLUMNS: Columns<UpstreamReport> = {
 }
 
 export function formatReport(report: CheckReport): string {
-  const { chain, chainId, commonHeight, upstreams, rules, findings, notes } = report
+  const { chain, chainId, commonHeight, upstreams, rules, anchor, findings, notes } = report
   const compared = commonHeight === null ? '' : `, hashes compared at block ${commonHeight}`
   const sections = [
     [`Chain ${chain} (id ${chainId ?? 'unknown'})${compared}`],
     tableOf(COLUMNS, upstreams),
     ...(rules ? [describeRules(rules)] : []),
+    ...(anchor ? [describeAnchor(anchor)] : []),
     describeTolerance(report),
     findings.length > 0 ? listOf('To change:', findings) : ['Nothing to change.'],
     ...(notes.length > 0 ? [listOf('Notes:', notes)] : []),
@@ -104,7 +109,23 @@ function describeRules({ name, family, onUnknownForm, labels }: RulesReport): st
   return listOf(`${name ?? 'This chain'} is read by the ${family} rules. ${onUnknownForm}.`, lines)
 }
 
-function describeTolerance({ quorum, operators, soundOperators, mayFail, mayLie }: CheckReport): string[] {
+function describeAnchor({ kind, up, signed, beacons }: AnchorStatus): string[] {
+  const verb = kind === 'beacon' ? 'signed by the sync committee' : 'settled on the parent chain'
+  const lines = beacons.map(
+    ({ name, answering, problem }) => `${name} ${problem ?? (answering ? 'answers' : 'has not answered')}`,
+  )
+  if (!up || !signed) return listOf(`No recent block is known to be ${verb}.`, lines)
+  return listOf(
+    `Block ${signed.number}, ${signed.ageSeconds} s old, is ${verb}: it and its ancestors have the basis consensus.`,
+    lines,
+  )
+}
+
+function describeTolerance({ quorum, operators, soundOperators, mayFail, mayLie, minBasis }: CheckReport): string[] {
+  if (minBasis === 'consensus')
+    return [
+      `Sound operators: ${soundOperators} of ${operators}. For blocks one is enough, and all may lie without a false one being served.`,
+    ]
   return [
     `Sound operators: ${soundOperators} of ${operators}, for a quorum of ${quorum}.`,
     mayFail < 0

@@ -18,7 +18,7 @@ type Deps = Pick<HeadDeps, 'upstreams' | 'canonical' | 'headers' | 'log'>
 export async function checkRestored(deps: Deps, head: TrustedHeader, request: RequestContext): Promise<void> {
   const { canonical, headers, upstreams, log } = deps
   const { restored } = canonical
-  if (!restored || canonical.head) return
+  if (!restored || (canonical.head?.number ?? -1) >= restored.number) return
   const { number } = restored
   const { timeouts } = upstreams
   const voted = await withDeadline(timeouts.attempt, (step) => headers.vote(number, step), request).catch(

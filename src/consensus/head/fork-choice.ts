@@ -1,12 +1,15 @@
-import type { Timeouts } from '../../config/timeouts.ts'
 import { Refusal } from '../../quorum/refusal.ts'
 import { Notifier } from '../../runtime/async.ts'
 import { type RequestContext, withDeadline } from '../../runtime/request.ts'
 import type { TrustedHeader } from '../../verify/block-header.ts'
-import { BranchFinder, ReorgRule } from './branch.ts'
+import type { ChainAnchor } from '../signed-chain.ts'
+import { parentOf } from '../trust.ts'
+import { AncestorQueries } from './ancestor-queries.ts'
+import { type Branch, BranchFinder, ReorgRule } from './branch.ts'
 import { checkRestored } from './check-restored.ts'
 import type { HeadDeps } from './deps.ts'
-import { type Gap, HeadVotes, type Winner } from './head-votes.ts'
+import { HeadVotes, type Winner } from './head-votes.ts'
+import { headKeeps, keepsSigned, quorumMayLead } from './signed-rule.ts'
 import type { TipTracker, UpstreamView } from './tip-tracker.ts'
 
 export interface ForkChoiceListener {
@@ -16,7 +19,10 @@ export interface ForkChoiceListener {
   onCounted(head: TrustedHeader, backers: readonly UpstreamView[]): void
 }
 
-/** Moves the head to the highest block that has a quorum. One round runs at a time, on the tips of one moment. */
+/**
+ * Moves the head to the highest block that has a quorum; on an anchored chain, only among the descendants of the newest
+ * signed block. One round runs at a time, on the tips of one moment.
+ */
 export class ForkChoice {
   /** Why the last round could not follow the quorum, if it could not. */
   problem: string | undefined
@@ -26,7 +32,8 @@ export class ForkChoice {
   readonly #reorgRule: ReorgRule
   readonly #branches: BranchFinder
   readonly #changed = new Notifier()
-  #isRunning = false
+  /** The round that is under way. */
+  #running: RequestContext | undefined
   #isStale = false
   #isTracing = false
 
@@ -43,13 +50,19 @@ export class ForkChoice {
     return this.#isTracing && this.problem === undefined
   }
 
+  get isRunning(): boolean {
+    return !!this.#running
+  }
+
   /** To be called when an upstream's view may have changed. */
   async update(): Promise<void> {
     const { config, closing, canonical, log } = this.#deps
     this.#isStale = true
     this.#changed.notify()
-    if (this.#isRunning) return
-    this.#isRunning = true
+    if (config.anchor && !canonical.anchor) return
+    // A quorum that stalls on its own branch must not hold up a signed block.
+    if (this.#isTracing && canonical.anchor?.next()) this.#running?.signal.abort()
+    if (this.#running) return
     while (this.#isStale && !closing.aborted && !canonical.haltReason) {
       this.#isStale = false
       try {
@@ -60,12 +73,14 @@ export class ForkChoice {
         else log.error({ err: error }, 'could not follow the head')
       }
     }
-    this.#isRunning = false
+    this.#running = undefined
   }
 
   /** Decides on what is known, then asks about the ancestors that could change the outcome, from the top down. */
   async #round(request: RequestContext): Promise<void> {
     const { canonical, upstreams } = this.#deps
+    this.#running = request
+    if (canonical.anchor) await this.#followSigned(canonical.anchor, request)
     const votes = this.#currentVotes()
     const queries = new AncestorQueries(
       votes,
@@ -109,10 +124,38 @@ export class ForkChoice {
     this.#reportBackers(votes)
   }
 
+  /** Makes the newest signed block the head, unless the head descends from it. */
+  async #followSigned(anchor: ChainAnchor, request: RequestContext): Promise<void> {
+    const { canonical } = this.#deps
+    const signed = anchor.next()
+    if (signed) {
+      if (!(await headKeeps(this.#deps, anchor, signed, request))) {
+        const branch = await this.#branches.trace(signed.header, canonical.maxWalk, request)
+        canonical.haltIfContradicted([parentOf(branch.headers[0]), ...branch.headers])
+        this.#move(branch)
+      }
+      canonical.markSigned(signed.header)
+      anchor.accept(signed)
+    }
+    const finalized = anchor.finalized()
+    if (!finalized || finalized === canonical.finalized || finalized.number > (anchor.tip?.number ?? -1)) return
+    canonical.haltIfContradicted([finalized])
+    if (!canonical.isFinal(finalized.number + 1)) canonical.finalized = finalized
+  }
+
   /** Makes the winner the head, unless the reorg rule forbids that. */
   async #follow({ block, backers }: Winner, votes: HeadVotes, request: RequestContext): Promise<boolean> {
-    const { canonical, config, log, metrics } = this.#deps
-    const branch = await this.#branches.trace(block, this.#listener.maxGap(), request)
+    const { canonical } = this.#deps
+    const { anchor } = canonical
+    if (anchor && !quorumMayLead(this.#deps, anchor)) return false
+    // While a signed block is within a walk, the head never jumps.
+    const isNearSigned = !!anchor?.tip && block.number - anchor.tip.number <= canonical.maxWalk
+    const branch = await this.#branches.trace(
+      block,
+      isNearSigned ? canonical.maxWalk : this.#listener.maxGap(),
+      request,
+    )
+    if (anchor && !(await keepsSigned(this.#deps, anchor, branch, request))) return false
     // Two tips can share a height without a block, which cannot be the head.
     if (branch.headers.at(-1)?.isSkipped) return false
     const isExtension = branch.isLinked && !branch.isReorg
@@ -121,16 +164,22 @@ export class ForkChoice {
       await this.#branches.checkFinality(branch, request)
       await checkRestored(this.#deps, branch.headers[0], request)
     }
+    this.#move(branch)
+    return true
+  }
+
+  #move(branch: Branch): void {
+    const { canonical, config, log, metrics } = this.#deps
     if (branch.isReorg) {
+      const { number, hash } = branch.headers.at(-1) as TrustedHeader
       const depth = (canonical.head as TrustedHeader).number - branch.headers[0].number + 1
       metrics.reorgs.inc({ chain: config.name })
       metrics.reorgDepth.observe({ chain: config.name }, depth)
-      log.info({ depth, block: block.number, hash: block.hash }, 'followed a reorg')
+      log.info({ depth, block: number, hash }, 'followed a reorg')
     }
     if (branch.isLinked) canonical.adopt(branch.headers)
     else canonical.restart(branch.headers)
     this.#listener.onMoved(canonical.head as TrustedHeader)
-    return true
   }
 
   #currentVotes(): HeadVotes {
@@ -158,67 +207,5 @@ export class ForkChoice {
   #hasHigherWinner(votes: HeadVotes): boolean {
     const head = this.#deps.canonical.head?.number ?? -1
     return votes.heights.some((height) => height > head && votes.winnersAt(height).length > 0)
-  }
-}
-
-/** How long one height holds up the next. A liar that stalls its replies can cost a round no more than this a height. */
-const STEP_MS = 200
-const ROUND_MS = 1000
-
-/** For one round of the fork choice: asks upstreams which blocks lie below their tips, under one budget of time. */
-class AncestorQueries {
-  readonly #votes: HeadVotes
-  readonly #changed: Notifier
-  readonly #signal: AbortSignal
-  readonly #until: number
-  readonly #onReply: () => void
-  readonly #awaited = new Set<Gap>()
-
-  /** `onReply` is called for late replies too, which count in the next round. */
-  constructor(votes: HeadVotes, changed: Notifier, signal: AbortSignal, { grace }: Timeouts, onReply: () => void) {
-    this.#votes = votes
-    this.#changed = changed
-    this.#signal = signal
-    this.#until = performance.now() + Math.min(ROUND_MS, grace)
-    this.#onReply = onReply
-  }
-
-  get isPending(): boolean {
-    return this.#awaited.size > 0 && performance.now() < this.#until && !this.#signal.aborted
-  }
-
-  /** An operator's vote waits until its upstreams have been compared with each other. It holds up nobody else's. */
-  compareWithinOperators(): void {
-    const gaps = this.#votes.gapsWithinOperators()
-    this.#ask(gaps)
-    this.#votes.isWithheld = (operator: string): boolean =>
-      this.isPending && gaps.some((gap) => this.#awaited.has(gap) && gap[0].upstream.operator === operator)
-  }
-
-  async askAbout(height: number): Promise<void> {
-    const gaps = this.#votes.gapsAt(height)
-    const winners = this.#votes.winnersAt(height).length
-    const stepEnd = Math.min(this.#until, performance.now() + STEP_MS)
-    this.#ask(gaps)
-    const isUndecided = (): boolean =>
-      gaps.some((gap) => this.#awaited.has(gap)) && this.#votes.winnersAt(height).length <= winners
-    while (this.isPending && performance.now() < stepEnd && isUndecided())
-      await this.#changed.wait(this.#signal, stepEnd)
-  }
-
-  awaitChange(): Promise<void> {
-    return this.#changed.wait(this.#signal, this.#until)
-  }
-
-  #ask(gaps: readonly Gap[]): void {
-    for (const gap of gaps) {
-      const [view, number] = gap
-      if (!view.upstream.health.isBackingOffFor('header')) this.#awaited.add(gap)
-      void view.learn(number).then(() => {
-        this.#awaited.delete(gap)
-        if (view.hashAt(number)) this.#onReply()
-        else this.#changed.notify()
-      })
-    }
   }
 }

@@ -20,6 +20,8 @@ const GRACE_MS = 500
 
 /** The agreed head, and whether a quorum still confirms it. Requests wait here while it does not. */
 export class Head {
+  /** Called with the upstreams' views, after each count of them. */
+  onCounted: ((views: readonly UpstreamView[]) => void) | undefined
   readonly #deps: HeadDeps
   /** Shared with the poller and the fork choice, so it is changed in place. */
   readonly #trackers: TipTracker[]
@@ -36,7 +38,7 @@ export class Head {
   constructor(deps: HeadDeps, onMove: (head: TrustedHeader) => void) {
     this.#deps = deps
     this.#trackers = deps.upstreams.all.map((upstream) => new TipTracker(deps, upstream))
-    this.#poller = new Poller(deps, this.#trackers, () => this.#recount())
+    this.#poller = new Poller(deps, this.#trackers, () => this.recount())
     this.#forkChoice = new ForkChoice(deps, this.#trackers, {
       maxGap: (): number =>
         this.#poller.isIdle ? 1 : this.#isConfirmedSinceIdle ? deps.canonical.maxWalk : MAX_WALK_AFTER_IDLE,
@@ -68,7 +70,8 @@ export class Head {
       const isOnBranch = (canonical.linkedHash(tip.number) ?? tip.hash) === tip.hash
       return isOnBranch && Math.abs(head.timestamp - tip.timestamp) * 1000 <= config.maxHeadAge
     }
-    return Math.max(0, countOperators(upstreams.all.filter(keepsUp)) - upstreams.quorum)
+    const needed = config.minBasis === 'consensus' ? 1 : upstreams.quorum
+    return Math.max(0, countOperators(upstreams.all.filter(keepsUp)) - needed)
   }
 
   start(): void {
@@ -84,7 +87,7 @@ export class Head {
     // The upstreams that were removed may have been the head's only backers.
     this.#confirmedAt = Number.NEGATIVE_INFINITY
     this.#poller.pollSoon()
-    this.#recount()
+    this.recount()
   }
 
   async chainId(request: RequestContext): Promise<number> {
@@ -94,12 +97,12 @@ export class Head {
     return upstreams.chainId
   }
 
-  /** The head, once a quorum has confirmed it within `timeout`. */
+  /** The head, once a quorum or a fresh signature has confirmed it within `timeout`. */
   async confirmed(request: RequestContext): Promise<TrustedHeader> {
     const { canonical, config } = this.#deps
     this.#poller.noteUse()
     canonical.throwIfHalted()
-    while (performance.now() - this.#confirmedAt > config.timeout || !this.#isConfirmedSinceIdle) {
+    while (performance.now() - this.#confirmedAt > config.timeout || !this.#isConfirmedSinceIdle || this.#doubt) {
       await this.#awaitPoll(request)
     }
     return canonical.head as TrustedHeader
@@ -107,7 +110,7 @@ export class Head {
 
   /** The head, after a fresh poll if it is below `number`: the client may have seen that block elsewhere. */
   async reaching(number: number, request: RequestContext): Promise<TrustedHeader> {
-    const { canonical, upstreams } = this.#deps
+    const { config, canonical, upstreams } = this.#deps
     await this.confirmed(request)
     const isShort = (): boolean => (canonical.head as TrustedHeader).number < number
     if (!isShort()) return canonical.head as TrustedHeader
@@ -117,7 +120,7 @@ export class Head {
     while (isShort() && this.#confirmedAt < poll.askedAt) await this.#awaitPoll(request)
     poll.graceEnd ??= performance.now() + GRACE_MS
     const mayHaveIt = ({ view, isAwaited }: TipTracker): boolean => isAwaited || (!!view && view.tip.number >= number)
-    const mayRise = (): boolean => upstreams.isQuorum(this.#trackers.filter(mayHaveIt))
+    const mayRise = (): boolean => config.minBasis === 'quorum' && upstreams.isQuorum(this.#trackers.filter(mayHaveIt))
     while (isShort() && mayRise() && performance.now() < poll.graceEnd && !request.aborted) {
       await this.#changed.wait(request.signal, poll.graceEnd)
     }
@@ -137,8 +140,8 @@ export class Head {
     const { upstreams, canonical } = this.#deps
     const { haltReason, checkpoint, head } = canonical
     if (haltReason) return haltReason
-    const views = this.#trackers.flatMap(({ view }) => view ?? [])
-    const reached = upstreams.quorumHighest(views, ({ tip }) => tip.number) ?? Number.POSITIVE_INFINITY
+    if (this.#doubt) return this.#doubt
+    const reached = upstreams.quorumHighest(this.#views, ({ tip }) => tip.number) ?? Number.POSITIVE_INFINITY
     if (checkpoint && reached < checkpoint.number)
       return `the upstreams have not reached the checkpoint, block ${checkpoint.number}`
     if (canonical.restored && reached < canonical.restored.number)
@@ -158,16 +161,49 @@ export class Head {
     return this.#forkChoice.problem ?? `no ${upstreams.quorum} operators ${task}: ${details.join('; ')}${hint}`
   }
 
-  #recount(): void {
+  /** To be called when an upstream's view or the anchor has changed. */
+  recount(): void {
     const { upstreams, headers } = this.#deps
     const { unknownForms } = upstreams
     this.#deps.canonical.restore(upstreams.chainId)
-    headers.reader.learnFrom(this.#trackers.flatMap(({ view }) => view ?? []))
+    headers.reader.learnFrom(this.#views)
     const form = unknownForms.shownBy(
       new Map(this.#trackers.map(({ upstream, fault, view }) => [upstream, fault ?? formOf(view?.tip)])),
     )
     if (form) unknownForms.note(form, 'latest')
-    void this.#forkChoice.update().then(() => this.#announce())
+    void this.#forkChoice.update().then(() => {
+      this.#confirmBySignature()
+      this.onCounted?.(this.#views)
+      this.#announce()
+    })
+  }
+
+  get #views(): UpstreamView[] {
+    return this.#trackers.flatMap(({ view }) => view ?? [])
+  }
+
+  /** Why the head of an anchored chain may not be served, whatever a quorum says. */
+  get #doubt(): string | undefined {
+    const { config, canonical } = this.#deps
+    const { anchor, head } = canonical
+    if (config.minBasis === 'consensus' && !anchor?.isFresh)
+      return `minBasis is consensus, and ${anchor?.problem ?? 'the anchor is starting'}`
+    return anchor?.followsHead && head?.basis !== 'consensus' ? anchor.doubt : undefined
+  }
+
+  /** One upstream that answers is then enough. A quorum that may still bring a newer block is given a moment first. */
+  #confirmBySignature(): void {
+    const { config, canonical, upstreams } = this.#deps
+    if (!canonical.anchor?.leadsHead || this.#views.length === 0) return
+    const isBusy = this.#forkChoice.isRunning || this.#trackers.some(({ isAwaited }) => isAwaited)
+    this.#noteConfirmed(performance.now() - (isBusy && config.minBasis === 'quorum' ? upstreams.timeouts.grace : 0))
+  }
+
+  #noteConfirmed(at: number | undefined): void {
+    if (at === undefined || at <= this.#confirmedAt || this.#doubt) return
+    this.#confirmedAt = at
+    this.#wasEverConfirmed = true
+    this.#poller.noteConfirmed(at)
   }
 
   get #isConfirmedSinceIdle(): boolean {
@@ -203,12 +239,7 @@ export class Head {
       ({ tip }) => tip.hash === head.hash || (isRecent && (tip.timestamp - head.timestamp) * 1000 <= config.maxHeadAge),
     )
     if (upstreams.isQuorum(backers)) headers.agreements.note(head, operatorsOf(backers.map(({ upstream }) => upstream)))
-    const confirmedAt = upstreams.quorumHighest(confirming, ({ askedAt }) => askedAt)
-    if (confirmedAt !== undefined && confirmedAt > this.#confirmedAt) {
-      this.#confirmedAt = confirmedAt
-      this.#wasEverConfirmed = true
-      this.#poller.noteConfirmed(confirmedAt)
-    }
+    this.#noteConfirmed(upstreams.quorumHighest(confirming, ({ askedAt }) => askedAt))
     this.#announce()
   }
 

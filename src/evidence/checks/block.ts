@@ -21,7 +21,10 @@ import {
 } from '../difference.ts'
 import { type CheckInput, type Contradiction, callsTo, type FailedChecks, resultOf, runVerifier } from './input.ts'
 
-export function checkHeader({ header, rules, isFinal }: CheckInput, call: Exchange): Promise<Contradiction[]> {
+export function checkHeader(
+  { header, rules, isFinal, isSigned }: CheckInput,
+  call: Exchange,
+): Promise<Contradiction[]> {
   const [asked] = call.request.params
   const reply = (): Claims => (isRecord(resultOf(call)) ? (resultOf(call) as Claims) : {})
   const isAboutHeader = (): boolean =>
@@ -33,11 +36,14 @@ export function checkHeader({ header, rules, isFinal }: CheckInput, call: Exchan
     if (!String(asked).startsWith('0x')) return []
     if (number !== Number(asked)) return ['blockNumber']
     if (number !== header.number || hash === header.hash) return []
+    if (isSigned) return ['signedChain']
     if (isFinal) return ['blockHash']
     throw new Missing()
   }
   const describe = (check: Check): string | undefined => {
     if (check === 'blockNumber') return `block ${Number(reply().number)} was sent for block ${Number(asked)}`
+    if (check === 'signedChain')
+      return `its block ${header.number} is ${normalize(hash, reply().hash)}, and the signed one is ${header.hash}`
     if (!isAboutHeader()) return undefined
     const lacking = Object.keys(header.fields).find((name) => isAbsent(reply()[name]))
     return altered() ?? (lacking && `block ${header.number} lacks its ${lacking}`)

@@ -25,6 +25,8 @@ export interface CheckInput {
   readonly header: BlockHeader
   /** Above finality, a reply to a call that names its block by number may honestly be about a fork. */
   readonly isFinal: boolean
+  /** Whether the header is taken for a signed one, which no honest node's fork replaces. */
+  readonly isSigned?: boolean
   readonly calls: readonly Exchange[]
   readonly truth: Truth
 }

@@ -1,5 +1,5 @@
-import { type Assured, combine, derive } from '../../quorum/assured.ts'
-import type { Range, TrustedHeader } from '../../verify/block-header.ts'
+import { type Assured, combine, derive, restingOn } from '../../quorum/assured.ts'
+import type { Basis, Range, TrustedHeader } from '../../verify/block-header.ts'
 import { proveHeader } from '../../verify/proven.ts'
 import type { WrittenLogs } from './log-json.ts'
 
@@ -35,6 +35,8 @@ export class LogCollector {
   readonly blocks = new Map<number, WrittenLogs>()
   /** When the last block came in. */
   addedAt: number = Number.NEGATIVE_INFINITY
+  /** Of the blocks that each part of the range was linked to. */
+  readonly bases = new Set<Basis>()
   readonly #maxResults: number
   /** One part for each label seen. Parts without logs count too, since the answer also says that none is missing. */
   readonly #parts: Assured<unknown>[]
@@ -48,7 +50,8 @@ export class LogCollector {
 
   /** By block, lowest first. */
   get logs(): Assured<WrittenLogs[]> {
-    return derive(combine(this.#parts), () => [...this.blocks].sort(([a], [b]) => a - b).map(([, logs]) => logs))
+    const all = derive(combine(this.#parts), () => [...this.blocks].sort(([a], [b]) => a - b).map(([, logs]) => logs))
+    return restingOn(all, [...this.bases])
   }
 
   /** Takes the logs of any number of blocks. A range of one block cannot be split, so it is served whatever it holds. */

@@ -19,7 +19,7 @@ import { hasNoProvableLogs, type LogSearch, searchWideRange } from './wide-range
 const PROVEN_TAIL = 16
 
 interface Deps {
-  readonly config: Pick<ChainConfig, 'logs' | 'minAssurance'>
+  readonly config: Pick<ChainConfig, 'logs' | 'minAssurance' | 'minBasis'>
   readonly upstreams: UpstreamSet
   readonly consensus: Consensus
   readonly blocks: Blocks
@@ -86,8 +86,11 @@ export class Logs {
     const isVoted = [from, to].every((number) => hasNoProvableLogs(upstreams.rules, number))
     if (from === to || (to - from < provenRange && !isVoted)) return void (await this.#proveEach(search, from, last))
     // The range error serves better than a refusal: the client splits the range, and gets it proven.
-    if (to - from >= provenRange && (wideRanges === 'refuse' || config.minAssurance === 'proven'))
+    const isStrict = config.minAssurance === 'proven' || config.minBasis === 'consensus'
+    if (to - from >= provenRange && (wideRanges === 'refuse' || isStrict))
       throw new RangeTooLarge(range, from + provenRange - 1, from === range.from ? 'width' : 'size')
+    // Its blocks are not linked to each other, and which of them have logs is the quorum's word.
+    search.collector.bases.add('quorum')
     const head = consensus.canonical.head as TrustedHeader
     const wideTo = isVoted
       ? to
@@ -101,20 +104,26 @@ export class Logs {
   }
 
   /** Walks the parents of `last`, so that no block is left out, and proves the logs of each. Returns the first block. */
-  async #proveEach({ addBlock, request }: LogSearch, from: number, last: TrustedHeader): Promise<TrustedHeader> {
+  async #proveEach(
+    { addBlock, collector, request }: LogSearch,
+    from: number,
+    last: TrustedHeader,
+  ): Promise<TrustedHeader> {
     const headers = await this.#deps.consensus.heights.range(from, last, request)
+    if (last.number < collector.range.to) collector.bases.add(last.basis)
     await pMap(headers, addBlock, { concurrency: this.#deps.upstreams.fanOut })
     return headers[0]
   }
 
   /** Reads the blooms first, since most headers then need not be decoded. */
   async #searchStored(
-    { matcher, addBlock, request }: LogSearch,
+    { matcher, addBlock, collector, request }: LogSearch,
     { from, to }: Range,
     headers: StoredHeaders,
     last: TrustedHeader,
   ): Promise<void> {
     const { coverage } = this.#deps.blocks
+    collector.bases.add(this.#deps.consensus.canonical.basisOf(headers.header(to)))
     const candidates: number[] = []
     for (let number = from; number <= to; number++) {
       if (!coverage.hasWholeBloom(last, number) || matcher.mayMatchBloom(headers.bloom(number))) candidates.push(number)

@@ -1,19 +1,25 @@
-import { readFileSync, statSync } from 'node:fs'
-import { LineCounter, parseDocument, type YAMLError } from 'yaml'
-import type { Config } from '../../config/config.ts'
-import { COMMAND_LINE, ConfigError, type ConfigProblem } from '../../config/config-error.ts'
+import type { Config, UpstreamConfig } from '../../config/config.ts'
+import { COMMAND_LINE, ConfigError, type ConfigProblem, errorIn, flagError } from '../../config/config-error.ts'
 import { parseConfig } from '../../config/resolve.ts'
+import { resolveBeacons } from '../../config/resolve-anchor.ts'
 import { configSchema } from '../../config/schema.ts'
 import { isMapping, isUnset, keyStem } from '../../config/section.ts'
 import { FAMILY_NAMES } from '../../verify/families/index.ts'
+import { type Environment, readConfigFile } from './read-file.ts'
 
 type TextFlag =
-  'config' | 'quorum' | 'chainId' | 'host' | 'port' | 'logLevel' | 'workers' | `${'state' | 'archive' | 'evidence'}Dir`
-export type ConfigFlags = Readonly<Partial<Record<TextFlag, string> & { upstream: readonly string[] }>>
-type Environment = Readonly<Record<string, string | undefined>>
-
-const MAX_FILE_SIZE = 1024 * 1024
-const REFERENCE = /\$\{(?:([a-z_]\w*)(?::-([^{}]*))?\})?/gi
+  | 'config'
+  | 'checkpoint'
+  | 'minBasis'
+  | 'minAssurance'
+  | 'quorum'
+  | 'chainId'
+  | 'host'
+  | 'port'
+  | 'logLevel'
+  | 'workers'
+  | `${'state' | 'archive' | 'evidence'}Dir`
+export type ConfigFlags = Readonly<Partial<Record<TextFlag, string> & Record<'upstream' | 'beacon', readonly string[]>>>
 
 /** Reads a file, or else flags and variables. The flags for the listener, log and folders override the file. */
 export function loadConfig(flags: ConfigFlags, environment: Environment): Config {
@@ -37,6 +43,33 @@ export function loadConfig(flags: ConfigFlags, environment: Environment): Config
   return config
 }
 
+/** For `verirpc checkpoint`, which runs before there is a checkpoint, and needs no upstreams. */
+export function loadBeacons(
+  flags: ConfigFlags & { readonly chain?: string },
+  environment: Environment,
+): UpstreamConfig[] {
+  // Beacons on the command line are asked in place of the file's.
+  const file = flags.beacon ? undefined : flags.config
+  const tree = file
+    ? readConfigFile(file, environment)
+    : { chains: [{ anchor: { beacon: beaconsFromFlags(flags, environment) } }] }
+  const { data, error } = configSchema(FAMILY_NAMES, true).safeParse(tree)
+  const problems: ConfigProblem[] = error?.issues ?? []
+  const anchored =
+    data?.chains.filter(
+      ({ name, anchor }) =>
+        anchor?.beacon && (!file || !flags.chain || name?.toLowerCase() === flags.chain.toLowerCase()),
+    ) ?? []
+  const [chain, another] = anchored
+  if (another) throw flagError('--chain', `expected one of ${anchored.map(({ name }) => name).join(', ')}`)
+  const beacons = resolveBeacons(chain?.anchor?.beacon ?? [], (message, ...path) =>
+    problems.push({ path: ['chains', 0, 'anchor', ...path], message }),
+  )
+  if (problems.length > 0)
+    throw new ConfigError(file ?? COMMAND_LINE, file ? problems : problems.map((each) => asFlag(each, flags)))
+  return beacons
+}
+
 /** The error for a value that fails only in use, such as a taken port. Names the flag or file that it came from. */
 export function configErrorFor(flags: ConfigFlags, environment: Environment, problem: ConfigProblem): ConfigError {
   const key = String(problem.path.at(-1))
@@ -49,17 +82,25 @@ export function configErrorFor(flags: ConfigFlags, environment: Environment, pro
 function fromFile(file: string, flags: ConfigFlags, environment: Environment): unknown {
   const message = '--upstream, --quorum and --chain-id cannot be used with --config; put them in the file'
   if (flags.upstream ?? flags.quorum ?? flags.chainId) throw errorIn(COMMAND_LINE, message)
-  return expandVariables(file, readYaml(file), environment)
+  const ofChain = (['beacon', 'checkpoint', 'minBasis', 'minAssurance'] as const).find((name) => flags[name])
+  if (ofChain) throw errorIn(COMMAND_LINE, `${flagNamed(ofChain)} cannot be used with --config; put it in the file`)
+  return readConfigFile(file, environment)
 }
 
 /** The variables count only without a file, so that an image's defaults cannot open up a sidecar's listener. */
-function fromFlags({ upstream, quorum, chainId }: ConfigFlags, environment: Environment): unknown {
-  const list = (name: string): string[] | undefined => environment[name]?.split(/[\s,]+/).filter(Boolean)
+function fromFlags(flags: ConfigFlags, environment: Environment): unknown {
+  const { upstream, quorum, chainId } = flags
+  const list = (name: string): string[] | undefined => listIn(environment[name])
+  const beacon = beaconsFromFlags(flags, environment)
+  const checkpoint = flags.checkpoint ?? environment.VERIRPC_CHECKPOINT
   const upstreams = upstream ?? list('VERIRPC_UPSTREAMS') ?? []
   const chain = {
     quorum: quorum ?? environment.VERIRPC_QUORUM,
     chainId: chainId ?? environment.VERIRPC_CHAIN_ID,
     family: environment.VERIRPC_FAMILY,
+    minBasis: flags.minBasis ?? environment.VERIRPC_MIN_BASIS,
+    minAssurance: flags.minAssurance ?? environment.VERIRPC_MIN_ASSURANCE,
+    anchor: beacon || !isUnset(checkpoint) ? { beacon, checkpoint } : undefined,
     upstreams,
   }
   const server = {
@@ -83,9 +124,13 @@ function fromFlags({ upstream, quorum, chainId }: ConfigFlags, environment: Envi
   throw errorIn(COMMAND_LINE, message)
 }
 
-/** An error about a whole file or command line, and not about one key. */
-function errorIn(source: string, message: string): ConfigError {
-  return new ConfigError(source, [{ path: [], message }])
+function beaconsFromFlags({ beacon }: ConfigFlags, environment: Environment): readonly string[] | undefined {
+  const urls = beacon ?? listIn(environment.VERIRPC_BEACONS)
+  return urls?.length ? urls : undefined
+}
+
+function listIn(variable: string | undefined): string[] | undefined {
+  return variable?.split(/[\s,]+/).filter(Boolean)
 }
 
 /** Checks the flags on their own, so that the file is not blamed for a bad flag. */
@@ -111,71 +156,23 @@ function asFlag({ path, message }: ConfigProblem, flags: ConfigFlags): ConfigPro
   const [section, serverKey, chainKey, index] = path
   if (chainKey === 'upstreams')
     return { path: [typeof index === 'number' ? `upstream ${index + 1}` : chainKey], message }
-  const key = String(section === 'chains' ? chainKey : (serverKey ?? section))
+  if (chainKey === 'anchor' && index !== 'checkpoint') {
+    const name =
+      typeof path[4] === 'number'
+        ? `beacon ${path[4] + 1}`
+        : index === 'network'
+          ? 'the network needs --config'
+          : '--beacon'
+    return { path: [name], message }
+  }
+  const key = String(section === 'chains' ? (chainKey === 'anchor' ? index : chainKey) : (serverKey ?? section))
   // `log.level` is --log-level, and `server.port` is --port.
   const capitalized = key.replace(/^./, (first) => first.toUpperCase())
   const name = section === 'chains' || section === 'server' || !serverKey ? key : `${String(section)}${capitalized}`
   const variable = `VERIRPC_${key === 'host' || key === 'port' ? 'LISTEN_' : ''}${name.replace(/[A-Z]/g, '_$&').toUpperCase()}`
-  return { path: [name in flags ? `--${name.replace(/[A-Z]/g, '-$&').toLowerCase()}` : variable], message }
+  return { path: [name in flags ? flagNamed(name) : variable], message }
 }
 
-/** The file as nested lists and mappings whose leaves are all text. */
-function readYaml(file: string): unknown {
-  const lineCounter = new LineCounter()
-  // YAML counts a lone CR as a line break, but the parser does not.
-  const document = parseDocument(readText(file).replace(/\r\n?/g, '\n'), {
-    schema: 'failsafe',
-    merge: true,
-    prettyErrors: false,
-    logLevel: 'error',
-    lineCounter,
-  })
-  const [error] = document.errors
-  if (error) throw errorIn(file, describeYamlError(error, lineCounter))
-  try {
-    // The round trip refuses an anchor that contains itself.
-    return JSON.parse(JSON.stringify(document.toJS({ maxAliasCount: 10_000 })))
-  } catch {
-    throw errorIn(file, 'is not valid YAML: an alias is undefined, circular or repeated too often')
-  }
-}
-
-function readText(file: string): string {
-  try {
-    if (statSync(file).size <= MAX_FILE_SIZE)
-      return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file))
-  } catch (error) {
-    throw errorIn(file, error instanceof TypeError ? 'is not UTF-8 text; save it as UTF-8' : (error as Error).message)
-  }
-  throw errorIn(file, 'is larger than the limit of 1 MiB')
-}
-
-function describeYamlError({ code, message, pos }: YAMLError, lineCounter: LineCounter): string {
-  const { line, col } = lineCounter.linePos(pos[0])
-  // What follows a colon or a quote in the parser's message is text from the file.
-  const cause = code === 'MULTIPLE_DOCS' ? 'expected one document' : message.split(/: |"/)[0]?.trim()
-  const hint = /flow/i.test(message) ? `; inside { } or [ ], put quotes around a value that holds \${...}` : ''
-  return `line ${line}, column ${col}: not valid YAML: ${cause}${hint}`
-}
-
-/** Fills in `${NAME}` and `${NAME:-default}` after parsing, so that a variable can never change the file's structure. */
-function expandVariables(file: string, tree: unknown, environment: Environment): unknown {
-  const problems: ConfigProblem[] = []
-  const expand = (node: unknown, path: readonly PropertyKey[]): unknown => {
-    if (Array.isArray(node)) return node.map((child, index) => expand(child, [...path, index]))
-    if (isMapping(node))
-      return Object.fromEntries(Object.entries(node).map(([key, child]) => [key, expand(child, [...path, key])]))
-    if (typeof node !== 'string') return node
-    return node.replace(REFERENCE, (_reference, name: string | undefined, fallback: string | undefined) => {
-      // Secrets that were saved with `echo` end in a newline.
-      const value = name && ((Object.hasOwn(environment, name) && environment[name]?.trim()) || fallback)
-      if (value !== undefined) return value
-      const message = name ? `the variable ${name} is not set` : `expected \${NAME} or \${NAME:-default} after "\${"`
-      problems.push({ path, message })
-      return ''
-    })
-  }
-  const expanded = expand(tree, [])
-  if (problems.length > 0) throw new ConfigError(file, problems)
-  return expanded
+function flagNamed(key: string): string {
+  return `--${key.replace(/[A-Z]/g, '-$&').toLowerCase()}`
 }

@@ -17,9 +17,15 @@ export interface StateOwner {
   readonly name: string
 }
 
-const block: z.ZodType<BlockRef> = z.object({
-  number: z.int().nonnegative(),
-  hash: z.custom<Hex>((hash) => typeof hash === 'string' && /^0x[\da-f]{64}$/.test(hash), 'expected a block hash'),
+const hash: z.ZodType<Hex> = z.custom<Hex>(
+  (text) => typeof text === 'string' && /^0x[\da-f]{64}$/.test(text),
+  'expected a block hash',
+)
+const block: z.ZodType<BlockRef> = z.object({ number: z.int().nonnegative(), hash })
+const progress: z.ZodType<SavedState['lightClient']> = z.object({
+  checkpoint: hash,
+  root: hash,
+  slot: z.int().nonnegative(),
 })
 
 export function fileNameOf({ chainId, name }: StateOwner): string {
@@ -46,7 +52,12 @@ export async function readState(path: string, chainId: number): Promise<SavedSta
   if (json?.version > VERSION)
     throw problem(`is from a newer verirpc: its version is ${json.version}, and this one reads ${VERSION}. Upgrade`)
   const blocks = { finalized: block.optional(), halt: block.optional(), checkpoint: block.optional() }
-  const schema = z.looseObject({ version: z.literal(VERSION), chainId: z.literal(chainId), ...blocks })
+  const schema = z.looseObject({
+    version: z.literal(VERSION),
+    chainId: z.literal(chainId),
+    ...blocks,
+    lightClient: progress.optional(),
+  })
   const { data, error } = schema.safeParse(json)
   if (data) return data
   const causes = error.issues.map(({ path, message }) => [path.join('.'), message].filter(Boolean).join(': '))

@@ -3,13 +3,13 @@
 import type { Listener } from '../../events/channel.ts'
 import type { LogEvent } from '../../events/log-channel.ts'
 import { logJson } from '../../execution/logs/log-json.ts'
-import { type Assured, agreedHeader, checkAssurance } from '../../quorum/assured.ts'
+import { type Assured, agreedHeader, checkAssurance, restingOn } from '../../quorum/assured.ts'
 import { ignoreRefusal, outOfTime } from '../../quorum/refusal.ts'
 import { type RequestContext, withDeadline } from '../../runtime/request.ts'
 import type { TrustedHeader } from '../../verify/block-header.ts'
 import { logMatcher } from '../../verify/log-filter.ts'
 import { proveHeader } from '../../verify/proven.ts'
-import { type Answer, answer, joinAnswers, localAnswer } from '../answer.ts'
+import { type Answer, answer, basisOf, joinAnswers, localAnswer } from '../answer.ts'
 import { LIMIT_EXCEEDED, METHOD_NOT_FOUND, RpcError, SERVER_ERROR } from '../errors.ts'
 import { type LogQuery, logQuery } from '../log-query.ts'
 import { type Method, method, type Services, type Session, type StartEvents } from '../method.ts'
@@ -63,7 +63,9 @@ export const getFilterChanges: Method = method([lowerCase], async (services, req
   if (request.aborted) throw outOfTime()
   const { query, endReason, events: waiting } = events.filters.find(id) ?? filterNotFound()
   if (endReason && waiting.length === 0) filterNotFound(`: it ended because ${endReason}`)
-  return joinAnswers(events.filters.drain(id), eventAssurance(services, query ? 'logs' : 'heads'))
+  const items = events.filters.drain(id)
+  const bases = items.map((item) => basisOf(item, consensus.canonical))
+  return joinAnswers(items, restingOn(eventAssurance(services, query ? 'logs' : 'heads'), bases))
 })
 
 export const getFilterLogs: Method = method([lowerCase], async (services, request, id) =>

@@ -3,7 +3,7 @@ import type { RpcProof } from 'viem'
 import { pinnedCall } from '../../execution/send-at-block.ts'
 import type { StateQuery } from '../../execution/state.ts'
 import { type Assured, combine, derive } from '../../quorum/assured.ts'
-import { type Hex, toQuantity } from '../../runtime/bytes.ts'
+import { type Hex, toQuantity, toWord } from '../../runtime/bytes.ts'
 import type { RequestContext } from '../../runtime/request.ts'
 import { asPresent, isRecord } from '../../verify/claims.ts'
 import { stateCoverageOf } from '../../verify/coverage.ts'
@@ -52,7 +52,7 @@ export const getStorageAt: Method = method(
   [address, storageKey, blockOrLatest],
   async (services, request, account, key, id) => {
     const query = { ...(await stateAt(services, request, id)), address: account }
-    return answer(await services.execution.state.slots(query, [key.padded]), ([value]) => asWord(value as Hex))
+    return answer(await services.execution.state.slots(query, [key.padded]), ([value]) => toWord(value as Hex))
   },
 )
 
@@ -66,7 +66,7 @@ export const getStorageValues: Method = method(
         : derive(proveHeader(at.header), () => [])
     const slots = combine(await pMap(wanted, read, { concurrency: ACCOUNTS_AT_ONCE }))
     return answer(slots, (all) =>
-      Object.fromEntries(wanted.map(([account], index) => [account, all[index]?.map(asWord)])),
+      Object.fromEntries(wanted.map(([account], index) => [account, all[index]?.map(toWord)])),
     )
   },
 )
@@ -97,10 +97,6 @@ export const getProof: Method = method(
 async function stateAt(services: Services, request: RequestContext, id: BlockId): Promise<Omit<StateQuery, 'address'>> {
   const header = await requireBlock(services, request, id)
   return { header, request, needsProof: services.config.minAssurance === 'proven' }
-}
-
-function asWord(value: Hex): Hex {
-  return `0x${value.slice(2).padStart(64, '0')}`
 }
 
 const MAX_KEYS = 1024

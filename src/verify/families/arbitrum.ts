@@ -101,6 +101,7 @@ export const arbitrum: Family = {
   unsignedTypes: new Map(TYPES.map(([type, , shown]) => [type, shown])),
   unhashedKeys: ['l1BlockNumber', 'sendCount', 'sendRoot', 'gasUsedForL1', 'timeboosted'],
   hasPlainGasRatio: false,
+  historyWindow: 393_168,
   impliedBy,
   extras: {
     replies: ['receipts'],

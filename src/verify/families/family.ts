@@ -52,6 +52,8 @@ export interface Family {
   readonly unhashedKeys: readonly string[]
   /** The times of the latest forks that all this family's chains have. */
   readonly forkTimes?: readonly number[]
+  /** How many blocks its history contract holds, where that is not EIP-2935's number. */
+  readonly historyWindow?: number
   readonly maxUncles: number
   /** If not, the list is empty whatever `withdrawalsRoot` holds. */
   readonly hasWithdrawals: boolean

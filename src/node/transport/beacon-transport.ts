@@ -1,0 +1,28 @@
+import type { Lane } from '../../runtime/request.ts'
+import { classify } from '../../upstream/classify.ts'
+import { CallFailure } from '../../upstream/failure.ts'
+import type { Call, Transport } from '../../upstream/transport.ts'
+import { parseReply } from '../../verify/reply.ts'
+import { HttpClient } from './http-client.ts'
+
+const ROUTES = '/eth/v1/beacon/light_client/'
+
+/** A beacon node's light client API. A call's method is the route, and its one parameter the rest of the path. */
+export class BeaconTransport extends HttpClient implements Transport {
+  async send({ method, params }: Call, lane: Lane, signal: AbortSignal): Promise<unknown> {
+    const { pathname, search } = this.url
+    const route = `${pathname.replace(/\/+$/, '')}${ROUTES}${method}${params[0]}`
+    // Some providers take their key in the query.
+    const path = route + (route.includes('?') ? search.replace('?', '&') : search)
+    const { bytes, status, retryAfter } = await this.request(
+      { method: 'GET', path, headers: { accept: 'application/json' } },
+      lane,
+      signal,
+    )
+    // Only the status is read: these errors are not JSON-RPC's, and their words may hold the URL.
+    if (status !== 200) throw classify({ status, retryAfter, error: '' })
+    const reply = parseReply(bytes.toString(), this.maxReplySize)
+    if (reply === undefined) throw new CallFailure('malformed')
+    return reply
+  }
+}
