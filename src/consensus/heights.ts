@@ -1,5 +1,5 @@
 import type { ChainConfig } from '../config/config.ts'
-import { Orphaned, Refusal } from '../quorum/refusal.ts'
+import { Orphaned, outOfTime, Refusal } from '../quorum/refusal.ts'
 import { SingleFlight } from '../quorum/single-flight.ts'
 import type { RequestContext } from '../runtime/request.ts'
 import type { BlockRef, TrustedHeader } from '../verify/block-header.ts'
@@ -39,6 +39,7 @@ export class Heights {
       const generation = canonical.generationOf(number)
       const signed = await canonical.anchor.reach(number, request)
       if (signed) return this.#remembering(number, async () => signed, generation)
+      if (request.aborted) throw outOfTime()
       if (this.#minBasis === 'consensus')
         throw new Refusal(
           'belowMinBasis',

@@ -7,7 +7,8 @@ export interface AccountSpec {
   balance?: bigint
   nonce?: bigint
   code?: Hex
-  storage?: Record<number, bigint>
+  /** By the slot's number, in decimal. */
+  storage?: Record<string, bigint>
   /** What the leaf holds in place of the balance. */
   held?: bigint[]
 }
@@ -27,7 +28,7 @@ export async function makeState(accounts: Record<Hex, AccountSpec>) {
     ((await trie?.createProof(key)) ?? [])
       .filter((node, depth) => depth === 0 || node.length >= 32)
       .map((node) => bytesToHex(node))
-  const slotOf = (address: Hex, key: string) => accounts[address]?.storage?.[Number(key)] ?? 0n
+  const slotOf = (address: Hex, key: string) => accounts[address]?.storage?.[`${BigInt(key)}`] ?? 0n
   const methods = {
     eth_getBalance: (address: Hex) => numberToHex(accounts[address]?.balance ?? 0),
     eth_getTransactionCount: (address: Hex) => numberToHex(accounts[address]?.nonce ?? 0),

@@ -4,6 +4,7 @@ import { type Hex, toWord } from '../../runtime/bytes.ts'
 import { type RequestContext, withDeadline } from '../../runtime/request.ts'
 import type { TrustedHeader } from '../../verify/block-header.ts'
 import { ZERO_HASH } from '../../verify/coverage.ts'
+import { MAX_WALK } from '../canonical-chain.ts'
 import type { HeadDeps } from '../head/deps.ts'
 import type { Heights } from '../heights.ts'
 import { type TrustedRef, trustAncestor } from '../trust.ts'
@@ -17,7 +18,7 @@ const SHORT_WALK = 4
 /** Where the quorum's word will do, a request makes no more hops than these beyond those made before. */
 const MAX_NEW_HOPS = 4
 /** After no upstream has proven a block's history, none is asked for it for this long. */
-const RETRY_MS = 60_000
+const RETRY_MS = 5000
 
 type Deps = Pick<HeadDeps, 'config' | 'upstreams' | 'canonical' | 'headers'> & {
   readonly heights: Heights
@@ -53,7 +54,7 @@ export class OldBlocks {
   /** The nearest block at or above this height that is known to be signed, within a walk. */
   #signedAbove(number: number, tip: TrustedHeader): TrustedRef | undefined {
     const { canonical } = this.#deps
-    for (let height = number; height <= number + canonical.maxWalk; height++) {
+    for (let height = number; height <= number + MAX_WALK; height++) {
       const known = height === tip.number ? tip : (this.#waypoints.get(height) ?? canonical.known(height))
       if (known?.basis === 'consensus') return known
     }
