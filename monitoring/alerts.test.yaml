@@ -287,3 +287,94 @@ tests:
       - eval_time: 125m
         alertname: VerirpcUnknownForkAhead
         exp_alerts: []
+
+  - name: an anchor that stays down alerts, and a short gap or a halted chain does not
+    interval: 1m
+    input_series:
+      - series: 'verirpc_anchor_up{chain="mainnet"}'
+        values: 1 0x3 1x4 0x9 1x5
+      - series: 'verirpc_chain_halted{chain="mainnet"}'
+        values: 0x25
+      - series: 'verirpc_anchor_up{chain="halted"}'
+        values: 0x25
+      - series: 'verirpc_chain_halted{chain="halted"}'
+        values: 1x25
+    alert_rule_test:
+      - eval_time: 4m
+        alertname: VerirpcAnchorDown
+        exp_alerts: []
+      - eval_time: 14m
+        alertname: VerirpcAnchorDown
+        exp_alerts: []
+      - eval_time: 15m
+        alertname: VerirpcAnchorDown
+        exp_alerts:
+          - exp_labels: { severity: warning, chain: mainnet }
+            exp_annotations:
+              summary: The anchor of mainnet is down, so new blocks rest on the quorum or are refused
+              runbook: docs/monitoring.md#verirpcanchordown
+      - eval_time: 20m
+        alertname: VerirpcAnchorDown
+        exp_alerts: []
+
+  - name: a beacon's lie alerts at once, even from before the first scrape, and not as an upstream's
+    interval: 1m
+    input_series:
+      - series: 'verirpc_failed_checks_total{chain="mainnet", upstream="x", check="beaconProof"}'
+        values: 1x60
+      - series: 'verirpc_failed_checks_total{chain="mainnet", upstream="y", check="beaconSignature"}'
+        values: 0x29 1x30
+    alert_rule_test:
+      - eval_time: 1m
+        alertname: VerirpcBeaconLied
+        exp_alerts:
+          - exp_labels: { severity: warning, chain: mainnet, upstream: x, check: beaconProof }
+            exp_annotations:
+              summary: The beacon x failed the beaconProof check on mainnet
+              runbook: docs/monitoring.md#verirpcbeaconlied
+      - eval_time: 30m
+        alertname: VerirpcBeaconLied
+        exp_alerts:
+          - exp_labels: { severity: warning, chain: mainnet, upstream: y, check: beaconSignature }
+            exp_annotations:
+              summary: The beacon y failed the beaconSignature check on mainnet
+              runbook: docs/monitoring.md#verirpcbeaconlied
+      - eval_time: 46m
+        alertname: VerirpcBeaconLied
+        exp_alerts: []
+      - eval_time: 1m
+        alertname: VerirpcLieCaught
+        exp_alerts: []
+      - eval_time: 30m
+        alertname: VerirpcLieCaught
+        exp_alerts: []
+
+  - name: an upstream that stays off the signed chain alerts, and one reorg of a signed block does not
+    interval: 1m
+    input_series:
+      - series: 'verirpc_failed_checks_total{chain="mainnet", upstream="a", check="signedChain"}'
+        values: 0x29 3x30
+      - series: 'verirpc_failed_checks_total{chain="mainnet", upstream="b", check="signedChain"}'
+        values: 0x29 3+5x5 28x24
+      - series: 'verirpc_failed_checks_total{chain="mainnet", upstream="c", check="signedChain"}'
+        values: 2x60
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: VerirpcSignedChainContradicted
+        exp_alerts: []
+      - eval_time: 31m
+        alertname: VerirpcSignedChainContradicted
+        exp_alerts:
+          - exp_labels: { severity: critical, chain: mainnet, upstream: b, check: signedChain }
+            exp_annotations:
+              summary: b follows another branch of mainnet than the validators signed
+              runbook: docs/monitoring.md#verirpcsignedchaincontradicted
+      - eval_time: 51m
+        alertname: VerirpcSignedChainContradicted
+        exp_alerts: []
+      - eval_time: 1m
+        alertname: VerirpcLieCaught
+        exp_alerts: []
+      - eval_time: 31m
+        alertname: VerirpcLieCaught
+        exp_alerts: []

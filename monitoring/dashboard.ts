@@ -15,6 +15,7 @@ export const DASHBOARD_FILE: URL = new URL('../helm/verirpc/files/dashboard.json
 const PROCESS = 'job=~"$job", instance=~"$instance"'
 const UPSTREAM = '{{chain}} {{upstream}}'
 const REFUSED = 'outcome="refused"'
+const NO_ANCHOR = 'No anchor'
 
 const ofProcess = (name: string, ...more: string[]): string => `verirpc_${name}{${[PROCESS, ...more].join(', ')}}`
 const of = (name: string, ...more: string[]): string => ofProcess(name, 'chain=~"$chain"', ...more)
@@ -29,7 +30,9 @@ const quantile = (share: number, by: string, name: string): string =>
 const refusals = count('chain', of('requests_total', REFUSED), '5m')
 // An idle chain has refused nothing, rather than 0 of 0.
 const refusedShare = `${refusals} / clamp_min(${count('chain', of('requests_total'), '5m')}, 1)`
-const lies = countRare('chain', of('failed_checks_total'), '1h')
+// Honest upstreams contradict a signed block that is reorganised, so these are not counted as lies.
+const contradictions = of('failed_checks_total', 'check="signedChain"')
+const lies = countRare('chain', of('failed_checks_total', 'check!="signedChain"'), '1h')
 
 /** Mildest first; the worst that holds is shown. The thresholds are those of the alerts. */
 const STATES: [text: string, colour: string, condition: string][] = [
@@ -40,7 +43,9 @@ const STATES: [text: string, colour: string, condition: string][] = [
     `${of('chain_spare_operators')} == 0 and ${of('chain_operators')} > ${of('chain_quorum')}`,
   ],
   ['Refusing calls', 'orange', `${refusedShare} > 0.05 and ${refusals} >= 10`],
+  ['Anchor down', 'orange', `${of('anchor_up')} == 0`],
   ['Lie caught', 'orange', `${lies} > 0`],
+  ['Signed chain contradicted', 'red', `increase(${contradictions}[15m]) > 5`],
   ['Head stalled', 'red', `${of('head_age_seconds')} > 180`],
   ['Quorum lost', 'red', `${of('chain_ready')} == 0`],
   ['Down', 'red', `up{${PROCESS}} == 0 and on (job, instance) last_over_time(${of('chain_ready')}[1d])`],
@@ -118,6 +123,26 @@ const ROWS: Record<string, Panel[]> = {
     graph('Paused by a rate limit', 'bool_yes_no', {
       [UPSTREAM]: `max by (chain, upstream) (${of('upstream_paused')})`,
     }).max(1),
+  ],
+  'Is the chain anchored?': [
+    graph('Anchor up', 'bool_yes_no', { '{{chain}}': `min by (chain) (${of('anchor_up')})` })
+      .max(1)
+      .noValue(NO_ANCHOR),
+    graph('Share of answers with the basis consensus', 'percentunit', {
+      '{{chain}}': `${rate('chain', of('answers_total', 'basis="consensus"'))} / (${rate('chain', of('answers_total'))} > 0)`,
+    }).max(1),
+    graph('Beacons answering', 'bool_yes_no', { [UPSTREAM]: `min by (chain, upstream) (${of('beacon_answering')})` })
+      .max(1)
+      .noValue(NO_ANCHOR),
+    graph('Age of the signed or settled block', 's', {
+      '{{chain}}': `max by (chain) (${of('anchor_age_seconds')})`,
+    }).noValue(NO_ANCHOR),
+    graph('Blocks above it, which rest on the quorum', 'short', {
+      '{{chain}}': `max by (chain) (${of('head_height')} - ${of('anchor_height')})`,
+    }).noValue(NO_ANCHOR),
+    graph('Contradictions of the signed chain', 'short', {
+      [UPSTREAM]: countRare('chain, upstream', contradictions, '$__rate_interval'),
+    }),
   ],
   'What do the providers cost?': [
     graph('Calls', 'reqps', { [UPSTREAM]: rate('chain, upstream', of('upstream_calls_total')) }),

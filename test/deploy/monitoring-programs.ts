@@ -50,7 +50,8 @@ function start(program: string, args: string[], config: object, address: RegExp)
 export function startVerirpc(chain: object): Promise<string> {
   const tsx = inRepository('node_modules/tsx/dist/loader.mjs')
   const args = ['--import', tsx, inRepository('src/commands/cli.ts'), '--config', 'config.yaml']
-  const config = { server: { host: '127.0.0.1', port: 0 }, chains: [chain] }
+  // A worker's script exists only in a build.
+  const config = { server: { host: '127.0.0.1', port: 0 }, workers: 0, chains: [chain] }
   return start(process.execPath, args, config, /"url":"http:\/\/(127\.0\.0\.1:\d+)"/)
 }
 

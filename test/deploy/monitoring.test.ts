@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs'
-import { expect, onTestFinished, test } from 'vitest'
+import { expect, test } from 'vitest'
+import { signedChain, startServers } from '../anchor/stage.ts'
 import { extend, makeChain, tipOf } from '../support/chain.ts'
-import { FakeProvider } from '../support/provider.ts'
-import { chainOver, eventually } from '../support/proxy.ts'
+import { eventually } from '../support/proxy.ts'
 import { connect } from '../support/socket.ts'
 import { busy, move, slowDown, TOKEN, teach } from '../support/world.ts'
 import { ALERTS, inRepository, promtool, startPrometheus, startVerirpc } from './monitoring-programs.ts'
@@ -22,15 +22,14 @@ test.each([
   expect(status, output).toBe(0)
 })
 
-test('Prometheus, scraping a busy verirpc, has data for every panel and alerts on a lie and a refused key', async () => {
+test('Prometheus, scraping a busy verirpc, has data for every panel and alerts on lies and a refused key', async () => {
   const base = await makeChain({ length: 20, contents: busy, firstTimestamp: Math.floor(Date.now() / 1000) - 240 })
   const [first, second] = [await extend(base, 2), await extend(base, 3, { salt: 'second' })]
-  const started = [0, 1, 2].map(() => FakeProvider.start(first, { finalityDepth: 10 }))
-  const providers = (await Promise.all(started)) as [FakeProvider, FakeProvider, FakeProvider]
-  for (const provider of providers) onTestFinished(() => provider.close())
+  const settings = { name: 'mainnet', pollInterval: '100ms' }
+  const { providers, beacons, chain } = await startServers(first, signedChain(base), { settings })
   const [a, b, c] = providers
   slowDown(b, c)
-  const url = await startVerirpc(chainOver(providers, { name: 'mainnet', pollInterval: '100ms' }))
+  const url = await startVerirpc(chain)
   const query = await startPrometheus(url)
   const overall = async () => {
     const [state] = await query(queryOf('Overall'))
@@ -78,12 +77,16 @@ test('Prometheus, scraping a busy verirpc, has data for every panel and alerts o
       expect.objectContaining({ alertname: 'VerirpcLieCaught', chain: 'mainnet', upstream: 'a', check: 'logsBloom' }),
     ]),
   )
+  expect((await query(queryOf('Blocks above it, which rest on the quorum')))[0]?.value).toBe(3)
 
   c.replyWith({ status: 401, body: 'invalid API key' })
+  beacons[0].alter = ({ data }) => void data.finality_branch?.reverse()
   await eventually(async () =>
-    expect(await firing()).toContainEqual(
-      expect.objectContaining({ alertname: 'VerirpcUpstreamDenied', upstream: 'c' }),
-    ),
+    expect((await firing()).map(({ alertname, upstream }) => `${alertname} ${upstream}`).sort()).toEqual([
+      'VerirpcBeaconLied x',
+      'VerirpcLieCaught a',
+      'VerirpcUpstreamDenied c',
+    ]),
   )
 
   const metrics = await (await fetch(`${url}/metrics`)).text()

@@ -4,10 +4,12 @@ groups:
     rules:
       - alert: VerirpcLieCaught
         # The second half is for a lie that came before the first scrape, which increase() cannot see.
+        # The anchor's checks have alerts of their own.
         expr: |
-          increase(verirpc_failed_checks_total[15m]) > 0
+          increase(verirpc_failed_checks_total{check!~"signedChain|beacon.+"}[15m]) > 0
           or
-          (verirpc_failed_checks_total > 0 unless last_over_time(verirpc_failed_checks_total[1h] offset 15m))
+          (verirpc_failed_checks_total{check!~"signedChain|beacon.+"} > 0
+            unless last_over_time(verirpc_failed_checks_total[1h] offset 15m))
         labels:
           severity: warning
         annotations:
@@ -65,6 +67,37 @@ groups:
         annotations:
           summary: "A quorum contradicted a settled block of {{ $labels.chain }}. Pin checkpoint before any restart"
           runbook: docs/monitoring.md#verirpcfinalityviolated
+
+      - alert: VerirpcAnchorDown
+        expr: verirpc_anchor_up == 0 unless verirpc_chain_halted == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The anchor of {{ $labels.chain }} is down, so new blocks rest on the quorum or are refused"
+          runbook: docs/monitoring.md#verirpcanchordown
+
+      - alert: VerirpcBeaconLied
+        # The second half is for a lie that came before the first scrape, which increase() cannot see.
+        expr: |
+          increase(verirpc_failed_checks_total{check=~"beacon.+"}[15m]) > 0
+          or
+          (verirpc_failed_checks_total{check=~"beacon.+"} > 0
+            unless last_over_time(verirpc_failed_checks_total[1h] offset 15m))
+        labels:
+          severity: warning
+        annotations:
+          summary: "The beacon {{ $labels.upstream }} failed the {{ $labels.check }} check on {{ $labels.chain }}"
+          runbook: docs/monitoring.md#verirpcbeaconlied
+
+      - alert: VerirpcSignedChainContradicted
+        # An honest upstream fails this check a few times when a signed block is reorganised.
+        expr: increase(verirpc_failed_checks_total{check="signedChain"}[15m]) > 5
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.upstream }} follows another branch of {{ $labels.chain }} than the validators signed"
+          runbook: docs/monitoring.md#verirpcsignedchaincontradicted
 
       - alert: VerirpcStateNotSaved
         expr: increase(verirpc_state_writes_total{result="failed"}[2m]) > 0
