@@ -111,11 +111,18 @@ function hex(what: string, bytes: number): z.ZodType<Hex> {
   )
 }
 
+/** Only here may `0x` be left out: a fork version that YAML has turned into a decimal number could pass for hex. */
+const blockRoot: z.ZodType<Hex> = z.preprocess(
+  (input) => (typeof input === 'string' ? input.trim().replace(/^(0x)?/i, '0x') : input),
+  hex('a beacon block root, as `verirpc checkpoint` prints it', 32),
+)
+
 const beacon: z.ZodType<RawBeacon> = z.preprocess(
   orBareUrl,
   section({
     name: label.optional(),
-    url: urlOf('an http or https URL', /^https?:\/\/\S+$/i),
+    // Two URLs joined by a comma would parse as one, and send the second's key to the first's host.
+    url: urlOf('one http or https URL', /^(?!.*[,;]https?:\/\/)https?:\/\/\S+$/i),
     operator: label.optional(),
     rateLimit: positiveNumber.optional(),
     headers: headers.prefault({}),
@@ -125,8 +132,10 @@ const beacon: z.ZodType<RawBeacon> = z.preprocess(
 const beaconFork = section({ name: oneOf(BEACON_FORKS), epoch: wholeNumber(0), version: hex('a fork version', 4) })
 
 const anchor: z.ZodType<RawAnchor> = section({
-  beacon: listOf('beacon URLs', beacon, 16).optional(),
-  checkpoint: hex('a beacon block root, as `verirpc checkpoint` prints it', 32).optional(),
+  beacon: z
+    .preprocess((input) => (Array.isArray(input) ? input : [input]), listOf('beacon URLs', beacon, 16))
+    .optional(),
+  checkpoint: blockRoot.optional(),
   network: section({
     genesisTime: wholeNumber(0).optional(),
     genesisValidatorsRoot: hex('a root', 32).optional(),
