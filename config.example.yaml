@@ -28,10 +28,10 @@ cache:
   # valkey: redis://127.0.0.1:6379   # replicas share blocks and receipts through this Valkey or Redis
   valkeyTtl: 1h             # how long an entry stays there
 
-# workers: 2                # threads that verify large answers. By default one for each CPU, up to 4
+# workers: 2                # threads that verify large answers. By default one for each CPU, up to 4; at least 1 with beacons
 
 state:
-  # dir: ./state            # the finalized block and a halt outlive a restart. One process to a folder
+  # dir: ./state            # the finalized block, a halt and the light client's progress outlive a restart. One process to a folder
 
 archive:
   # dir: ./archive          # history that `verirpc archive sync` wrote; a folder for each chain id
@@ -59,6 +59,22 @@ chains:
     #   - { timestamp: 1710338135, updateFraction: 3338477 }
     maxReplySize: 64MiB     # of one upstream reply, after decompression
     # minAssurance: proven  # or agreed: refuses chain data that is any weaker. Estimates are not affected
+    minBasis: quorum        # or consensus, with an anchor: `latest` is the newest signed block, and anything weaker is refused
+    # anchor:               # follows the validators' signatures; see docs/anchor.md. Needs chainId; not with finalityConfirmations
+    #   beacon:             # beacon nodes that serve light clients. They are not trusted, and one honest one is enough
+    #     - https://beacon.example.com/${BEACON_KEY}
+    #     - name: own-beacon   # also takes operator, rateLimit and headers, as an upstream does
+    #       url: http://127.0.0.1:5052
+    #   checkpoint: ${CHECKPOINT}   # a recent beacon block root that you trust; `verirpc checkpoint` prints one
+    #   network:            # built in for mainnet, Sepolia, Hoodi and Gnosis. What is given here is laid over that
+    #     genesisTime: 1606824023
+    #     genesisValidatorsRoot: "0x4b363db94e286120d76eb905340fdd4e54bfe9f06bf33ff6cf5ad27f511bfe95"
+    #     forks:            # capella, deneb, electra, fulu or gloas
+    #       - { name: fulu, epoch: 411392, version: "0x06000000" }
+    #     secondsPerSlot: 12
+    #     slotsPerEpoch: 32
+    #     epochsPerPeriod: 256
+    #     committeeSize: 512
     methods:                # changes to the built-in table
       agreed: []            # further methods, answered when a quorum gives the same result
       unverified: []        # further methods, answered on one upstream's word
@@ -83,3 +99,12 @@ chains:
         url: wss://mainnet.infura.io/ws/v3/${INFURA_KEY}
       - name: own-node
         url: ${OWN_NODE_URL:-http://127.0.0.1:8547}
+
+  # - name: base            # a rollup is anchored in what it has settled on its parent chain
+  #   chainId: 8453
+  #   anchor:
+  #     parent: mainnet     # a chain in this file that has anchor.beacon
+  #     portal: "0x49048044d57e1c92a77f79988d21fa8faf74e97e"   # its OptimismPortal; for Arbitrum, `bridge`. Else: by chain id
+  #   upstreams:
+  #     - https://base-mainnet.g.alchemy.com/v2/${ALCHEMY_KEY}
+  #     - https://base-mainnet.infura.io/v3/${INFURA_KEY}

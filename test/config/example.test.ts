@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
 import { parse } from 'yaml'
+import { BEACON_NETWORKS } from '../../src/config/beacon-networks.ts'
 import { parseConfig } from '../../src/config/resolve.ts'
 import { loadConfig } from '../../src/node/config/load.ts'
 import { FAMILY_NAMES } from '../../src/verify/families/index.ts'
@@ -21,10 +22,18 @@ test('the example gives every default its true value', () => {
 
 test('the example names every key, and is valid with its optional ones', () => {
   const uncommented = readFileSync(FILE, 'utf8').replace(/^( +|(?=# workers:))# (?= *(- |\w+:))/gm, '$1')
-  const tree = parse(uncommented.replace(/\$\{OWN_NODE_URL:-(.*)\}/, '$1'), { schema: 'failsafe' })
-  expect(parseConfig(tree, FILE, FAMILY_NAMES).chains[0]?.checkpoint?.number).toBe(0)
+  const filled = uncommented.replace(/\$\{OWN_NODE_URL:-(.*)\}/, '$1').replace(/\$\{CHECKPOINT\}/, 'ab'.repeat(32))
+  const tree = parse(filled, { schema: 'failsafe' })
+  const [chain, rollup] = tree.chains
+  // A chain has one of these two, so it is loaded with each.
+  const { finalityConfirmations, anchor, ...rest } = chain
+  const load = (...chains: object[]) => parseConfig({ ...tree, chains }, FILE, FAMILY_NAMES).chains
+  expect(load({ ...rest, finalityConfirmations })).toMatchObject([{ checkpoint: { number: 0 } }])
+  expect(load({ ...rest, anchor }, rollup)).toMatchObject([
+    { anchor: { network: BEACON_NETWORKS.get(1) } },
+    { anchor: { parent: 'mainnet', stack: 'op-stack' } },
+  ])
 
-  const [chain] = tree.chains
   for (const section of [
     tree,
     tree.server,
@@ -34,6 +43,7 @@ test('the example names every key, and is valid with its optional ones', () => {
     chain,
     chain.logs,
     chain.methods,
+    chain.anchor.network,
     chain.upstreams[0],
   ]) {
     const shown = Object.keys(section)
