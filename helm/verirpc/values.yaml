@@ -17,6 +17,17 @@ config:
         - ${UPSTREAM_A}
         - ${UPSTREAM_B}
         - ${UPSTREAM_C}
+      # To trust no provider (docs/deployment.md#an-anchor):
+      # chainId: 1
+      # anchor:
+      #   beacon: ["${BEACON_A}", "${BEACON_B}"]
+      #   checkpoint: ${CHECKPOINT}   # from `verirpc checkpoint`. A new pod needs a recent one, unless it has state.existingClaim
+      # minBasis: consensus           # refuses blocks that validators have not signed
+      # minAssurance: proven          # refuses answers that are only voted on, such as eth_call
+    # - name: base
+    #   chainId: 8453
+    #   anchor: { parent: mainnet }
+    #   upstreams: ["${BASE_A}", "${BASE_B}", "${BASE_C}"]
 
 # Existing Secrets, whose every key becomes an environment variable.
 secrets: [verirpc]
@@ -32,7 +43,7 @@ startupSeconds: 300         # after which a container that has not started is re
 
 resources:
   requests: { cpu: 250m, memory: 256Mi }
-  limits: { memory: 1Gi }   # raise it with cache.maxSize
+  limits: { memory: 1Gi }   # raise it with cache.maxSize. With an anchor's worker, keep it at 512Mi or more
 
 securityContext:
   runAsNonRoot: true
@@ -43,7 +54,7 @@ securityContext:
   capabilities: { drop: [ALL] }
   seccompProfile: { type: RuntimeDefault }
 
-state:                      # the finalized block and a halt
+state:                      # the finalized block, a halt and the light client's progress
   enabled: true
   existingClaim: ""         # for one pod, whose replacement then has them too. Else they outlive a container, but not its pod
 

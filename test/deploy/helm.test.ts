@@ -6,6 +6,7 @@ import { fileURLToPath } from 'node:url'
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest'
 import { parse, parseAllDocuments } from 'yaml'
 import { serve } from '../../src/commands/serve.ts'
+import { workerCountOf } from '../../src/commands/start-workers.ts'
 import type { Config } from '../../src/config/config.ts'
 import { loadConfig } from '../../src/node/config/load.ts'
 import { createLogger } from '../../src/node/logger.ts'
@@ -157,6 +158,53 @@ describe('the Deployment', () => {
     [{ mode: 'sidecar', networkPolicy: on }, /would cut off the app/],
   ])('refuses the values %j', ([values, message]) => {
     expect(() => render(values)).toThrow(message)
+  })
+})
+
+describe('an anchor', () => {
+  const CHECKPOINT = `0x${'ab'.repeat(32)}`
+  const anchor = { beacon: [`\${BEACON_A}`], checkpoint: CHECKPOINT }
+  const valuesWith = (changes: object) => ({
+    config: {
+      chains: [{ name: 'mainnet', chainId: 1, upstreams: Object.values(SECRET), anchor: { ...anchor, ...changes } }],
+    },
+  })
+
+  test("loads as values.yaml shows it, with the beacons' URLs from the Secret and a worker for signatures", () => {
+    const shown = readFileSync(join(CHART, 'values.yaml'), 'utf8').replace(/^( {4,})# (?= *(- |\w+:))/gm, '$1')
+    const { config } = parse(shown)
+    const names = ['BEACON_A', 'BEACON_B', 'BASE_A', 'BASE_B', 'BASE_C']
+    const urls = Object.fromEntries(names.map((name, index) => [name, `http://127.0.0.1:${index + 4}/key`]))
+    const loaded = load(render({ config })['ConfigMap/verirpc'], { ...SECRET, ...urls, CHECKPOINT })
+    expect(loaded.chains).toMatchObject([
+      {
+        minBasis: 'consensus',
+        minAssurance: 'proven',
+        anchor: { beacon: [{ url: urls.BEACON_A }, { url: urls.BEACON_B }], checkpoint: CHECKPOINT },
+      },
+      { anchor: { parent: 'mainnet', stack: 'op-stack' } },
+    ])
+    expect(workerCountOf(loaded)).toBeGreaterThan(0)
+  })
+
+  test("carries a network's large numbers through, and refuses a fork version that Helm has read as a number", () => {
+    const fork = { name: 'gloas', epoch: 12_000_000, version: '0x07000000' }
+    const network = { genesisTime: 1_700_000_000, genesisValidatorsRoot: CHECKPOINT, forks: [fork] }
+    const { chains } = load(render(valuesWith({ network }))['ConfigMap/verirpc'], { BEACON_A: 'http://127.0.0.1:4' })
+    expect(chains[0]?.anchor).toMatchObject({ network })
+    expect(() => render(valuesWith({ network: { forks: [{ ...fork, version: 0x07000000 }] } }))).toThrow(/version/)
+  })
+
+  test('draws a warning where a new pod would not have its progress', () => {
+    // `helm template` leaves the notes out, so a copy of the chart puts them in an object.
+    const chart = join(folder, 'with-notes')
+    cpSync(CHART, chart, { recursive: true })
+    const text = '{{ include "verirpc/templates/NOTES.txt" . | quote }}'
+    writeFileSync(join(chart, 'templates/notes.yaml'), `kind: Notes\nmetadata: { name: all }\ntext: ${text}\n`)
+    const notes = (values: object) => render(values, chart)['Notes/all'].text
+    expect(notes(valuesWith({}))).toContain('each new pod starts mainnet from anchor.checkpoint')
+    expect(notes({ ...valuesWith({}), replicas: 1, state: { existingClaim: 'kept' } })).not.toContain('WARNING')
+    expect(notes({})).not.toContain('WARNING')
   })
 })
 
