@@ -1,12 +1,13 @@
 // `npm run demo`. Every amount, check and error that it prints comes from a reply or from verirpc's log.
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { RpcLog } from 'viem'
+import type { Ledger } from './ledger.ts'
 import { onInterrupt } from './on-interrupt.ts'
 import { ask, type Reply, resultOf } from './rpc.ts'
 import { printSideBySide } from './side-by-side.ts'
 import { type Stage, setStage } from './stage.ts'
 import { subscribeToLogs } from './subscribe.ts'
-import { heading, paint, print, say } from './terminal.ts'
+import { heading, paint, print, type Style, say } from './terminal.ts'
 
 const FIRST_TRANSFERS = 2
 const TRIES = 10
@@ -23,6 +24,11 @@ async function verifiedLogsSince(block: number, verirpc: { url: string }): Promi
     if (!reply.error || tries === TRIES) return reply
     await sleep(RETRY_MS)
   }
+}
+
+function sayTransfers({ read }: Ledger, logs: Reply<RpcLog[]>, style: Style, label: string): void {
+  for (const { from, to, value } of resultOf(logs).map(read))
+    say(`${from} → ${to} ${value.toLocaleString('en-US')}`, style, label)
 }
 
 async function compare({ ledger, liar, verirpc }: Stage, block: number): Promise<void> {
@@ -50,9 +56,7 @@ async function showRefusal({ ledger, honest, liar, verirpc }: Stage): Promise<nu
   const block = await ledger.mine(['mallory', 'bridge', 9n])
   say(`Block ${block} arrives, and only the liar is left to say what is in it:`)
   print()
-  for (const { from, to, value } of resultOf(await logsSince(block, liar)).map(ledger.read)) {
-    say(`${from} → ${to} ${value.toLocaleString('en-US')}`, 'red', 'liar says      ')
-  }
+  sayTransfers(ledger, await logsSince(block, liar), 'red', 'liar says      ')
   await verirpc.becomes('unready', ({ ready }) => !ready)
   const { error, status } = await logsSince(block, verirpc)
   if (!error) throw new Error('verirpc answered without a quorum')
@@ -88,22 +92,44 @@ async function showReorg({ ledger, verirpc }: Stage): Promise<void> {
   logs.close()
 }
 
+async function showCollusion({ ledger, liar, validators, verirpc }: Stage): Promise<void> {
+  heading('5. All three providers collude')
+  const block = await validators.sign()
+  await verirpc.becomes('anchored', ({ anchor }) => anchor?.signed?.number === block)
+  say(
+    `So far a quorum has decided which block is real. Now the validators, simulated here, sign block ${block}. Every provider then swaps it for a block whose roots all verify, and builds on that:`,
+  )
+  print()
+  liar.lie = undefined
+  await ledger.reorg('mallory', 'bridge', 9000n)
+  await ledger.mine()
+  const named = (): Set<string> =>
+    new Set(verirpc.caught.filter(({ check }) => check === 'signedChain').map(({ upstream }) => upstream))
+  await verirpc.becomes('aware of the forgery', ({ operators }) => named().size === operators)
+  sayTransfers(ledger, await logsSince(block, liar), 'red', 'providers say  ')
+  const verified = await verifiedLogsSince(block, verirpc)
+  sayTransfers(ledger, verified, 'green', 'verirpc says   ')
+  say([...named()].sort().join(', '), 'yellow', 'and names      ')
+  print()
+  print(paint('dim', `HTTP ${verified.status}, x-verirpc-basis: ${verified.basis}`))
+}
+
 async function invite({ verirpc, liar }: Stage): Promise<void> {
-  const { recentFindings } = await verirpc.becomes(
-    'done writing evidence',
-    (status) => status.recentFindings.length > 0,
+  const isFalseData = ({ check }: { check: string }): boolean => check !== 'signedChain'
+  const { recentFindings } = await verirpc.becomes('done writing evidence', (status) =>
+    status.recentFindings.some(isFalseData),
   )
   heading('Your turn')
   print("The liar's replies were kept as evidence, which anyone can check offline:")
   print()
-  print(`npx verirpc evidence verify evidence/${recentFindings.at(-1)?.file}`)
+  print(`npx verirpc evidence verify evidence/${recentFindings.findLast(isFalseData)?.file}`)
   print()
-  print(`verirpc keeps serving at ${paint('cyan', verirpc.url)}`)
+  print(`verirpc keeps refusing the forgery at ${paint('cyan', verirpc.url)}`)
   print()
   print(`curl ${verirpc.url} -H 'content-type: application/json' \\`)
   print(`  -d '{"jsonrpc":"2.0","id":1,"method":"eth_getLogs","params":[{}]}'`)
   print()
-  print(`The liar, to compare      ${liar.url}`)
+  print(`A provider, to compare    ${liar.url}`)
   print(`Each provider's record    ${verirpc.url}/status`)
   print()
   print(paint('dim', 'Ctrl-C stops everything.'))
@@ -136,6 +162,7 @@ try {
   await showLie(stage)
   await showRecovery(stage, await showRefusal(stage))
   await showReorg(stage)
+  await showCollusion(stage)
   await invite(stage)
   const gone = await Promise.race([stage.anvil.ended.then(() => 'Anvil'), stage.verirpc.ended.then(() => 'verirpc')])
   await fail(`${gone} has stopped`)

@@ -5,6 +5,7 @@ import { forgeLogs } from './forge-logs.ts'
 import { type Ledger, openLedger } from './ledger.ts'
 import { preferPort } from './prefer-port.ts'
 import { Relay } from './relay.ts'
+import { startValidators, type Validators } from './validators.ts'
 import { startVerirpc, type Verirpc } from './verirpc.ts'
 
 /** verirpc fetches from the fastest provider, and the demo wants that to be the liar. */
@@ -15,6 +16,7 @@ export interface Stage {
   readonly ledger: Ledger
   readonly honest: readonly Relay[]
   readonly liar: Relay
+  readonly validators: Validators
   readonly verirpc: Verirpc
 }
 
@@ -22,6 +24,7 @@ export interface Stage {
 export async function setStage(port: number): Promise<Stage> {
   const anvil = await startAnvil()
   const ledger = await openLedger(anvil.url)
+  const validators = await startValidators(anvil.url)
   await ledger.mine(['alice', 'bob', 250n], ['bob', 'bridge', 75n], ['carol', 'bridge', 1_200n])
   await ledger.mine(['mallory', 'bridge', 5n], ['alice', 'bridge', 40n])
 
@@ -38,6 +41,7 @@ export async function setStage(port: number): Promise<Stage> {
     HONEST_1_URL: first.url,
     HONEST_2_URL: second.url,
     LIAR_URL: liar.url,
+    ...validators.variables,
   })
-  return { anvil, ledger, honest: [first, second], liar, verirpc }
+  return { anvil, ledger, honest: [first, second], liar, validators, verirpc }
 }

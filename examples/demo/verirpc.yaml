@@ -11,3 +11,12 @@ chains:
       - { name: honest-1, url: "${HONEST_1_URL}" }
       - { name: honest-2, url: "${HONEST_2_URL}" }
       - { name: liar, url: "${LIAR_URL}", priority: 1 } # asked first, even when load blurs who is fastest
+    chainId: 31337
+    maxHeadAge: 24h # the validators sign only once
+    anchor:
+      beacon: ["${BEACON_URL}"]
+      checkpoint: ${CHECKPOINT}
+      network: # built in for Ethereum, Sepolia, Hoodi and Gnosis
+        genesisTime: ${GENESIS_TIME}
+        genesisValidatorsRoot: ${VALIDATORS_ROOT}
+        forks: [{ name: fulu, epoch: 0, version: "${FORK_VERSION}" }]

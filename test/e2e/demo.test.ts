@@ -5,7 +5,7 @@ import { runNode, takePort } from './run-node.ts'
 
 const runDemo = (port: number) => runNode(['--import', 'tsx', 'examples/demo/main.ts'], { PORT: `${port}` })
 
-test('the demo shows the lie, the refusal and the reorg, keeps serving on a free port, and leaves nothing after SIGINT', async () => {
+test('the demo shows the lie, the refusal, the reorg and the collusion, keeps serving on a free port, and leaves nothing after SIGINT', async () => {
   const taken = await takePort()
   const { child, output, closed, prints } = runDemo(taken)
   await prints(/Ctrl-C/)
@@ -18,6 +18,9 @@ test('the demo shows the lie, the refusal and the reorg, keeps serving on a free
     [true, 'mallory → bridge 500', 'true'],
     [false, 'mallory → bob 500', 'false'],
   ])
+  expect(output.stdout).toMatch(
+    /providers say +mallory → bridge 9,000\s+verirpc says +mallory → bob 500\s+and names +honest-1, honest-2, liar\s.*basis: consensus/s,
+  )
   expect(output.stdout.split('\n').filter(({ length }) => length > 80)).toEqual([])
 
   const [, file = ''] = await prints(/npx verirpc evidence verify (\S+)/)
