@@ -211,16 +211,11 @@ export class CanonicalChain {
     this.adopt(branch)
   }
 
-  /** Passes the basis of a signed block down to its ancestors in the window. */
+  /** Passes the basis of a signed block down to its ancestors in the window. Any of them may be signed already. */
   markSigned(signed: TrustedHeader): void {
-    let header = this.at(signed.number)
-    if (header?.hash === signed.hash) trustHeader(signed, header)
-    for (
-      let parent = this.at(signed.number - 1);
-      header && parent?.basis === 'quorum';
-      parent = this.at(parent.number - 1)
-    )
-      header = trustHeader(parentOf(header), parent)
+    let block: TrustedRef = signed
+    for (let header = this.at(block.number); header?.hash === block.hash; header = this.at(block.number))
+      block = parentOf(trustHeader(block, header))
   }
 
   /** Lengthens the window with ancestors (newest first), as far as they link to it. */

@@ -40,7 +40,7 @@ export class Finality {
     const { config, canonical } = this.#deps
     const { anchor } = canonical
     // A light client does not learn which block is safe, and what is final is safe.
-    if (anchor?.leadsHead) return this.#signedFinalized()
+    if (anchor?.leadsHead) return this.#signedFinalized(request)
     const last = this.#resolved.get(tag)
     if (last?.head === head && performance.now() - last.at < config.timeout) return last.header
     return this.#flights.run(`${tag} ${head.hash}`, request, async () => {
@@ -74,9 +74,11 @@ export class Finality {
     return this.#refresh.done
   }
 
-  #signedFinalized(): TrustedHeader {
-    const { finalized } = this.#deps.canonical
-    if (finalized) return finalized
+  /** At start-up its header may come after the head's. */
+  async #signedFinalized(request: RequestContext): Promise<TrustedHeader> {
+    const { canonical, head } = this.#deps
+    await head.waitUntil(() => !!canonical.finalized, request)
+    if (canonical.finalized) return canonical.finalized
     throw new Refusal('unavailable', 'no upstream has supplied the block that is signed as finalized')
   }
 

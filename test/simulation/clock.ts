@@ -9,7 +9,10 @@ interface Timer {
 /** Code that reads the clock this often without waiting would otherwise hang the run, with no seed printed. */
 const MAX_READS_PER_STEP = 1_000_000
 
-/** Stands in for the global timers and `performance.now`. Much faster than stepping fake timers asynchronously. */
+/** What `Date.now` gives at time 0. */
+export const EPOCH_MS = 1_750_000_000_000
+
+/** Stands in for the global timers and both `now`s. Much faster than stepping fake timers asynchronously. */
 export class Clock {
   now = 0
   /** The next one is last. */
@@ -19,6 +22,7 @@ export class Clock {
   /** Returns the function that puts real time back. */
   install(): () => void {
     const real = { setTimeout, setInterval, clearTimeout, clearInterval }
+    const realDate = Date.now
     const clear = (timer: Timer | undefined) => this.#clear(timer)
     Object.assign(globalThis, {
       setTimeout: (run: () => void, ms = 1) => this.#add({ run, at: this.now + Math.max(1, ms), every: undefined }),
@@ -30,7 +34,9 @@ export class Clock {
       if (++this.#reads > MAX_READS_PER_STEP) throw new Error('a loop spins without waiting')
       return this.now
     }
+    Date.now = () => EPOCH_MS + this.now
     return () => {
+      Date.now = realDate
       Object.assign(globalThis, real)
       Reflect.deleteProperty(performance, 'now')
     }

@@ -9,14 +9,15 @@ import { MemoryCache } from '../../src/runtime/cache.ts'
 import { FAMILY_NAMES } from '../../src/verify/families/index.ts'
 import type { Oracle } from './oracle.ts'
 import type { Provider } from './provider.ts'
-import type { Schedule } from './schedule.ts'
 
 const WRITTEN = { chains: [{ upstreams: ['http://a.invalid', 'http://b.invalid'] }] }
 const DEFAULTS = parseConfig(WRITTEN, 'simulation', FAMILY_NAMES).chains[0] as ChainConfig
 const UPSTREAM_DEFAULTS = DEFAULTS.upstreams[0] as UpstreamConfig
 
+type Settings = Partial<ChainConfig> & { readonly operators: number; readonly cacheSize: number }
+
 /** The real chain, from `createClient`, with the oracle reading its log and seeing each head. */
-export function openChain({ settings }: Schedule, providers: readonly Provider[], oracle: Oracle): ChainClient {
+export function openChain(settings: Settings, providers: readonly Provider[], oracle: Oracle): ChainClient {
   const write = (line: string) => {
     const { level, msg, upstream = '', check = '', err } = JSON.parse(line)
     // Halting is logged as an error too.

@@ -108,6 +108,6 @@ export class Readers {
   }
 }
 
-function placesOf(items: readonly Json[]): string {
+export function placesOf(items: readonly Json[]): string {
   return String(items.map(({ blockHash, transactionHash, logIndex }) => [blockHash, transactionHash, logIndex]))
 }

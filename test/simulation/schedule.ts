@@ -10,7 +10,7 @@ import { CONTRACTS } from './tree.ts'
 const MAX_LAG = 3000
 /** Less than the time between two steps, so that they arrive in order. */
 const HEALTHY_LAG = 40
-const OUTAGES: readonly Outage[] = ['hangs', 'unreachable', 'errors']
+export const OUTAGES: readonly Outage[] = ['hangs', 'unreachable', 'errors']
 
 export interface Span {
   readonly from: number

@@ -21,22 +21,27 @@ export async function simulate(seed: number): Promise<Oracle> {
   const schedule = await planSchedule(random)
   const clock = new Clock()
   const oracle = new Oracle(clock)
+  await onClock(clock, oracle, () => play(schedule, random, clock, oracle))
+  return oracle
+}
+
+/** Whatever is thrown meanwhile, and not caught, is a fault. */
+export async function onClock(clock: Clock, oracle: Oracle, run: () => Promise<void>): Promise<void> {
   const crashed = (error: unknown) => oracle.fail(`threw ${(error as Error)?.stack ?? error}`)
   process.on('unhandledRejection', crashed)
   const uninstall = clock.install()
   try {
-    await play(schedule, random, clock, oracle).catch(crashed)
+    await run().catch(crashed)
   } finally {
     uninstall()
     process.off('unhandledRejection', crashed)
   }
-  return oracle
 }
 
 async function play(schedule: Schedule, random: Random, clock: Clock, oracle: Oracle): Promise<void> {
   const { settings, history, members, recovery } = schedule
   const providers = members.map((member) => new Provider(member, history.start, random, oracle))
-  const chain = openChain(schedule, providers, oracle)
+  const chain = openChain(settings, providers, oracle)
   const subscribers = new Subscribers(chain, oracle)
   const readers = new Readers(chain, schedule, oracle)
   const runUntil = (end: number) => clock.runUntil(end, () => oracle.fault !== undefined)

@@ -42,6 +42,10 @@ export async function blockOn(branch: Branch, number: number): Promise<Block> {
   return block
 }
 
+export function anyBlock(hash: string): Block | undefined {
+  return byHash.get(hash)
+}
+
 /** Undefined for a forged block, and for one that was never made. */
 export function realBlock(hash: string): Block | undefined {
   const block = byHash.get(hash)

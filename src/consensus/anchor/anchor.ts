@@ -148,7 +148,10 @@ export class Anchor implements ChainAnchor {
       .catch(ignoreRefusal)
       .then((header) => {
         this.#fetching.delete(hash)
-        if (header) this.#onChange()
+        if (!header) return
+        // Taken now, since the cache may drop it before the fork choice is free.
+        this.finalized()
+        this.#onChange()
       })
     return undefined
   }

@@ -16,7 +16,7 @@ const HISTORY_WINDOW = 8191
 /** Up to here, fetching the headers between costs no more than a proof. */
 const SHORT_WALK = 4
 /** Where the quorum's word will do, a request makes no more hops than these beyond those made before. */
-const MAX_NEW_HOPS = 4
+export const MAX_NEW_HOPS = 4
 /** After no upstream has proven a block's history, none is asked for it for this long. */
 const RETRY_MS = 5000
 
