@@ -185,3 +185,14 @@ describe('an anchor on the command line', () => {
     expect(errorOf(() => loadConfig(given, environment))).toContain(`command line: ${message}`)
   })
 })
+
+test.each([
+  ['VERIRPC_BEACONS', X, 'anchor'],
+  ['VERIRPC_MIN_BASIS', 'Consensus', 'minBasis'],
+  ['VERIRPC_MIN_ASSURANCE', 'proven', 'minAssurance'],
+])('%s beside a file without that setting is a fault, since it would seem to be in force', (name, value, key) => {
+  writeFileSync(file, `chains: [{ upstreams: [${A}, ${B}] }]`)
+  expect(errorOf(() => loadConfig({ config: file }, { [name]: value }))).toMatch(new RegExp(`${key}: .*${name}`))
+  writeFileSync(file, CLEAN)
+  expect(loadConfig({ config: file }, { [name]: value }).chains).toHaveLength(2)
+})

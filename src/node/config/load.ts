@@ -1,4 +1,4 @@
-import type { Config, UpstreamConfig } from '../../config/config.ts'
+import type { ChainConfig, Config, UpstreamConfig } from '../../config/config.ts'
 import { COMMAND_LINE, ConfigError, type ConfigProblem, errorIn, flagError } from '../../config/config-error.ts'
 import { parseConfig } from '../../config/resolve.ts'
 import { resolveBeacons } from '../../config/resolve-anchor.ts'
@@ -35,12 +35,25 @@ export function loadConfig(flags: ConfigFlags, environment: Environment): Config
   if (flags.config) checkOverrides(overrides, flags)
   const rename = flags.config ? undefined : (problem: ConfigProblem): ConfigProblem => asFlag(problem, flags)
   const config = parseConfig(overlay(tree, overrides), flags.config ?? COMMAND_LINE, FAMILY_NAMES, rename)
-  // A file overrides all variables. Ignoring this one silently would leave open a listener that seems to need a key.
-  if (flags.config && environment.VERIRPC_API_KEYS?.trim() && config.server.apiKeys.length === 0) {
-    const message = 'is empty, and VERIRPC_API_KEYS does not count with a file; list the keys here, or unset it'
-    throw new ConfigError(flags.config, [{ path: ['server', 'apiKeys'], message }])
-  }
+  const dropped = flags.config ? droppedSafeguards(config, environment) : []
+  if (flags.config && dropped.length > 0) throw new ConfigError(flags.config, dropped)
   return config
+}
+
+/** A file overrides all variables. To ignore one of these in silence would leave off a safeguard that seems to be on. */
+function droppedSafeguards({ server, chains }: Config, environment: Environment): ConfigProblem[] {
+  const lacks = (has: (chain: ChainConfig) => unknown): boolean => !chains.some(has)
+  const safeguards: [variable: string, value: RegExp, isOff: boolean, ...path: string[]][] = [
+    ['VERIRPC_API_KEYS', /\S/, server.apiKeys.length === 0, 'server', 'apiKeys'],
+    ['VERIRPC_BEACONS', /\S/, lacks(({ anchor }) => anchor), 'anchor'],
+    ['VERIRPC_MIN_BASIS', /consensus/i, lacks(({ minBasis }) => minBasis === 'consensus'), 'minBasis'],
+    ['VERIRPC_MIN_ASSURANCE', /\S/, lacks(({ minAssurance }) => minAssurance), 'minAssurance'],
+  ]
+  return safeguards.flatMap(([name, value, isOff, ...path]) =>
+    isOff && value.test(environment[name] ?? '')
+      ? { path, message: `is not set, and ${name} does not count with a file; set it here, or unset the variable` }
+      : [],
+  )
 }
 
 /** For `verirpc checkpoint`, which runs before there is a checkpoint, and needs no upstreams. */
