@@ -1,6 +1,7 @@
 // `npm run bench` runs every section; `npm run bench -- verify` runs those named.
 import { availableParallelism, cpus } from 'node:os'
 import '../src/node/platform.ts'
+import { benchAnchor } from './anchor.ts'
 import { benchBackfill } from './backfill.ts'
 import { benchBill } from './bill.ts'
 import { benchGrowth } from './growth.ts'
@@ -22,6 +23,7 @@ const sections: Record<string, () => Promise<void>> = {
   storage: benchStorage,
   bill: benchBill,
   subscribers: benchSubscribers,
+  anchor: benchAnchor,
 }
 
 build()

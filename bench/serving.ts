@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { bodyOf, Client, hex, type Request } from './rig/client.ts'
 import { median, percentile, report, timed } from './rig/figures.ts'
-import { hammer } from './rig/hammer.ts'
+import { hammerInTurns } from './rig/hammer.ts'
 import { FIRST } from './rig/long-chain.ts'
 import {
   configFile,
@@ -20,8 +20,6 @@ import { templates } from './rig/templates.ts'
 const BLOCKS = 1000
 const WARM_UP = 100
 const ROUNDS = 5
-const TURNS = 20
-const TURN_MS = 400
 const CALLS = 400
 const CALL_DELAYS = [10, 20, 40] as const
 
@@ -98,21 +96,9 @@ async function cachedRate(proxy: Server, client: Client, request: Request): Prom
   const file = join(SCRATCH, 'reply.json')
   writeFileSync(file, await client.call(...request))
   const bare = await listening(startProgram('bench/rig/bare-fastify.mjs', [file]))
-  const [ours, baseline]: [number[], number[]] = [[], []]
-  for (let round = -4; round < TURNS; round++) {
-    const rates = [await hammer(proxy.url, bodyOf(request), TURN_MS), await hammer(bare.url, bodyOf(request), TURN_MS)]
-    if (round >= 0) ours.push(rates[0] as number)
-    if (round >= 0) baseline.push(rates[1] as number)
-  }
+  const [ours, baseline] = await hammerInTurns(proxy.url, bare.url, bodyOf(request))
   await bare.stop()
-  report({
-    name: `Cached ${request[0]}`,
-    unit: 'a second',
-    ours: median(ours),
-    baseline: median(baseline),
-    by: 'ratio',
-    atLeast: 0.85,
-  })
+  report({ name: `Cached ${request[0]}`, unit: 'a second', ours, baseline, by: 'ratio', atLeast: 0.85 })
 }
 
 async function calls(client: Client, providers: Providers): Promise<void> {

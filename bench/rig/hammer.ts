@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict'
 import { once } from 'node:events'
 import { connect } from 'node:net'
+import { median } from './figures.ts'
 
 const CONNECTIONS = 32
 
@@ -8,7 +9,7 @@ const CONNECTIONS = 32
  * Requests a second that a server answers with 200, one after another on each connection. It writes to bare sockets,
  * since an HTTP client would be slower than the servers that it is to compare.
  */
-export async function hammer(url: string, body: string, ms: number): Promise<number> {
+async function hammer(url: string, body: string, ms: number): Promise<number> {
   const { hostname, port, host } = new URL(url)
   const request = Buffer.from(
     `POST / HTTP/1.1\r\nhost: ${host}\r\ncontent-type: application/json\r\ncontent-length: ${body.length}\r\n\r\n${body}`,
@@ -37,4 +38,18 @@ export async function hammer(url: string, body: string, ms: number): Promise<num
   }
   await Promise.all(Array.from({ length: CONNECTIONS }, run))
   return (1000 * answered) / (performance.now() - start)
+}
+
+const TURNS = 20
+const WARM_UP_TURNS = 4
+const TURN_MS = 400
+
+/** The median rates of two servers. They take turns, so that a change in the machine's speed meets both. */
+export async function hammerInTurns(url: string, baselineUrl: string, body: string): Promise<[number, number]> {
+  const [ours, baseline]: [number[], number[]] = [[], []]
+  for (let turn = 0; turn < WARM_UP_TURNS + TURNS; turn++) {
+    ours.push(await hammer(url, body, TURN_MS))
+    baseline.push(await hammer(baselineUrl, body, TURN_MS))
+  }
+  return [median(ours.slice(WARM_UP_TURNS)), median(baseline.slice(WARM_UP_TURNS))]
 }

@@ -1,4 +1,7 @@
-import { expect, test } from 'vitest'
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { expect, onTestFinished, test } from 'vitest'
 import { formatReport } from '../../src/commands/check/report.ts'
 import { check } from '../../src/commands/check.ts'
 import type { ChainConfig } from '../../src/config/config.ts'
@@ -69,4 +72,22 @@ test('check runs the light client, and names a beacon that fails', async () => {
 test('check says what to do when no beacon has the checkpoint', async () => {
   const { findings } = await checkAfter((beacons) => beacons.map((each) => Object.assign(each, { failure: 404 })))
   expect(findings).toEqual([expect.stringMatching(/no beacon has served the checkpoint.*verirpc checkpoint/)])
+})
+
+test('a chain without an anchor loads no code of one, and a beacon anchor none for rollups', async () => {
+  const { chain } = await startServers(blocks, signedChain(blocks))
+  const folder = mkdtempSync(join(tmpdir(), 'verirpc-anchor-'))
+  onTestFinished(() => rmSync(folder, { recursive: true }))
+  const loadedFor = async (name: string, settings: object) => {
+    const file = join(folder, name)
+    writeFileSync(file, JSON.stringify({ server: { port: 0 }, workers: 0, chains: [{ ...chain, ...settings }] }))
+    const { prints, child, closed } = runNode(['dist/commands/cli.js', '--config', file], { NODE_DEBUG: 'esm' })
+    await prints(/chain is ready/)
+    child.kill()
+    return [...new Set((await closed).stderr.match(/consensus\/(anchor|beacon|rollup)\/|bls12-381/g))].sort()
+  }
+  expect(await Promise.all([loadedFor('plain', { anchor: undefined }), loadedFor('anchored', {})])).toEqual([
+    [],
+    ['bls12-381', 'consensus/anchor/', 'consensus/beacon/'],
+  ])
 })

@@ -1,19 +1,27 @@
 // The contracts' storage and events are written here with viem, from the contracts' own definitions.
+import fc from 'fast-check'
 import {
+  bytesToHex,
   concatHex,
   encodeAbiParameters,
   encodeEventTopics,
   encodePacked,
   type Hex,
+  hexToBytes,
   keccak256,
   numberToHex,
   pad,
   parseAbi,
   parseAbiParameters,
   size,
+  slice,
   zeroHash,
 } from 'viem'
 import { expect, onTestFinished, test } from 'vitest'
+import { outputIn } from '../../src/consensus/rollup/op-stack.ts'
+import { Refusal } from '../../src/quorum/refusal.ts'
+import { byteChange, changedBytes } from '../fuzz/changes.ts'
+import { fuzz } from '../fuzz/fuzz.ts'
 import { addressOf, extend, hashOf, type MadeBlock, makeChain, tipOf } from '../support/chain.ts'
 import { FakeProvider } from '../support/provider.ts'
 import { chainOver, eventually, type Json, startProxy } from '../support/proxy.ts'
@@ -231,3 +239,14 @@ test("another chain's bridge is refused", async () => {
   const { fails } = await start(assertionOf(SETTLED, 7).contracts, { bridge: BRIDGE })
   expect((await fails(/with this chain id/)).anchor?.up).toBe(false)
 })
+
+fuzz("a game's changed code gives its claim, or the root that its claim hashes", { runs: 500 }, () =>
+  fc.property(fc.constantFrom(...Object.values(GAMES)), byteChange, (game, change) => {
+    const code = bytesToHex(changedBytes(hexToBytes(game(SETTLED)), change))
+    try {
+      expect([outputRoot(SETTLED), size(code) > 118 ? slice(code, 118, 150) : '0x']).toContain(outputIn(code, L2).root)
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error
+    }
+  }),
+)
