@@ -138,7 +138,7 @@ export class Consensus {
 
   /**
    * For reads that leave out upstreams on another branch. After a deep reorg all the honest ones are, until the head
-   * follows, so the read is then done again. A liar can feign that, so a reorg is waited for only once.
+   * follows, so the read is then done again. A liar can feign that, so a reorg that does not come is waited for only once.
    */
   async retryAfterReorg<T>(request: RequestContext, read: () => Promise<T>): Promise<T> {
     const { canonical } = this
@@ -149,9 +149,13 @@ export class Consensus {
       } catch (error) {
         if (!head || !(error instanceof Refusal)) throw error
         if (canonical.leadsToHead(head)) {
-          if (hasWaited || ![...error.faults.values()].some((fault) => fault instanceof Missing)) throw error
-          hasWaited = true
-          await withDeadline(this.#upstreams.timeouts.attempt, (step) => this.#awaitReorg(head, step), request)
+          if (![...error.faults.values()].some((fault) => fault instanceof Missing)) throw error
+          if (!hasWaited)
+            await withDeadline(this.#upstreams.timeouts.attempt, (step) => this.#awaitReorg(head, step), request)
+          // A deep reorg takes a round trip for each of its blocks, which may be longer than that.
+          await this.head.waitUntil(() => !this.head.isCatchingUp || !canonical.leadsToHead(head), request)
+          if (hasWaited && canonical.leadsToHead(head)) throw error
+          hasWaited = canonical.leadsToHead(head)
         }
         if (canonical.head === head || request.aborted || canonical.haltReason) throw error
       }

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises'
 import { describe, expect, test } from 'vitest'
 import { extend, hashOf, makeChain } from '../support/chain.ts'
 import { RpcError } from '../support/provider.ts'
@@ -236,4 +237,21 @@ test('`safe` is no orphan when a reorg deeper than `confirmations` comes while i
     })
   }
   expect((await proxy.result('eth_getBlockByNumber', 'safe', false)).hash).toBe(other[91]?.block.hash)
+})
+
+test('`safe` waits for a deep reorg that takes over half of the timeout to follow', async () => {
+  const first = await makeChain({ length: 100 })
+  const other = await extend(first.slice(0, 75), 26, { salt: 'other' })
+  const { proxy, providers } = await startWorld(first, { finalityDepth: 40, settings: { timeout: '4s' } })
+  await proxy.result('eth_getBlockByNumber', '0x46', false)
+  let followsAt = Number.POSITIVE_INFINITY
+  for (const { node } of providers) {
+    node.intercept(async (call, next) => {
+      if (call.params[0] === 'safe' && node.chain !== other) move(other, ...providers)
+      if (call.params[0] === 'safe') followsAt = Math.min(followsAt, performance.now() + 2300)
+      if (call.params[0] === other[90]?.block.hash) await sleep(followsAt - performance.now())
+      return next()
+    })
+  }
+  expect((await proxy.result('eth_getBlockByNumber', 'safe', false)).hash).toBe(other[80]?.block.hash)
 })

@@ -57,6 +57,11 @@ export class Head {
     return !this.#deps.canonical.haltReason && this.#wasEverConfirmed && !isFailing
   }
 
+  /** Whether a quorum backs a new block, and the way to it is being fetched. */
+  get isCatchingUp(): boolean {
+    return this.#forkChoice.isCatchingUp
+  }
+
   get isInSteadyUse(): boolean {
     return this.#poller.isInSteadyUse
   }
@@ -158,7 +163,9 @@ export class Head {
     const isUnreadable = ({ fault }: TipTracker): boolean =>
       !!fault && !(fault instanceof CallFailure || fault instanceof Missing)
     const hint = this.#trackers.every(isUnreadable) ? `. ${WRONG_FAMILY_HINT}` : ''
-    return this.#forkChoice.problem ?? `no ${upstreams.quorum} operators ${task}: ${details.join('; ')}${hint}`
+    const { problem, followsHead } = canonical.anchor ?? {}
+    const held = head && followsHead && problem ? `. They must also keep to the last signed block, and ${problem}` : ''
+    return this.#forkChoice.problem ?? `no ${upstreams.quorum} operators ${task}: ${details.join('; ')}${hint}${held}`
   }
 
   /** To be called when an upstream's view or the anchor has changed. */
@@ -218,7 +225,7 @@ export class Head {
     const { timeouts } = this.#deps.upstreams
     const { unconfirmedSince, wokeAt } = this.#poller
     const failingSince = Math.max(unconfirmedSince ?? performance.now(), wokeAt)
-    const givesUpAt = this.#forkChoice.isCatchingUp ? Number.POSITIVE_INFINITY : failingSince + timeouts.request
+    const givesUpAt = this.isCatchingUp ? Number.POSITIVE_INFINITY : failingSince + timeouts.request
     const isFresh = this.isReady && performance.now() - this.#confirmedAt < timeouts.freshHead
     if (request.aborted && isFresh) throw outOfTime()
     if (request.aborted || performance.now() >= givesUpAt) throw new Refusal('notReady', this.explainUnreadiness())
