@@ -86,6 +86,6 @@ export function formatCheckpoint({ checkpoint, slot, beacons }: CheckpointReport
         `Compare it with the block root of slot ${slot} in a source that you trust, such as your own node or a beacon explorer.`,
         'Then set it as anchor.checkpoint, or give it as --checkpoint. Whoever chooses this root chooses your chain.',
       ]
-    : ['No checkpoint: most of the operators must name one root. Check that all are on one network, and try again.']
+    : ['No checkpoint: most of the operators must name one root. Check that all answer, on one network.']
   return [...table, '', ...advice].join('\n')
 }

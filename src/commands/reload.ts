@@ -32,6 +32,12 @@ export function reloader(
     if (serverInForce.apiKeys.length > 0 && nextServer.apiKeys.length === 0 && !isLoopback(nextServer.host)) {
       throw new Error('server.apiKeys is now empty; opening this listener to everyone needs a restart')
     }
+    for (const { config } of chains) {
+      const { quorum, minBasis, minAssurance } = next.chains.find(({ name }) => name === config.name) ?? config
+      // The lower quorum would be in force at once, and the minimums that make up for it only after a restart.
+      if (quorum < config.quorum && (minBasis !== config.minBasis || minAssurance !== config.minAssurance))
+        throw new Error(`${config.name}: a lower quorum with another minBasis or minAssurance needs a restart`)
+    }
     // All upstreams are opened before any is swapped in, so that a fault leaves the old settings whole.
     const plans = chains.flatMap((chain) => {
       const config = next.chains.find(({ name }) => name === chain.config.name)

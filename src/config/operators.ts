@@ -17,8 +17,9 @@ export function majorityOf(operators: number): number {
 }
 
 /** What a valid configuration still leaves unprotected. */
-export function warningsAbout({ quorum, upstreams, minBasis, minAssurance }: ChainConfig): string[] {
-  if (minBasis === 'consensus' && minAssurance === 'proven') return []
+export function warningsAbout(chain: ChainConfig): string[] {
+  if (trustsNobody(chain)) return []
+  const { quorum, upstreams, minBasis } = chain
   const operators = operatorsOf(upstreams).length
   const warnings: string[] = []
   if (quorum === 1 && minBasis === 'consensus') {
@@ -37,4 +38,9 @@ export function warningsAbout({ quorum, upstreams, minBasis, minAssurance }: Cha
     if (voters.length > 1) warnings.push(`${voters.join(', ')} have a vote each, but are all reached through ${domain}`)
   }
   return warnings
+}
+
+/** Then no answer rests on a vote, and one operator is enough. */
+export function trustsNobody({ minBasis, minAssurance }: Pick<ChainConfig, 'minBasis' | 'minAssurance'>): boolean {
+  return minBasis === 'consensus' && minAssurance === 'proven'
 }

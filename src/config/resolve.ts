@@ -1,7 +1,7 @@
 // The rules and defaults that span several keys.
 import type { ChainConfig, Config } from './config.ts'
 import { type AddProblem, ConfigError, type ConfigProblem } from './config-error.ts'
-import { majorityOf, operatorsOf } from './operators.ts'
+import { majorityOf, operatorsOf, trustsNobody } from './operators.ts'
 import { resolveAnchor } from './resolve-anchor.ts'
 import { repeats, resolveUpstreams } from './resolve-upstreams.ts'
 import { configSchema, type RawChain, type RawConfig } from './schema.ts'
@@ -45,8 +45,7 @@ function resolveChain(chain: RawChain, all: readonly RawChain[], report: AddProb
   const upstreams = resolveUpstreams(chain.upstreams, report)
   const operators = operatorsOf(upstreams)
   const counted = `${operators.length} (${operators.join(', ')}); upstreams on one domain are one operator unless "operator" says otherwise`
-  const trustsNobody = chain.minBasis === 'consensus' && chain.minAssurance === 'proven'
-  if (chain.quorum === undefined && operators.length === 1 && !trustsNobody) {
+  if (chain.quorum === undefined && operators.length === 1 && !trustsNobody(chain)) {
     const advice = chain.anchor
       ? 'Set minBasis to consensus and minAssurance to proven, or add an upstream run by someone else'
       : 'Add an upstream run by someone else, or set quorum to 1 to trust it about which block is real'

@@ -156,14 +156,15 @@ export class CanonicalChain {
 
   /**
    * Halts the chain, and throws, if one of these contradicts the checkpoint or a block that was seen finalized. Between
-   * a signed block and a vote there is nothing for a person to decide, so that only costs the vote.
+   * a signed block and a vote there is nothing for a person to decide, so that only costs the vote. Nor can votes halt a
+   * chain whose finality is signed.
    */
   haltIfContradicted(blocks: readonly TrustedRef[]): void {
     for (const { number, hash, basis } of blocks.toReversed()) {
       const immutable = this.#immutableAt(number)
       if (!immutable || immutable.hash === hash) continue
-      if (immutable.basis === 'consensus' && basis === 'quorum')
-        throw new Refusal('verificationFailed', `a quorum contradicts signed block ${number}`)
+      if (basis === 'quorum' && (immutable.basis === 'consensus' || this.anchor?.followsHead))
+        throw new Refusal('verificationFailed', `a quorum contradicts final block ${number}`)
       if (immutable.basis === 'quorum' && basis === 'consensus' && !this.#pinnedAt(number)) continue
       if (!this.haltReason) {
         const halt = { number, hash: immutable.hash }

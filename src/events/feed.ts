@@ -107,14 +107,16 @@ export class Feed<Data> {
   async #run(): Promise<void> {
     const { upstreams, closing, log } = this.#deps
     const { signal: stopped } = this.#stopper
-    for (let failures = 0; !stopped.aborted && !closing.aborted; ) {
+    for (let failures = 0, mustWalk = false; !stopped.aborted && !closing.aborted; ) {
       const before = this.tip
       try {
-        await withDeadline(upstreams.timeouts.request, (request) => this.#step(request), stopped)
+        await withDeadline(upstreams.timeouts.request, (request) => this.#step(request, mustWalk), stopped)
         failures = 0
+        mustWalk = false
       } catch (error) {
         if (stopped.aborted || closing.aborted) return
         if (!(error instanceof Refusal) || this.#isPermanent(error)) return this.#end(error)
+        mustWalk ||= error.reason === 'belowMinBasis'
         failures = this.tip === before ? failures + 1 : 1
         if (failures === FAILURES_TO_WARN)
           log.warn({ block: before.number + 1 }, `events are delayed: ${error.message}`)
@@ -142,7 +144,8 @@ export class Feed<Data> {
     this.#handler.end(refused || (error instanceof UnfillableGap ? error.message : 'a fault in verirpc'))
   }
 
-  async #step(request: RequestContext): Promise<void> {
+  /** `mustWalk` is set where the feed's position is out of a signed block's reach, and only its parents lead there. */
+  async #step(request: RequestContext, mustWalk: boolean): Promise<void> {
     const { consensus } = this.#deps
     const { head, heights } = consensus
     // Never shed under load: if an orphan could not be loaded, clients would keep its logs.
@@ -150,11 +153,13 @@ export class Feed<Data> {
     const agreed = await head.confirmed(request)
     const target = await consensus.latest(request)
     this.#trailsBy = Math.max(0, agreed.number - target.number)
+    const maxGap = this.#deps.upstreams.blockTime.scale(MAX_GAP)
+    if (target.number - this.tip.number > maxGap)
+      throw new UnfillableGap(`a gap of more than ${maxGap} blocks cannot be filled`)
+    if (mustWalk) await heights.range(this.tip.number, target, request)
     await this.#removeOrphans(request)
     const gap = target.number - this.tip.number
     if (gap <= 0) return withDeadline(LONGEST_WAIT_MS, (step) => head.movedFrom(agreed, step), request)
-    const maxGap = this.#deps.upstreams.blockTime.scale(MAX_GAP)
-    if (gap > maxGap) throw new UnfillableGap(`a gap of more than ${maxGap} blocks cannot be filled`)
 
     const last = gap > BLOCKS_PER_STEP ? await heights.at(this.tip.number + BLOCKS_PER_STEP, request) : target
     // Upstreams forget orphans, so waiting for one's receipts could take the whole timeout.

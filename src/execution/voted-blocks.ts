@@ -91,7 +91,7 @@ export class VotedBlocks {
     part: Proven<unknown>,
     request: RequestContext,
   ): Promise<Agreed<JsonObject[]> | undefined> {
-    if (!this.#proven.withOwnFields.has(part)) return undefined
+    if (!this.#proven.withOwnFields.has(part) || this.#upstreams.trustsNobody) return undefined
     const ask = (step: RequestContext): Promise<Agreed<JsonObject[]>> =>
       this.#voteOnExtras(items, part.block, () => false, step)
     return withDeadline(this.#upstreams.timeouts.attempt, ask, request).catch(ignoreRefusal)
@@ -99,7 +99,7 @@ export class VotedBlocks {
 
   /** The unhashed fields of the block itself, on a chain whose headers come with some that the family does not know. */
   async ownBlockFields(header: TrustedHeader, request: RequestContext): Promise<Agreed<JsonObject> | undefined> {
-    if (!this.#headers.hasOwnFields) return undefined
+    if (!this.#headers.hasOwnFields || this.#upstreams.trustsNobody) return undefined
     const { rules, timeouts } = this.#upstreams
     const run = async (send: Send): Promise<Claims> => {
       const block = asRecord(asPresent((await send(FULL_BLOCK, header.hash, false)).unchecked), 'the block')

@@ -39,11 +39,11 @@ export class UnknownForms {
   outsideRoots: UnknownForm | undefined
   /** Some block's contents have been voted on for their form. */
   hasVotedBlocks = false
-  readonly #config: Pick<ChainConfig, 'name' | 'minAssurance'>
+  readonly #config: Pick<ChainConfig, 'name' | 'minAssurance' | 'anchor'>
   readonly #voters: Voters
   readonly #deps: UnknownFormsDeps
 
-  constructor(config: Pick<ChainConfig, 'name' | 'minAssurance'>, voters: Voters, deps: UnknownFormsDeps) {
+  constructor(config: Pick<ChainConfig, 'name' | 'minAssurance' | 'anchor'>, voters: Voters, deps: UnknownFormsDeps) {
     this.#config = config
     this.#voters = voters
     this.#deps = deps
@@ -66,7 +66,9 @@ export class UnknownForms {
     const { form, check, details } = found
     const { log, metrics } = this.#deps
     const isVoted = this.mayVote
-    if (this.#voters.rules.certainty !== 'strict' && details.isOutsideRoots) this.outsideRoots = found
+    // On an anchored chain, a quorum must not be able to switch off the proofs of signed blocks.
+    if (this.#voters.rules.certainty !== 'strict' && details.isOutsideRoots && !this.#config.anchor)
+      this.outsideRoots = found
     this.hasVotedBlocks ||= isVoted && check !== 'stateRoot'
     const outcome = isVoted ? 'voted' : 'refused'
     metrics.unknownForms.inc({ chain: this.#config.name, outcome })

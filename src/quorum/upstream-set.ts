@@ -1,5 +1,5 @@
 import type { ChainConfig } from '../config/config.ts'
-import { majorityOf, operatorsOf } from '../config/operators.ts'
+import { majorityOf, operatorsOf, trustsNobody } from '../config/operators.ts'
 import { type Timeouts, timeoutsOf } from '../config/timeouts.ts'
 import { BlockTime } from '../runtime/block-time.ts'
 import { platform } from '../runtime/platform.ts'
@@ -24,6 +24,8 @@ export class UpstreamSet {
   all: readonly Upstream[]
   quorum: number
   readonly timeouts: Timeouts
+  /** Whether the quorum may be a single operator, whose word must add nothing to a proven answer. */
+  readonly trustsNobody: boolean
   readonly blockTime: BlockTime = new BlockTime()
   readonly unknownForms: UnknownForms
   /** The configured one, or else the one that a quorum has reported. */
@@ -41,6 +43,7 @@ export class UpstreamSet {
     for (const upstream of upstreams) upstream.blockTime = this.blockTime
     this.quorum = config.quorum
     this.timeouts = timeoutsOf(config)
+    this.trustsNobody = trustsNobody(config)
     this.chainId = config.chainId
     this.#overrides = config
   }

@@ -1,5 +1,5 @@
 import type { ChainConfig, MethodsConfig } from '../config/config.ts'
-import { checkAssurance } from '../quorum/assured.ts'
+import { checkAssurance, restingOn } from '../quorum/assured.ts'
 import { Refusal } from '../quorum/refusal.ts'
 import { type Answer, basisOf, outcomeAnswer } from './answer.ts'
 import { RpcError } from './errors.ts'
@@ -38,8 +38,10 @@ function matches(pattern: string, name: string): boolean {
   return pattern.endsWith('*') ? name.startsWith(pattern.slice(0, -1)) : name === pattern
 }
 
+/** Its parameters may name any block, so it never has the basis of a signed one. */
 function byVote(method: string): Method {
-  return async (services, request, json) => voteAtLatest(services, request, { method, params: asArguments(json) })
+  return async (services, request, json) =>
+    outcomeAnswer(restingOn(await voteAtLatest(services, request, { method, params: asArguments(json) }), ['quorum']))
 }
 
 function passedThrough(method: string): Method {

@@ -39,6 +39,7 @@ export class RpcError extends Error {
   readonly data: unknown
   readonly assurance: Assurance | undefined
   readonly block: TrustedHeader | undefined
+  readonly maxBasis: 'quorum' | undefined
 
   /** An error that says something about the chain, as a revert does, takes the label of its `source`. */
   constructor(code: number, message: string, data?: unknown, source?: Assured<unknown>) {
@@ -47,6 +48,7 @@ export class RpcError extends Error {
     this.data = data
     this.assurance = source?.assurance
     this.block = source?.block
+    this.maxBasis = source?.maxBasis
   }
 }
 

@@ -253,3 +253,7 @@ test('a reply without its version is read, and one that lacks a field is malform
   await apply({ data: chain.update(head).data })
   expect(store.head.root).toBe(head.root)
 })
+
+test('a checkpoint from the future is not taken, as when the length of a slot is set wrong', () => {
+  expect(() => begin({ clockSlot: START - 5 })).toThrow('from the future')
+})

@@ -24,6 +24,7 @@ export class Anchor implements ChainAnchor {
   #finalized: TrustedHeader | undefined
   readonly #fetching = new Set<Hex>()
   #onChange: () => void = () => {}
+  #wasFresh = false
 
   constructor(deps: HeadDeps, source: AnchorSource, oldBlocks: OldBlocks) {
     this.#deps = deps
@@ -94,6 +95,7 @@ export class Anchor implements ChainAnchor {
     this.#tip = signed
     this.#pending = this.#pending.filter(({ time }) => time > signed.time)
     if (this.isFresh) this.isStarting = false
+    this.#logChange()
   }
 
   finalized(): TrustedHeader | undefined {
@@ -133,7 +135,16 @@ export class Anchor implements ChainAnchor {
     const last = this.#pending.at(-1) ?? this.#tip
     if (head && head.time > (last?.time ?? Number.NEGATIVE_INFINITY))
       this.#pending = [...this.#pending, head].slice(-MAX_PENDING)
+    this.#logChange()
     this.#onChange()
+  }
+
+  #logChange(): void {
+    const { log, closing } = this.#deps
+    if (this.isFresh === this.#wasFresh || closing.aborted) return
+    this.#wasFresh = this.isFresh
+    if (this.#wasFresh) log.info({ block: this.tip?.number }, 'the anchor is up')
+    else log.warn(`the anchor is down: ${this.problem}`)
   }
 
   /** From the cache. Otherwise, for the newest blocks, it is fetched for the next time. */

@@ -64,7 +64,7 @@ export class LightClient implements AnchorSource {
     const details = this.#beacons.flatMap(({ name, problem }) => (problem ? `${name} ${problem}` : []))
     if (this.#expiry || details.length === 0) return this.#expiry
     if (this.#store) return details.join('; ')
-    return `no beacon has served the checkpoint (${details.join('; ')}). If they have forgotten it, it is too old. ${NEW_CHECKPOINT}`
+    return `no beacon has served the checkpoint (${details.join('; ')}). If they are up, and match anchor.network, they have forgotten it. ${NEW_CHECKPOINT}`
   }
 
   get beacons(): UpstreamStatus[] {
@@ -96,7 +96,9 @@ export class LightClient implements AnchorSource {
 
   async #poll(beacon: Upstream): Promise<void> {
     const { log, closing } = this.#deps
-    const fault = (this.#store ? undefined : await this.#bootstrap(beacon)) ?? (await this.#update(beacon))
+    // One beacon may have served only the checkpoint, from which the others cannot go on, so the saved root is still sought.
+    const isBehind = (this.#store?.finalized.slot ?? -1) < this.#savedSlot
+    const fault = (isBehind ? await this.#bootstrap(beacon) : undefined) ?? (await this.#update(beacon))
     if (closing.aborted) return
     this.#save()
     if (fault && !beacon.problem) log.warn({ upstream: beacon.name }, `beacon ${fault.message}`)
@@ -118,7 +120,7 @@ export class LightClient implements AnchorSource {
             store,
             this.#roots.filter((each) => each !== root),
           )
-        else this.#store ??= store
+        else if (store.finalized.slot > (this.#store?.finalized.slot ?? -1)) this.#store = store
       })
       if (this.#store) return undefined
       fault ??= failed

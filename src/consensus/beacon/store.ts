@@ -11,6 +11,7 @@ import { signatureJob } from './signature.ts'
 import { bytesRoot, hashPair } from './ssz.ts'
 
 const DOMAIN_SYNC_COMMITTEE: Uint8Array = Uint8Array.of(7, 0, 0, 0)
+const FROM_THE_FUTURE = "sent a block from the future: check this machine's clock, and any times in anchor.network"
 
 /** What has been verified of one beacon chain, starting from a block that the operator trusts. */
 export class LightClientStore {
@@ -22,6 +23,8 @@ export class LightClientStore {
 
   constructor(network: BeaconNetwork, trustedRoot: Hex, { header, committee }: Bootstrap) {
     if (header.root !== trustedRoot) throw new Mismatch('beaconProof')
+    // It would count as recent until its time had come.
+    if (header.slot > currentSlot(network)) throw new Unverifiable('beaconProof', FROM_THE_FUTURE)
     this.#network = network
     this.#head = header
     this.#finalized = header
@@ -83,8 +86,7 @@ export class LightClientStore {
     const unverifiable = (why: string): Unverifiable => new Unverifiable('beaconSignature', why)
     if (signatureSlot <= attested.slot || (finalized && finalized.slot > attested.slot))
       throw new Mismatch('beaconSignature')
-    if (signatureSlot > currentSlot(network))
-      throw unverifiable("sent an update from the future: check this machine's clock")
+    if (signatureSlot > currentSlot(network)) throw unverifiable(FROM_THE_FUTURE)
     const committee = this.#committees.get(periodOf(network, signatureSlot))
     if (!committee) throw unverifiable('has not shown the committee that signed its update')
     const absentKeys = committee.keys.filter((_, seat) => !hasSigned[seat])

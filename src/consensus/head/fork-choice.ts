@@ -140,7 +140,10 @@ export class ForkChoice {
     const finalized = anchor.finalized()
     if (!finalized || finalized === canonical.finalized || finalized.number > (anchor.tip?.number ?? -1)) return
     canonical.haltIfContradicted([finalized])
-    if (!canonical.isFinal(finalized.number + 1)) canonical.finalized = finalized
+    // Until the upstreams supply a newer signed block, the head may be on a signed branch that was not finalized.
+    const isOrphaned = (canonical.linkedHash(finalized.number) ?? finalized.hash) !== finalized.hash
+    const isBelowSaved = anchor.followsHead && finalized.number < (canonical.restored?.number ?? 0)
+    if (!isOrphaned && !isBelowSaved && !canonical.isFinal(finalized.number + 1)) canonical.finalized = finalized
   }
 
   /** Makes the winner the head, unless the reorg rule forbids that. */

@@ -1,7 +1,9 @@
 import { readAccessList, readCallResult, traceReader } from '../../execution/call-results.ts'
 import type { VotedCall } from '../../execution/calls.ts'
 import { pinnedCall } from '../../execution/send-at-block.ts'
+import type { Assured } from '../../quorum/assured.ts'
 import { KNOWN_TRACERS, withSharedKeys } from '../../quorum/json-equivalence.ts'
+import type { Outcome } from '../../quorum/outcome.ts'
 import { Orphaned } from '../../quorum/refusal.ts'
 import { toQuantity } from '../../runtime/bytes.ts'
 import type { RequestContext } from '../../runtime/request.ts'
@@ -39,8 +41,8 @@ export const simulate: Method = method([object, blockOrLatest], (services, reque
   voteAtBlock(services, request, id, 'eth_simulateV1', (pin) => [options, pin]),
 )
 
-export const ethConfig: Method = method([], (services, request) =>
-  voteAtLatest(services, request, { method: 'eth_config', params: [] }, asPresent),
+export const ethConfig: Method = method([], async (services, request) =>
+  outcomeAnswer(await voteAtLatest(services, request, { method: 'eth_config', params: [] }, asPresent)),
 )
 
 /** Resolves the block once, and has a quorum run the call on that very block, named by its hash. */
@@ -66,9 +68,9 @@ export async function voteAtLatest(
   request: RequestContext,
   call: Call,
   read?: VotedCall['read'],
-): Promise<Answer> {
+): Promise<Assured<Outcome<string>>> {
   const block = await consensus.latest(request)
-  return outcomeAnswer(await execution.calls.agree({ ...call, topic: 'call', block, read }, request))
+  return execution.calls.agree({ ...call, topic: 'call', block, read }, request)
 }
 
 export const debugTraceCall: Method = method([object, blockOrLatest, extra], (services, request, call, id, options) =>
