@@ -18,7 +18,7 @@ const CORE = [
 const LAYERS = [...ON_NODE, ...CORE]
 
 /** The packages that the core may load. viem is slow to load, so only its types are allowed. */
-const PORTABLE = /^(@noble\/|@ethereumjs\/trie$|lru-cache$|p-map$|tldts$|zod$)/
+const PORTABLE = /^(@noble\/|@ethereumjs\/(evm|common|util)$|lru-cache$|p-map$|tldts$|zod$)/
 
 /** What the compiler cannot keep to one folder: a pattern, the paths that may hold it, and what it does. */
 const RESTRICTED = [

@@ -7,6 +7,7 @@ import { LogChannel } from './events/log-channel.ts'
 import { BlockCoverage } from './execution/block-coverage.ts'
 import { Blocks } from './execution/blocks.ts'
 import { Calls, MethodNotOffered } from './execution/calls.ts'
+import { LocalCalls } from './execution/evm/local-calls.ts'
 import type { LoadShedder } from './execution/load-shedder.ts'
 import { Logs } from './execution/logs/log-search.ts'
 import { NewestBlocks } from './execution/newest-blocks.ts'
@@ -86,7 +87,9 @@ export function createClient<M extends Metrics>(config: ChainConfig, host: Host<
   const locator = new TransactionLocator({ upstreams, consensus, blocks, prefetcher }, cache)
   const sender = new TransactionSender({ upstreams, consensus, state, locator })
   const logs = new Logs({ config, upstreams, consensus, blocks })
-  const execution: Execution = { blocks, prefetcher, logs, state, calls: new Calls(upstreams, cache), locator, sender }
+  const calls = new Calls(upstreams, cache)
+  const localCalls = new LocalCalls({ config, upstreams, consensus, state, log, metrics }, cache)
+  const execution: Execution = { blocks, prefetcher, logs, state, calls, localCalls, locator, sender }
   const events: Events = {
     heads: new HeadChannel({ upstreams, consensus, log, closing }),
     logs: new LogChannel({ upstreams, consensus, log, closing }, blocks),

@@ -61,8 +61,6 @@ test('without Node, a client proves blocks and receipts, and catches a liar', as
     bundle: true,
     write: false,
     platform: 'browser',
-    // Loaded on the first state proof, which this test does not ask for.
-    external: ['@ethereumjs/trie'],
   })
   const page: Json = { ...WEB_GLOBALS, ask, config: configOf({ chains: [{ upstreams }] }).chains[0] }
   runInNewContext(outputFiles[0]?.text as string, page)

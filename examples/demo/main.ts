@@ -1,6 +1,6 @@
 // `npm run demo`. Every amount, check and error that it prints comes from a reply or from verirpc's log.
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { RpcLog } from 'viem'
+import { type Address, type Hex, type RpcLog, toHex } from 'viem'
 import type { Ledger } from './ledger.ts'
 import { onInterrupt } from './on-interrupt.ts'
 import { ask, type Reply, resultOf } from './rpc.ts'
@@ -8,6 +8,7 @@ import { printSideBySide } from './side-by-side.ts'
 import { type Stage, setStage } from './stage.ts'
 import { subscribeToLogs } from './subscribe.ts'
 import { heading, paint, print, type Style, say } from './terminal.ts'
+import { balanceData } from './token.ts'
 
 const FIRST_TRANSFERS = 2
 const TRIES = 10
@@ -18,9 +19,9 @@ function logsSince(block: number, { url }: { url: string }): Promise<Reply<RpcLo
 }
 
 /** Asks again after an error, as a client would: on a busy machine the demo's short timeout can run out. */
-async function verifiedLogsSince(block: number, verirpc: { url: string }): Promise<Reply<RpcLog[]>> {
+async function retried<T>(request: () => Promise<Reply<T>>): Promise<Reply<T>> {
   for (let tries = 1; ; tries++) {
-    const reply = await logsSince(block, verirpc)
+    const reply = await request()
     if (!reply.error || tries === TRIES) return reply
     await sleep(RETRY_MS)
   }
@@ -32,7 +33,7 @@ function sayTransfers({ read }: Ledger, logs: Reply<RpcLog[]>, style: Style, lab
 }
 
 async function compare({ ledger, liar, verirpc }: Stage, block: number): Promise<void> {
-  const verified = await verifiedLogsSince(block, verirpc)
+  const verified = await retried(() => logsSince(block, verirpc))
   const claimed = await logsSince(block, liar)
   printSideBySide(resultOf(claimed).map(ledger.read), resultOf(verified).map(ledger.read), verirpc.caught)
   print()
@@ -92,22 +93,41 @@ async function showReorg({ ledger, verirpc }: Stage): Promise<void> {
   logs.close()
 }
 
+async function showCall({ ledger, honest, liar, verirpc }: Stage): Promise<void> {
+  heading('5. All three providers lie about a balance')
+  say(
+    "No vote can help now. So verirpc runs the token's balanceOf itself, on code and storage that it has proven against the header:",
+  )
+  print()
+  for (const relay of [...honest, liar])
+    relay.lie = (result, { method }) => (method === 'eth_call' ? toHex(9_000_000, { size: 32 }) : result)
+  const mallory = ledger.holders.find(({ name }) => name === 'mallory')?.address as Address
+  const call = { to: ledger.token, data: balanceData(mallory) }
+  const [claimed, verified] = [
+    await ask<Hex>(liar.url, 'eth_call', call, 'latest'),
+    await retried(() => ask<Hex>(verirpc.url, 'eth_call', call, 'latest')),
+  ]
+  say(`mallory has ${BigInt(resultOf(claimed)).toLocaleString('en-US')}`, 'red', 'providers say  ')
+  say(`mallory has ${BigInt(resultOf(verified)).toLocaleString('en-US')}`, 'green', 'verirpc says   ')
+  print()
+  print(paint('dim', `HTTP ${verified.status}, x-verirpc-assurance: ${verified.assurance}`))
+}
+
 async function showCollusion({ ledger, liar, validators, verirpc }: Stage): Promise<void> {
-  heading('5. All three providers collude')
+  heading('6. They forge a whole block')
   const block = await validators.sign()
   await verirpc.becomes('anchored', ({ anchor }) => anchor?.signed?.number === block)
   say(
     `So far a quorum has decided which block is real. Now the validators, simulated here, sign block ${block}. Every provider then swaps it for a block whose roots all verify, and builds on that:`,
   )
   print()
-  liar.lie = undefined
   await ledger.reorg('mallory', 'bridge', 9000n)
   await ledger.mine()
   const named = (): Set<string> =>
     new Set(verirpc.caught.filter(({ check }) => check === 'signedChain').map(({ upstream }) => upstream))
   await verirpc.becomes('aware of the forgery', ({ operators }) => named().size === operators)
   sayTransfers(ledger, await logsSince(block, liar), 'red', 'providers say  ')
-  const verified = await verifiedLogsSince(block, verirpc)
+  const verified = await retried(() => logsSince(block, verirpc))
   sayTransfers(ledger, verified, 'green', 'verirpc says   ')
   say([...named()].sort().join(', '), 'yellow', 'and names      ')
   print()
@@ -162,6 +182,7 @@ try {
   await showLie(stage)
   await showRecovery(stage, await showRefusal(stage))
   await showReorg(stage)
+  await showCall(stage)
   await showCollusion(stage)
   await invite(stage)
   const gone = await Promise.race([stage.anvil.ended.then(() => 'Anvil'), stage.verirpc.ended.then(() => 'verirpc')])

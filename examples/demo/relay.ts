@@ -18,7 +18,7 @@ export interface RelayOptions {
   readonly lie?: Lie
 }
 
-/** An HTTP provider in front of a node, which can be made slow, false or unreachable. It takes no batches. */
+/** An HTTP provider in front of a node, which can be made slow, false or unreachable. */
 export class Relay {
   delayMs: number
   lie: Lie | undefined
@@ -67,7 +67,10 @@ export class Relay {
     const body = await text(request)
     await sleep(this.delayMs)
     const reply = (await (await post(this.#nodeUrl, body)).json()) as { result?: unknown }
-    if (this.lie && reply.result) reply.result = this.lie(reply.result, JSON.parse(body))
+    const calls: Call[] = [JSON.parse(body)].flat()
+    for (const [index, each] of [reply].flat().entries()) {
+      if (this.lie && each.result) each.result = this.lie(each.result, calls[index] as Call)
+    }
     response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify(reply))
   }
 }

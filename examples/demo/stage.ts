@@ -22,7 +22,7 @@ export interface Stage {
 
 /** One chain, three providers in front of it, and verirpc in front of those. */
 export async function setStage(port: number): Promise<Stage> {
-  const anvil = await startAnvil()
+  const anvil = await startAnvil('--hardfork', 'osaka')
   const ledger = await openLedger(anvil.url)
   const validators = await startValidators(anvil.url)
   await ledger.mine(['alice', 'bob', 250n], ['bob', 'bridge', 75n], ['carol', 'bridge', 1_200n])

@@ -27,6 +27,10 @@ export function transferData(to: Address, value: bigint): Hex {
   return encodeFunctionData({ abi: TOKEN_ABI, functionName: 'transfer', args: [to, value] })
 }
 
+export function balanceData(holder: Address): Hex {
+  return encodeFunctionData({ abi: TOKEN_ABI, functionName: 'balanceOf', args: [holder] })
+}
+
 function compile(): Hex {
   const input = {
     language: 'Solidity',

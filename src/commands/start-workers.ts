@@ -1,7 +1,8 @@
 import { setFlagsFromString } from 'node:v8'
 import type { Config } from '../config/config.ts'
-import { useJobRunner } from '../node/job-queue.ts'
+import { type JobRunner, useEvmRunner, useJobRunner } from '../node/job-queue.ts'
 import { usableCpus, workersFor } from '../node/workers/worker-count.ts'
+import type { Job, JobOptions } from '../runtime/platform.ts'
 import type { Logger } from '../runtime/telemetry.ts'
 
 /** A signature takes tens of milliseconds to check, so a light client gets a worker however few CPUs there are. */
@@ -13,9 +14,23 @@ export function workerCountOf({ workers, chains }: Config): number {
 /** From now on large jobs run on worker threads, if there are to be any. */
 export async function startWorkers(config: Config, log: Logger): Promise<void> {
   const count = workerCountOf(config)
+  runEvmOnThread(log)
   if (count === 0) return saveMemory()
   const { WorkerPool } = await import('../node/workers/pool.ts')
   useJobRunner(new WorkerPool(new URL('./worker.js', import.meta.url), count, log))
+}
+
+/** A call can take seconds, so the EVM has a thread of its own, even where there are no workers. The first call starts it. */
+function runEvmOnThread(log: Logger): void {
+  let pool: Promise<JobRunner> | undefined
+  useEvmRunner({
+    async run<Input, Output>(job: Job<Input, Output>, input: Input, options: JobOptions): Promise<Output> {
+      pool ??= import('../node/workers/pool.ts').then(
+        ({ WorkerPool }) => new WorkerPool(new URL('./evm-worker.js', import.meta.url), 1, log, 'evm'),
+      )
+      return (await pool).run(job, input, options)
+    },
+  })
 }
 
 /** For a small container, which would rather spend CPU. With workers, these flags would cost a third of the speed. */

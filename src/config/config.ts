@@ -2,6 +2,10 @@
 
 export const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const
 export const MIN_ASSURANCES = ['proven', 'agreed'] as const
+/** Oldest first. */
+export const HARDFORKS = ['london', 'paris', 'shanghai', 'cancun', 'prague', 'osaka'] as const
+export type Hardfork = (typeof HARDFORKS)[number]
+export const CALL_MODES = ['local', 'vote'] as const
 export const MIN_BASES = ['consensus', 'quorum'] as const
 /** Oldest first. */
 export const BEACON_FORKS = ['phase0', 'altair', 'bellatrix', 'capella', 'deneb', 'electra', 'fulu', 'gloas'] as const
@@ -50,6 +54,8 @@ export interface ChainConfig {
   readonly name: string
   readonly chainId?: number | undefined
   readonly family?: string | undefined
+  readonly hardfork?: Hardfork | undefined
+  readonly calls: (typeof CALL_MODES)[number]
   readonly quorum: number
   readonly timeout: number
   readonly pollInterval?: number | undefined

@@ -34,6 +34,10 @@ const SHARES = {
   chunkRead: 1 / 4,
   /** An audit starts only as many calls at once as the lowest rate limit lets through in this time. */
   auditBatch: 1 / 4,
+  /** The CPU time that one call may take in the EVM. */
+  evm: 1 / 4,
+  /** A call that is run here gives way to the vote after this long. That vote began after an `optionalStep`. */
+  localCall: 3 / 4,
   /** All of `verirpc check`. */
   checkCommand: 10,
 } as const

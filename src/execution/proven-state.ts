@@ -1,10 +1,9 @@
 import type { ProvenState } from '../consensus/anchor/source.ts'
-import { Refusal } from '../quorum/refusal.ts'
 import { type Hex, toWord } from '../runtime/bytes.ts'
 import type { RequestContext } from '../runtime/request.ts'
 import type { Account } from '../verify/account.ts'
 import type { TrustedHeader } from '../verify/block-header.ts'
-import type { State } from './state.ts'
+import { noProof, type State } from './state.ts'
 
 /** The state as an anchor reads it: where no upstream offers a proof it is refused at once, and never voted on. */
 export function provenStateOf(state: State): ProvenState {
@@ -15,7 +14,7 @@ export function provenStateOf(state: State): ProvenState {
     request: RequestContext,
   ): Promise<Account> => {
     const proven = await state.account({ header, address, request, needsProof: false }, keys)
-    if (!proven) throw new Refusal('unavailable', `no upstream offers eth_getProof for block ${header.number}`)
+    if (!proven) throw noProof(header)
     return proven.value
   }
   return {

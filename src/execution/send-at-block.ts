@@ -1,7 +1,7 @@
 // How a call names its block. verirpc writes that parameter, so a node that rejects it gets another form, and the client
 // is not blamed.
 import { isFailure } from '../upstream/failure.ts'
-import type { Send } from '../upstream/send.ts'
+import type { SendOne } from '../upstream/send.ts'
 import type { Call } from '../upstream/transport.ts'
 import type { Upstream } from '../upstream/upstream.ts'
 import type { TrustedHeader } from '../verify/block-header.ts'
@@ -23,12 +23,12 @@ export function pinnedCall(method: string, block: TrustedHeader, paramsWith: (id
   return { method, params: paramsWith({ blockHash: block.hash }), block, byNumber }
 }
 
-export function sendPinned(send: Send, upstream: Upstream, call: PinnedCall): Promise<Claimed> {
+export function sendPinned(send: SendOne, upstream: Upstream, call: PinnedCall): Promise<Claimed> {
   return sendWithFallback(send, upstream, call, () => sendOnCanonical(send, call.byNumber, call.block))
 }
 
 /** A result by number, or an error, counts only if the upstream has this very block at that height before and after. */
-export async function sendOnCanonical(send: Send, { method, params }: Call, block: TrustedHeader): Promise<Claimed> {
+export async function sendOnCanonical(send: SendOne, { method, params }: Call, block: TrustedHeader): Promise<Claimed> {
   const checkBlock = async (): Promise<void> => {
     const { hash } = asRecord(asPresent((await send('eth_getBlockByNumber', block.fields.number, false)).unchecked))
     if (deniesHex(hash ?? '', block.hash)) throw new Missing()
@@ -39,7 +39,7 @@ export async function sendOnCanonical(send: Send, { method, params }: Call, bloc
 
 /** Where only the fallback is accepted, the upstream gets that at once for a while. If both fail, the client erred. */
 export async function sendWithFallback(
-  send: Send,
+  send: SendOne,
   { learned }: Upstream,
   { method, params }: Call,
   fallback: () => Promise<Claimed>,

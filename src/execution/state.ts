@@ -13,17 +13,19 @@ import { platform } from '../runtime/platform.ts'
 import type { RequestContext } from '../runtime/request.ts'
 import type { Send } from '../upstream/send.ts'
 import type { Upstream, UpstreamQuery } from '../upstream/upstream.ts'
-import { type Account, hasCode } from '../verify/account.ts'
+import { type Account, hasCode, hasStorage } from '../verify/account.ts'
 import type { TrustedHeader } from '../verify/block-header.ts'
-import { asPresent, asRecord } from '../verify/claims.ts'
+import { asPresent, asRecord, type Claimed } from '../verify/claims.ts'
 import { stateCoverageOf } from '../verify/coverage.ts'
 import { type Checked, Mismatch, UnknownForm } from '../verify/errors.ts'
-import { type Proven, proveAccount, proveCode } from '../verify/proven.ts'
+import { type Proven, proveAccount, proveCode, withoutSlots } from '../verify/proven.ts'
 import { type Codec, data, normalize, quantity } from '../verify/rlp/codecs.ts'
 import type { RlpWriter } from '../verify/rlp/writer.ts'
 import { pinnedCall, sendPinned } from './send-at-block.ts'
 
 const VOTES_AT_ONCE = 16
+/** Geth takes 1,024. Fewer keep a reply near a megabyte. */
+const KEYS_AT_ONCE = 256
 
 /** Takes the balance from a reply to `eth_getProof`, without reading the proof. */
 const statedBalance: Codec<Hex> = {
@@ -39,11 +41,19 @@ export interface StateQuery {
   readonly needsProof: boolean
 }
 
+export interface AccountRead {
+  readonly account: Proven<Account>
+  /** As quantities, in the order of the keys. */
+  readonly values: Assured<readonly Hex[]>
+}
+
 /** Accounts, by Merkle proof against a trusted header. They are voted on only where no upstream offers a proof. */
 export class State {
   readonly #upstreams: UpstreamSet
   readonly #accounts: CachePartition<Proven<Account>>
   readonly #proofs = new SingleFlight<Proven<Account> | undefined>()
+  /** By storage root and key, so they hold at every block where the account's storage is the same. */
+  readonly #slots: CachePartition<Assured<Hex>>
   /** By code hash. */
   readonly #code: LoadingCache<Proven<Hex>>
   readonly #voted: LoadingCache<Agreed<Hex>>
@@ -51,6 +61,7 @@ export class State {
   constructor(upstreams: UpstreamSet, cache: MemoryCache) {
     this.#upstreams = upstreams
     this.#accounts = cache.partition('account', sizeOfAccount)
+    this.#slots = cache.partition('slot', () => 2 * HEX_SIZE)
     this.#code = new LoadingCache(cache, 'code', ({ value }) => value.length)
     this.#voted = new LoadingCache(cache, 'agreedState', ({ value }) => value.length, upstreams.voteLifetime)
   }
@@ -88,16 +99,23 @@ export class State {
   }
 
   async code(query: StateQuery): Promise<Assured<Hex>> {
-    const { header, address, request } = query
     const account = await this.account(query, [])
-    if (!account) return this.#vote(query, 'eth_getCode', data)
+    return account ? this.provenCode(query, account) : this.#vote(query, 'eth_getCode', data)
+  }
+
+  /** `early` is a reply to `eth_getCode` that was asked for before the account was known. */
+  async provenCode(
+    { header, address, request }: StateQuery,
+    account: Proven<Account>,
+    early?: Promise<Claimed | undefined>,
+  ): Promise<Assured<Hex>> {
     if (!hasCode(account.value)) return derive(account, (): Hex => '0x')
     const call = pinnedCall('eth_getCode', header, (id) => [address, id])
     const run = async (send: Send, upstream: Upstream): Promise<Proven<Hex>> =>
       proveCode(account, await sendPinned(send, upstream, call))
     const ofCode = { topic: 'state', description: `the code of ${address}`, block: header.number, header, run } as const
     const fetch = async (): Promise<Proven<Hex>> =>
-      (await askUpstreams(this.#upstreams, ofCode, request, firstVerified)).value
+      ifItProves(account, await early) ?? (await askUpstreams(this.#upstreams, ofCode, request, firstVerified)).value
     // The fetch is shared only within a block, since upstreams may have pruned another.
     const code = await this.#code.get(account.value.codeHash, request, fetch, `${header.hash} ${address}`)
     return derive(combine([account, code]), ([, bytes]) => bytes)
@@ -105,14 +123,52 @@ export class State {
 
   /** As quantities. The keys have 32 bytes. */
   async slots(query: StateQuery, keys: readonly Hex[]): Promise<Assured<readonly Hex[]>> {
-    const account = await this.account(query, keys)
-    if (account) return derive(account, ({ slots }) => slots.map(({ value }) => value))
+    const read = await this.read(query, keys)
+    if (read) return read.values
     const voteOn = (key: Hex): Promise<Agreed<Hex>> => this.#vote(query, 'eth_getStorageAt', quantity, key)
     return combine(await pMap(keys, voteOn, { concurrency: VOTES_AT_ONCE }))
   }
 
+  /** An account and the values of these slots, which are kept by its storage root. Nothing, if there is no proof. */
+  async read(query: StateQuery, keys: readonly Hex[]): Promise<AccountRead | undefined> {
+    const known = this.#accounts.get(keyOf(query.header, query.address))
+    const values = new Map(keys.map((key) => [key, known && this.#slotOf(known, key)]))
+    const missing = [...values.keys()].filter((key) => !values.get(key))
+    const count = Math.max(known ? 0 : 1, Math.ceil(missing.length / KEYS_AT_ONCE))
+    const prove = async (index: number): Promise<Proven<Account> | undefined> => {
+      const some = missing.slice(index * KEYS_AT_ONCE, (index + 1) * KEYS_AT_ONCE)
+      const account = await this.#prove(query, some)
+      for (const [at, key] of some.entries()) values.set(key, account && slotAt(account, at))
+      return account
+    }
+    const proofs = await Promise.all(Array.from({ length: count }, (_, index) => prove(index)))
+    const account = known ?? proofs[0]
+    if (!account || proofs.includes(undefined)) return undefined
+    const parts = combine([account, ...keys.map((key) => values.get(key) as Assured<Hex>)] as const)
+    return { account, values: derive(parts, ([, ...slots]) => slots) }
+  }
+
+  /** Whether `read` would need no upstream. */
+  hasRead(header: TrustedHeader, address: Hex, keys: readonly Hex[]): boolean {
+    const known = this.#accounts.peek(keyOf(header, address))
+    return !!known && keys.every((key) => this.#slotOf(known, key))
+  }
+
   /** Nothing, if there is no proof and the query does not need one. Ask `holdsBalance` before using its balance. */
-  async account(
+  async account(query: StateQuery, keys: readonly Hex[]): Promise<Proven<Account> | undefined> {
+    const key = keyOf(query.header, query.address, keys)
+    const account = this.#accounts.get(key) ?? (await this.#prove(query, keys))
+    if (account && keys.length > 0) this.#accounts.set(key, account)
+    return account
+  }
+
+  #slotOf(account: Proven<Account>, key: Hex): Assured<Hex> | undefined {
+    return hasStorage(account.value)
+      ? this.#slots.get(account.value.storageHash + key)
+      : derive(account, (): Hex => '0x0')
+  }
+
+  async #prove(
     { header, address, request, needsProof }: StateQuery,
     keys: readonly Hex[],
   ): Promise<Proven<Account> | undefined> {
@@ -121,7 +177,6 @@ export class State {
       if (needsProof) throw new Refusal('unverifiable', `the header of block ${header.number} cannot prove state`)
       return undefined
     }
-    const key = `${header.hash} ${address} ${keys}`
     const pause = async (): Promise<void> => {
       await platform.nextTask()
       if (request.aborted) throw outOfTime()
@@ -132,7 +187,7 @@ export class State {
       method: 'eth_getProof',
       run: async (send: Send, upstream: Upstream) => {
         const reply = await sendPinned(
-          send,
+          send.batched,
           upstream,
           pinnedCall('eth_getProof', header, (id) => [address, keys, id]),
         )
@@ -151,10 +206,11 @@ export class State {
       if (!result) return undefined
       const { value: account, misstated } = result.value
       if (misstated) result.upstream.lied(misstated, header.number, query)
-      this.#accounts.set(key, account)
+      this.#accounts.set(keyOf(header, address), withoutSlots(account))
+      for (const [at, key] of keys.entries()) this.#slots.set(account.value.storageHash + key, slotAt(account, at))
       return account
     }
-    return this.#accounts.get(key) ?? this.#proofs.run(`${needsProof} ${key}`, request, fetch)
+    return this.#proofs.run(`${needsProof} ${keyOf(header, address, keys)}`, request, fetch)
   }
 
   async #vote(
@@ -172,6 +228,27 @@ export class State {
       for (const { upstream } of dissent) upstream.dissented(method, query)
       return winner
     })
+  }
+}
+
+export function noProof({ number }: TrustedHeader): Refusal {
+  return new Refusal('unavailable', `no upstream offers eth_getProof for block ${number}`)
+}
+
+function keyOf({ hash }: TrustedHeader, address: Hex, keys: readonly Hex[] = []): string {
+  return `${hash} ${address} ${keys}`
+}
+
+function slotAt(account: Proven<Account>, index: number): Assured<Hex> {
+  return derive(account, ({ slots }) => slots[index]?.value as Hex)
+}
+
+/** A reply that was asked for by number may honestly be about another branch. */
+function ifItProves(account: Proven<Account>, reply: Claimed | undefined): Proven<Hex> | undefined {
+  try {
+    return reply && proveCode(account, reply)
+  } catch {
+    return undefined
   }
 }
 

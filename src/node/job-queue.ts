@@ -26,8 +26,9 @@ export const MAIN_THREAD: JobRunner = {
 /** `finish` jobs go first, so that few blocks are in memory at once; but cached reads must not starve new replies. */
 const FINISHES_IN_A_ROW = 32
 
-const queues: Record<Job<never, unknown>['stage'], Set<QueuedJob>> = { begin: new Set(), finish: new Set() }
+const queues: Record<'begin' | 'finish', Set<QueuedJob>> = { begin: new Set(), finish: new Set() }
 let runner: JobRunner = MAIN_THREAD
+let evmRunner: Pick<JobRunner, 'run'> = MAIN_THREAD
 let running = 0
 let finishes = 0
 /** Time during which jobs ran, weighted by the share of the threads that they took. */
@@ -41,13 +42,19 @@ export function useJobRunner(chosen: JobRunner): void {
   runner = chosen
 }
 
+export function useEvmRunner(chosen: Pick<JobRunner, 'run'>): void {
+  evmRunner = chosen
+}
+
 export async function queueJob<Input, Output>(
   job: Job<Input, Output>,
   input: Input,
   options: JobOptions,
 ): Promise<Output> {
+  const { stage } = job
+  if (stage === 'evm') return evmRunner.run(job, input, options)
   await new Promise<void>((start) => {
-    queues[job.stage].add({ since: performance.now(), start })
+    queues[stage].add({ since: performance.now(), start })
     startNext()
   })
   try {

@@ -67,6 +67,11 @@ export class PrometheusMetrics implements Metrics {
     'Times that a quorum showed a form that verirpc does not know. The outcome is "voted" or "refused"',
     ['chain', 'outcome'],
   )
+  readonly evmCalls: Counter = this.#counter(
+    'evm_calls_total',
+    'Calls, gas estimates and access lists. The fallback is "none" if one was run here, and otherwise why it was not',
+    ['chain', 'method', 'fallback'],
+  )
   readonly reorgs: Counter = this.#counter('reorgs_total', 'Reorgs of the agreed chain', ['chain'])
   readonly reorgDepth: Histogram = this.#histogram(
     'reorg_depth_blocks',

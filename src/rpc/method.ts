@@ -5,6 +5,7 @@ import type { FilterTable } from '../events/filter-table.ts'
 import type { LogChannel } from '../events/log-channel.ts'
 import type { Blocks } from '../execution/blocks.ts'
 import type { Calls } from '../execution/calls.ts'
+import type { LocalCalls } from '../execution/evm/local-calls.ts'
 import type { Logs } from '../execution/logs/log-search.ts'
 import type { Prefetcher } from '../execution/prefetcher.ts'
 import type { State } from '../execution/state.ts'
@@ -24,6 +25,7 @@ export interface Execution {
   readonly logs: Logs
   readonly state: State
   readonly calls: Calls
+  readonly localCalls: LocalCalls
   readonly locator: TransactionLocator
   readonly sender: TransactionSender
 }

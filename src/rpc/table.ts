@@ -25,7 +25,10 @@ const PROVEN: Record<string, Method> = {
   debug_getRawTransaction: transactions.getRawTransaction,
   eth_accounts: local.accounts,
   eth_blockNumber: local.headNumber,
+  eth_call: calls.ethCall,
   eth_chainId: local.ethChainId,
+  eth_createAccessList: calls.createAccessList,
+  eth_estimateGas: fees.estimateGas,
   eth_getBalance: state.getBalance,
   eth_getBlockAccessList: blocks.getBlockAccessList,
   eth_getBlockByHash: blocks.getBlock(blockHash),
@@ -70,9 +73,7 @@ const AGREED: Record<string, Method> = {
   debug_traceBlockByNumber: calls.debugTraceBlock(blockNumber),
   debug_traceCall: calls.debugTraceCall,
   debug_traceTransaction: calls.traceTransaction('debug_traceTransaction'),
-  eth_call: calls.ethCall,
   eth_config: calls.ethConfig,
-  eth_createAccessList: calls.createAccessList,
   eth_feeHistory: fees.feeHistory,
   eth_simulateV1: calls.simulate,
   trace_block: calls.traceBlock('trace_block'),
@@ -88,7 +89,6 @@ const AGREED: Record<string, Method> = {
 const ESTIMATED: Record<string, Method> = {
   eth_baseFee: fees.suggestFee('eth_baseFee'),
   eth_blobBaseFee: fees.suggestFee('eth_blobBaseFee'),
-  eth_estimateGas: fees.estimateGas,
   eth_gasPrice: fees.suggestFee('eth_gasPrice'),
   eth_maxPriorityFeePerGas: fees.suggestFee('eth_maxPriorityFeePerGas'),
 }

@@ -10,7 +10,7 @@ export const JOBS: Map<string, Job<never, unknown>> = new Map()
 export function defineJob<Input, Output>(
   name: string,
   stage: Job<Input, Output>['stage'],
-  run: (input: Input) => Output,
+  run: Job<Input, Output>['run'],
 ): Job<Input, Output> {
   const job = { name, stage, run }
   JOBS.set(name, job)

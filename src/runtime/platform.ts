@@ -5,9 +5,9 @@ export type Timer = ReturnType<typeof setTimeout>
 /** Its input and output must be plain data: a copy for another thread keeps no function and no private field. */
 export interface Job<Input, Output> {
   readonly name: string
-  /** `begin` starts work on a block, and `finish` continues it. */
-  readonly stage: 'begin' | 'finish'
-  run(input: Input): Output
+  /** `begin` starts work on a block, and `finish` continues it. `evm` may take seconds, and yields its thread meanwhile. */
+  readonly stage: 'begin' | 'finish' | 'evm'
+  run(input: Input): Output | Promise<Output>
 }
 
 export interface JobOptions {

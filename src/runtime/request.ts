@@ -26,6 +26,11 @@ export class Deadline extends EventTarget implements AbortSignal {
     return this.#hasEnded || performance.now() >= this.#endsAt || !!this.#parent?.aborted
   }
 
+  get remainingMs(): number {
+    const own = Math.max(0, this.#endsAt - performance.now())
+    return this.#parent instanceof Deadline ? Math.min(own, this.#parent.remainingMs) : own
+  }
+
   get reason(): string | undefined {
     return this.aborted ? 'deadline' : undefined
   }

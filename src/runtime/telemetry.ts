@@ -8,7 +8,14 @@ export interface Logger extends Readonly<Record<'debug' | 'info' | 'warn' | 'err
 
 type Labels = Readonly<Record<string, string>>
 type Counters =
-  'upstreamCalls' | 'upstreamBytes' | 'upstreamDenials' | 'failedChecks' | 'dissents' | 'reorgs' | 'unknownForms'
+  | 'upstreamCalls'
+  | 'upstreamBytes'
+  | 'upstreamDenials'
+  | 'failedChecks'
+  | 'dissents'
+  | 'reorgs'
+  | 'unknownForms'
+  | 'evmCalls'
 
 export interface Metrics extends Readonly<Record<Counters, { inc(labels: Labels, amount?: number): void }>> {
   readonly upstreamDuration: { observe(labels: Labels, seconds: number): void }

@@ -17,6 +17,7 @@ export type Topic =
   | 'call'
   | 'trace'
   | 'estimate'
+  | 'hint'
   | 'send'
 
 export const LIES_KEPT = 20

@@ -9,9 +9,10 @@ import type { RateLimitedClient } from './rate-limited-client.ts'
 import type { Call } from './transport.ts'
 import type { UnparsedAccount } from './unparsed-replies.ts'
 
+export type SendOne = (method: string, ...params: unknown[]) => Promise<Claimed>
+
 /** How a query calls one upstream. Every result is only that upstream's claim. */
-export interface Send {
-  (method: string, ...params: unknown[]): Promise<Claimed>
+export interface Send extends SendOne {
   /** For a result that may be large, and is then left unparsed. */
   large(method: string, ...params: unknown[]): Promise<Reply>
   /** For a small result. The calls that other queries make in the same tick may share its batch. */

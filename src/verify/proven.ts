@@ -131,6 +131,10 @@ export async function proveAccount(
   return provenBy(header, await verifyAccount(header, address, keys, reply.unchecked, rules, pause))
 }
 
+export function withoutSlots({ block, value }: Proven<Account>): Proven<Account> {
+  return new Proven(block, { ...value, slots: [] })
+}
+
 export function proveCode(account: Proven<Account>, reply: Claimed): Proven<Hex> {
   return new Proven(account.block, verifyCode(account.value, reply.unchecked))
 }

@@ -21,6 +21,7 @@ test('the demo shows the lie, the refusal, the reorg and the collusion, keeps se
   expect(output.stdout).toMatch(
     /providers say +mallory → bridge 9,000\s+verirpc says +mallory → bob 500\s+and names +honest-1, honest-2, liar\s.*basis: consensus/s,
   )
+  expect(output.stdout).toMatch(/providers say +mallory has 9,000,000\s+verirpc says +mallory has 9,486\s+.*proven/)
   expect(output.stdout.split('\n').filter(({ length }) => length > 80)).toEqual([])
 
   const [, file = ''] = await prints(/npx verirpc evidence verify (\S+)/)

@@ -2,10 +2,11 @@ import { Trie } from '@ethereumjs/trie'
 import fc from 'fast-check'
 import { bytesToHex, type Hex, hexToBytes, keccak256, pad } from 'viem'
 import { expect } from 'vitest'
-import { proveLeaf, verifyAccount } from '../../src/verify/account.ts'
+import { verifyAccount } from '../../src/verify/account.ts'
 import { Malformed, Mismatch, Missing } from '../../src/verify/errors.ts'
 import { rulesFor } from '../../src/verify/families/index.ts'
 import { verifyHeader } from '../../src/verify/header.ts'
+import { proveLeaf } from '../../src/verify/merkle-proof.ts'
 import { addressOf, bytesOf, hashOf, makeBlock } from '../support/chain.ts'
 import { makeState } from '../support/state.ts'
 import { family } from '../verify/fixtures.ts'
@@ -59,7 +60,10 @@ fuzz('a proof gives the true value, and once changed that value or a rejection',
         .filter((node, depth) => depth === 0 || node.length >= 32)
         .map((node) => bytesToHex(node))
     const proof = await proofOf(PATH)
-    const prove = (claimed: unknown) => proveLeaf(bytesToHex(trie.root()), KEY, claimed, 'stateRoot')
+    const prove = async (claimed: unknown) => {
+      const leaf = proveLeaf(bytesToHex(trie.root()), KEY, claimed, 'stateRoot')
+      return { ...leaf, value: leaf.value && Uint8Array.from(leaf.value) }
+    }
     expect(await prove(proof)).toEqual({ value, proof })
 
     const changed = async () => {

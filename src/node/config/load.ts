@@ -111,6 +111,8 @@ function fromFlags(flags: ConfigFlags, environment: Environment): unknown {
     quorum: quorum ?? environment.VERIRPC_QUORUM,
     chainId: chainId ?? environment.VERIRPC_CHAIN_ID,
     family: environment.VERIRPC_FAMILY,
+    hardfork: environment.VERIRPC_HARDFORK,
+    calls: environment.VERIRPC_CALLS,
     minBasis: flags.minBasis ?? environment.VERIRPC_MIN_BASIS,
     minAssurance: flags.minAssurance ?? environment.VERIRPC_MIN_ASSURANCE,
     anchor: beacon || !isUnset(checkpoint) ? { beacon, checkpoint } : undefined,

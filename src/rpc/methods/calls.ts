@@ -1,5 +1,6 @@
 import { readAccessList, readCallResult, traceReader } from '../../execution/call-results.ts'
 import type { VotedCall } from '../../execution/calls.ts'
+import type { LocalMethod } from '../../execution/evm/read-call.ts'
 import { pinnedCall } from '../../execution/send-at-block.ts'
 import type { Assured } from '../../quorum/assured.ts'
 import { KNOWN_TRACERS, withSharedKeys } from '../../quorum/json-equivalence.ts'
@@ -8,6 +9,7 @@ import { Orphaned } from '../../quorum/refusal.ts'
 import { toQuantity } from '../../runtime/bytes.ts'
 import type { RequestContext } from '../../runtime/request.ts'
 import type { Call } from '../../upstream/transport.ts'
+import type { TrustedHeader } from '../../verify/block-header.ts'
 import { asPresent, isRecord } from '../../verify/claims.ts'
 import { type Answer, answer, outcomeAnswer } from '../answer.ts'
 import { RpcError, SERVER_ERROR } from '../errors.ts'
@@ -29,12 +31,12 @@ import { invalidRange } from './logs.ts'
 
 export const ethCall: Method = method(
   [object, blockOrLatest, extra, extra],
-  (services, request, call, id, state, block) =>
-    voteAtBlock(services, request, id, 'eth_call', (pin) => [call, pin, state, block], readCallResult),
+  (services, request, call, id, ...overrides) =>
+    runOrVote(services, request, id, 'eth_call', [call, ...overrides], readCallResult),
 )
 
 export const createAccessList: Method = method([object, blockOrLatest, extra], (services, request, call, id, state) =>
-  voteAtBlock(services, request, id, 'eth_createAccessList', (pin) => [call, pin, state], readAccessList),
+  runOrVote(services, request, id, 'eth_createAccessList', [call, state], readAccessList),
 )
 
 export const simulate: Method = method([object, blockOrLatest], (services, request, options, id) =>
@@ -45,21 +47,43 @@ export const ethConfig: Method = method([], async (services, request) =>
   outcomeAnswer(await voteAtLatest(services, request, { method: 'eth_config', params: [] }, asPresent)),
 )
 
-/** Resolves the block once, and has a quorum run the call on that very block, named by its hash. */
+/** `params` are those of the method, without its block. */
+async function runOrVote(
+  services: Services,
+  request: RequestContext,
+  id: BlockId,
+  name: LocalMethod,
+  params: readonly unknown[],
+  read: VotedCall['read'],
+): Promise<Answer> {
+  const block = await requireBlock(services, request, id)
+  const vote = (): Promise<Assured<Outcome<string>>> =>
+    voteOn(services, request, block, name, (pin) => params.toSpliced(1, 0, pin), read)
+  return outcomeAnswer(await services.execution.localCalls.answer({ method: name, params, block }, vote, request))
+}
+
 async function voteAtBlock(
   services: Services,
   request: RequestContext,
   id: BlockId,
   name: string,
   paramsWith: (pin: unknown) => unknown[],
-  read: VotedCall['read'] = asPresent,
 ): Promise<Answer> {
-  const block = await requireBlock(services, request, id)
+  return outcomeAnswer(await voteOn(services, request, await requireBlock(services, request, id), name, paramsWith))
+}
+
+/** Has a quorum run the call on that very block, named by its hash. */
+function voteOn(
+  { execution }: Services,
+  request: RequestContext,
+  block: TrustedHeader,
+  name: string,
+  paramsWith: (pin: unknown) => unknown[],
+  read: VotedCall['read'] = asPresent,
+): Promise<Assured<Outcome<string>>> {
   const call = pinnedCall(name, block, (pin) => withoutTrailingGaps(paramsWith(pin)))
   const topic = name.startsWith('eth_') ? 'call' : 'trace'
-  return outcomeAnswer(
-    await services.execution.calls.agree({ ...call, topic, read, sharedPart: sharedPartFor(call.params) }, request),
-  )
+  return execution.calls.agree({ ...call, topic, read, sharedPart: sharedPartFor(call.params) }, request)
 }
 
 /** For a call that names no block. Only upstreams that have reached `latest` are asked. */

@@ -1,5 +1,6 @@
 import { feeHistoryCall } from '../../execution/call-results.ts'
-import { agreedHeader } from '../../quorum/assured.ts'
+import { type Assured, agreedHeader } from '../../quorum/assured.ts'
+import type { Outcome } from '../../quorum/outcome.ts'
 import { Orphaned } from '../../quorum/refusal.ts'
 import { TrustedHeader } from '../../verify/block-header.ts'
 import { answer, outcomeAnswer } from '../answer.ts'
@@ -22,7 +23,7 @@ import {
 const MAX_HISTORY = 1024
 const MAX_PERCENTILES = 100
 
-/** By number, since not every client takes a hash here. Only a client that names a hash is promised that very block. */
+/** Upstreams are asked by number, since not every client takes a hash here. Only a client that names a hash is promised that very block. */
 export const estimateGas: Method = method(
   [object, blockOrLatest, extra, extra],
   async (services, request, call, id, state, overrides) => {
@@ -31,13 +32,11 @@ export const estimateGas: Method = method(
     if (typeof id === 'object' && !(await services.consensus.isCanonical(block, request))) throw new Orphaned(block)
     const params = withoutTrailingGaps([call, block.fields.number, state, overrides])
     const atTip = id === 'latest' && params.length === 2 ? [call] : undefined
-    return outcomeAnswer(
-      await services.execution.calls.estimate(
-        { method: 'eth_estimateGas', params, atTip, mayBeReorged },
-        block,
-        request,
-      ),
-    )
+    const { calls, localCalls } = services.execution
+    const method = 'eth_estimateGas'
+    const median = (): Promise<Assured<Outcome<string>>> =>
+      calls.estimate({ method, params, atTip, mayBeReorged }, block, request)
+    return outcomeAnswer(await localCalls.answer({ method, params: [call, state, overrides], block }, median, request))
   },
 )
 

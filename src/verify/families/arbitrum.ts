@@ -94,6 +94,7 @@ function impliedBy({ extraData, mixHash = '0x' }: HeaderFields): { block: Decode
 export const arbitrum: Family = {
   ...ethereum,
   name: 'arbitrum',
+  evm: undefined,
   transactionTypes: new Map([
     ...ethereum.transactionTypes,
     ...TYPES.map(([type, fields]) => [type, struct(fields)] as const),

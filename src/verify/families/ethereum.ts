@@ -74,7 +74,7 @@ const dynamicFee: Field[] = [
   ...callFields,
   accessList,
 ]
-const authorization: Codec = struct([chainId, ['address', address], nonce, ...signature])
+export const authorization: Codec = struct([chainId, ['address', address], nonce, ...signature])
 
 export const ethereum: Family = {
   name: 'ethereum',
@@ -88,6 +88,8 @@ export const ethereum: Family = {
     [4, struct([...dynamicFee, ['authorizationList', listOf(authorization)], ...signature])],
   ]),
   unhashedKeys: [],
+  // Chains put their precompiles at the lowest addresses.
+  evm: { ownPrecompiles: /^0x0{36}(?!0000)/ },
   maxUncles: 2,
   hasWithdrawals: true,
   hasPlainGasRatio: true,

@@ -1,3 +1,4 @@
+import type { Hardfork } from '../../config/config.ts'
 import type { Hex } from '../../runtime/bytes.ts'
 import type { BlockHeader, HeaderFields } from '../block-header.ts'
 import type { Claims } from '../claims.ts'
@@ -33,6 +34,26 @@ export interface PartialVerifier {
   receipts(header: BlockHeader, receipts: readonly Claims[], transactions: readonly Claims[], rules: ChainRules): void
 }
 
+/** How a chain's EVM departs from Ethereum's. A call that meets one of these is voted on. */
+export interface EvmDialect {
+  /** Addresses where the chain may have a precompile of its own, which shows as an account without code. */
+  readonly ownPrecompiles?: RegExp | undefined
+  /** In bytes. Above this, some precompile may have a limit that Ethereum's lacks. */
+  readonly maxPrecompileInput?: number
+  /** Whether a call with a gas price may pay more than its gas. */
+  readonly hasExtraFees?: boolean
+  /** Where it is fixed. */
+  readonly blobGasPrice?: Hex
+}
+
+/** For a chain whose forks are known. Its headers show all of them but Osaka. The times are in seconds. */
+export interface EvmSchedule {
+  readonly osaka: number
+  /** From then on, a fork may have come that changes the EVM and not the header. */
+  readonly until: number
+  readonly dialect?: EvmDialect
+}
+
 /** All that differs between kinds of chain. */
 export interface Family {
   readonly name: string
@@ -54,6 +75,8 @@ export interface Family {
   readonly forkTimes?: readonly number[]
   /** How many blocks its history contract holds, where that is not EIP-2935's number. */
   readonly historyWindow?: number
+  /** Absent where the EVM is too unlike Ethereum's for a call to be run here. */
+  readonly evm?: EvmDialect | undefined
   readonly maxUncles: number
   /** If not, the list is empty whatever `withdrawalsRoot` holds. */
   readonly hasWithdrawals: boolean
@@ -98,6 +121,9 @@ export interface ChainRules {
   readonly family: Family
   readonly certainty: Certainty
   readonly blobSchedule?: BlobSchedule | undefined
+  readonly evm?: EvmSchedule | undefined
+  /** As configured, for the blocks that `evm` does not cover. */
+  readonly hardfork?: Hardfork | undefined
   /** The times of the latest forks that this release was made for. */
   readonly forkTimes?: readonly number[] | undefined
 }

@@ -1,3 +1,4 @@
+import type { Hardfork } from '../../config/config.ts'
 import { arbitrum } from './arbitrum.ts'
 import { CHAIN_TABLE } from './chain-table.ts'
 import { ethereum } from './ethereum.ts'
@@ -14,21 +15,26 @@ export const FAMILY_NAMES: readonly string[] = families.map(({ name }) => name)
 export interface RuleOverrides {
   readonly family?: string | undefined
   readonly blobSchedule?: readonly BlobFork[] | undefined
+  readonly hardfork?: Hardfork | undefined
 }
 
 export function rulesFor(chainId: number, overrides: RuleOverrides = {}): ChainRules {
   const known = KNOWN_CHAINS.get(chainId)
   const forks = overrides.blobSchedule?.toSorted((a, b) => a.timestamp - b.timestamp)
-  const name = overrides.family ?? known?.family.name ?? CHAIN_TABLE.find(([id]) => id === chainId)?.[2]
+  const usual = known?.family.name ?? CHAIN_TABLE.find(([id]) => id === chainId)?.[2]
+  const set = overrides.family ?? (overrides.hardfork && !usual ? ethereum.name : undefined)
+  const name = set ?? usual
   // Naming a known chain's own family keeps what is known of its history.
   const family = [...(known ? [known.family] : []), ...families].find((each) => each.name === name)
-  const isStrict = name === ethereum.name && (overrides.family !== undefined || known?.certainty === 'strict')
+  const isStrict = name === ethereum.name && (set !== undefined || known?.certainty === 'strict')
   const certainty: Certainty = isStrict ? 'strict' : family ? 'known' : 'unknown'
   return {
     chainId,
     family: family ?? ethereum,
     certainty,
     blobSchedule: forks ? { forks, knownUntil: Number.POSITIVE_INFINITY } : known?.blobSchedule,
+    evm: family === known?.family ? known?.evm : undefined,
+    hardfork: overrides.hardfork,
     forkTimes: [...(known?.forkTimes ?? family?.forkTimes ?? []), ...(forks ?? []).map(({ timestamp }) => timestamp)],
   }
 }

@@ -20,14 +20,23 @@ const FIRST_BEDROCK_BLOCK = 105_235_063
 const FIRST_NITRO_BLOCK = 22_207_817
 const FIRST_MERGED_GNOSIS_BLOCK = 25_349_537
 const FIRST_PIP_74_BLOCK = 80_084_800
+/** OP Mainnet and Base took up Osaka with these two forks. */
+const KARST = 1_783_526_401
+const AZUL = 1_779_991_200
+/** OP Mainnet's next fork, whose rules are not final. Base has set no date for its next, and none can come sooner. */
+const LAGOON = 1_799_683_201
+/** Also its B20 tokens, their factory and their registries. */
+const BASE_PRECOMPILES = /^0x(0{36}(?!0000)|b20[0f]0{16}|84530{32})/
 const NEVER: number = Number.POSITIVE_INFINITY
 
-/** The times of Cancun, Prague, BPO1 and BPO2, and of Glamsterdam once it is set. Osaka kept Prague's fraction. */
-function ethereumNetwork(...forkTimes: number[]): KnownChain {
+/** Osaka kept Prague's fraction. The other times are those of Cancun, Prague, BPO1, BPO2, and Glamsterdam once it is set. */
+function ethereumNetwork(osaka: number, ...forkTimes: number[]): KnownChain {
   const fractions = [3_338_477, 5_007_716, 8_346_193, 11_684_671]
   const forks = fractions.map((updateFraction, fork) => ({ timestamp: forkTimes[fork] as number, updateFraction }))
   const blobSchedule: BlobSchedule = { forks, knownUntil: SCHEDULES_CHECKED }
-  return { family: ethereum, certainty: 'strict', blobSchedule, forkTimes }
+  // The fork after Osaka changes the header.
+  const evm = { osaka, until: NEVER, dialect: { ownPrecompiles: undefined } }
+  return { family: ethereum, certainty: 'strict', blobSchedule, forkTimes, evm }
 }
 
 /** For a chain whose blocks below `first` were made under other rules. */
@@ -45,9 +54,9 @@ function allOf(family: Family, chainIds: Record<string, number>): [number, Known
 }
 
 export const KNOWN_CHAINS: ReadonlyMap<number, KnownChain> = new Map<number, KnownChain>([
-  [1, ethereumNetwork(1710338135, 1746612311, 1765290071, 1767747671)],
-  [11155111, ethereumNetwork(1706655072, 1741159776, 1761017184, 1761607008, 1791294816)],
-  [560048, ethereumNetwork(0, 1742999832, 1762365720, 1762955544, 1797361944)],
+  [1, ethereumNetwork(1764798551, 1710338135, 1746612311, 1765290071, 1767747671)],
+  [11155111, ethereumNetwork(1760427360, 1706655072, 1741159776, 1761017184, 1761607008, 1791294816)],
+  [560048, ethereumNetwork(1761677592, 0, 1742999832, 1762365720, 1762955544, 1797361944)],
   // Goerli and Holesky
   [5, { family: ethereum, certainty: 'strict' }],
   [17000, { family: ethereum, certainty: 'strict' }],
@@ -61,7 +70,8 @@ export const KNOWN_CHAINS: ReadonlyMap<number, KnownChain> = new Map<number, Kno
   // Like OP Mainnet before Bedrock, these keep ether in the OVM_ETH contract.
   ...allOf(since(NEVER, ethereum, 'all', 'noBalance'), { metis: 1088, metisSepolia: 59902 }),
 
-  [10, { family: since(FIRST_BEDROCK_BLOCK, opStack, 'header', 'noBalance') }],
+  [10, { family: since(FIRST_BEDROCK_BLOCK, opStack, 'header', 'noBalance'), evm: { osaka: KARST, until: LAGOON } }],
+  [8453, { family: opStack, evm: { osaka: AZUL, until: LAGOON, dialect: { ownPrecompiles: BASE_PRECOMPILES } } }],
   ...allOf(opStack, { katana: 747474 }),
   // Blast's accounts have seven fields, and their balances grow with a share price.
   ...allOf(since(NEVER, opStack, 'all', 'nothing'), { blast: 81457, blastSepolia: 168587773 }),

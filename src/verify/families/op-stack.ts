@@ -106,6 +106,8 @@ export const opStack: Family = {
   timestampMsOf,
   // Lagoon, on testnets and on mainnets.
   forkTimes: [1_796_918_401, 1_799_683_201],
+  // Karst's limit on a pairing is the lowest.
+  evm: { ...ethereum.evm, maxPrecompileInput: 57_600, hasExtraFees: true, blobGasPrice: '0x1' },
   // From Isthmus on, `withdrawalsRoot` is the storage root of the message passer.
   hasWithdrawals: false,
   extras: {

@@ -5,6 +5,7 @@ import type { Coverage, Family, StateCoverage } from './family.ts'
 export const opaque: Family = {
   ...ethereum,
   name: 'opaque',
+  evm: undefined,
   coverageOf: (): Coverage => 'nothing',
   stateCoverageOf: (): StateCoverage => 'nothing',
   hasWholeBloom: (): boolean => false,

@@ -81,6 +81,7 @@ function verifyBlockReceipts(
 export const polygon: Family = {
   ...ethereum,
   name: 'polygon',
+  evm: undefined,
   // Some nodes show the block's signer here.
   blankFields: { miner: ZERO_ADDRESS },
   coverageOf: (number: number): Coverage => (number % SPRINT === 0 && number > 0 ? 'most' : 'all'),
