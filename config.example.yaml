@@ -44,6 +44,8 @@ chains:
   - name: mainnet           # served at /mainnet and /1; the first chain also at /
     # chainId: 1            # an upstream on another chain has no vote. Else: the id that a quorum reports
     # family: ethereum      # or op-stack, arbitrum, polygon, opaque. Else: by chain id. ethereum also refuses forms that it does not know
+    # hardfork: osaka       # the EVM's rules, so that calls are run here. Built in for Ethereum, its testnets, OP Mainnet and Base
+    calls: local            # run eth_call on proven state; or vote, which costs fewer calls to providers
     # quorum: 2             # operators that must agree on a block. Else: a majority
     timeout: 8s             # for one request, and for a head that no quorum confirms
     # pollInterval: 1s      # else: adapts to the block time, and is once a minute while nobody uses the chain

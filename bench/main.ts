@@ -4,6 +4,7 @@ import '../src/node/platform.ts'
 import { benchAnchor } from './anchor.ts'
 import { benchBackfill } from './backfill.ts'
 import { benchBill } from './bill.ts'
+import { benchCalls } from './calls.ts'
 import { benchGrowth } from './growth.ts'
 import { benchOverload } from './overload.ts'
 import { build } from './rig/rig.ts'
@@ -24,6 +25,7 @@ const sections: Record<string, () => Promise<void>> = {
   bill: benchBill,
   subscribers: benchSubscribers,
   anchor: benchAnchor,
+  calls: benchCalls,
 }
 
 build()

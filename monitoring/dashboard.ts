@@ -89,6 +89,9 @@ const ROWS: Record<string, Panel[]> = {
       '{{outcome}}': `${rate('outcome', of('requests_total'))} / scalar(${rate('', of('requests_total'))})`,
     }),
     graph('Calls by method', 'reqps', { '{{method}}': `${rate('method', of('requests_total'))} > 0` }),
+    graph('Calls and estimates, by why they were not run here', 'reqps', {
+      '{{chain}} {{fallback}}': rate('chain, fallback', of('evm_calls_total')),
+    }),
     graph('Refusals by method', 'reqps', {
       '{{chain}} {{method}}': `${rate('chain, method', of('requests_total', REFUSED))} > 0`,
     }).noValue('None'),

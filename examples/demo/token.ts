@@ -12,14 +12,14 @@ export const TOKEN_ABI = parseAbi([
 
 interface CompilerOutput {
   readonly errors?: readonly { formattedMessage: string }[]
-  readonly contracts?: { 'Token.sol'?: { Token: { evm: { bytecode: { object: string } } } } }
+  readonly contracts?: { source?: Record<string, { evm: { bytecode: { object: string } } }> }
 }
 
 let bytecode: Hex | undefined
 
 /** The data of a transaction that creates the token. The first call compiles it, which blocks for a moment. */
 export function deployData(holders: readonly Address[], each: bigint): Hex {
-  bytecode ??= compile()
+  bytecode ??= compile('Token', readFileSync(new URL('Token.sol', import.meta.url), 'utf8'))
   return encodeDeployData({ abi: TOKEN_ABI, bytecode, args: [holders, each] })
 }
 
@@ -31,14 +31,15 @@ export function balanceData(holder: Address): Hex {
   return encodeFunctionData({ abi: TOKEN_ABI, functionName: 'balanceOf', args: [holder] })
 }
 
-function compile(): Hex {
+/** The creation code of the contract with this name. */
+export function compile(name: string, content: string): Hex {
   const input = {
     language: 'Solidity',
-    sources: { 'Token.sol': { content: readFileSync(new URL('Token.sol', import.meta.url), 'utf8') } },
-    settings: { evmVersion: 'cancun', outputSelection: { '*': { Token: ['evm.bytecode.object'] } } },
+    sources: { source: { content } },
+    settings: { evmVersion: 'cancun', outputSelection: { '*': { [name]: ['evm.bytecode.object'] } } },
   }
   const { contracts, errors = [] }: CompilerOutput = JSON.parse(solc.compile(JSON.stringify(input)))
-  const code = contracts?.['Token.sol']?.Token.evm.bytecode.object
+  const code = contracts?.source?.[name]?.evm.bytecode.object
   if (!code) throw new Error(errors.map(({ formattedMessage }) => formattedMessage).join('\n'))
   return `0x${code}`
 }

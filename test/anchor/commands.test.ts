@@ -74,7 +74,7 @@ test('check says what to do when no beacon has the checkpoint', async () => {
   expect(findings).toEqual([expect.stringMatching(/no beacon has served the checkpoint.*verirpc checkpoint/)])
 })
 
-test('a chain without an anchor loads no code of one, and a beacon anchor none for rollups', async () => {
+test('a chain without an anchor loads no code of one, a beacon anchor none for rollups, and neither the EVM', async () => {
   const { chain } = await startServers(blocks, signedChain(blocks))
   const folder = mkdtempSync(join(tmpdir(), 'verirpc-anchor-'))
   onTestFinished(() => rmSync(folder, { recursive: true }))
@@ -84,7 +84,7 @@ test('a chain without an anchor loads no code of one, and a beacon anchor none f
     const { prints, child, closed } = runNode(['dist/commands/cli.js', '--config', file], { NODE_DEBUG: 'esm' })
     await prints(/chain is ready/)
     child.kill()
-    return [...new Set((await closed).stderr.match(/consensus\/(anchor|beacon|rollup)\/|bls12-381/g))].sort()
+    return [...new Set((await closed).stderr.match(/consensus\/(anchor|beacon|rollup)\/|bls12-381|ethereumjs|piscina/g))].sort()
   }
   expect(await Promise.all([loadedFor('plain', { anchor: undefined }), loadedFor('anchored', {})])).toEqual([
     [],

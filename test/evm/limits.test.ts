@@ -1,7 +1,11 @@
 // What is not run here, and Geth's errors for what is.
 import type { Hex } from 'viem'
 import { describe, expect, test } from 'vitest'
+import { formatReport } from '../../src/commands/check/report.ts'
+import { check } from '../../src/commands/check.ts'
+import type { ChainConfig } from '../../src/config/config.ts'
 import { addressOf, hashOf } from '../support/chain.ts'
+import { chainOver, configOf } from '../support/proxy.ts'
 import { teach } from '../support/world.ts'
 import { op, push, word } from './programs.ts'
 import { BACK, FRONT, fallbacksOf, READ, RICH, returning, sload, startStage, staticCall, VOTED } from './stage.ts'
@@ -149,4 +153,18 @@ describe('on an OP Stack chain', () => {
     expect(await run(returning(staticCall(push(8), 57_792)))).toMatchObject(AGREED)
     expect(await run(returning(staticCall(push(0x100))))).toMatchObject(AGREED)
   })
+})
+
+test('verirpc check says whether calls are run here', async () => {
+  const { upstreams } = await startStage()
+  const labelsWith = async (settings: object) => {
+    const config = configOf({ chains: [chainOver(upstreams, settings)] })
+    const report = await check(config, config.chains[0] as ChainConfig, new AbortController().signal)
+    return formatReport(report).match(/- (Calls|Traces).*/g)
+  }
+  expect(await labelsWith({ hardfork: 'Prague' })).toEqual([
+    '- Calls: proven (run here, by the rules of prague).',
+    '- Traces: agreed (no root covers them).',
+  ])
+  expect(await labelsWith({})).toEqual([expect.stringMatching(/Calls and traces: agreed .*hardfork/)])
 })

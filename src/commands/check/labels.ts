@@ -1,6 +1,8 @@
 // The part of `verirpc check` that says what this chain's answers will be labelled, and why.
+import type { ChainConfig } from '../../config/config.ts'
 import type { TrustedHeader } from '../../verify/block-header.ts'
 import { coverageOf, stateCoverageOf } from '../../verify/coverage.ts'
+import { type EvmRules, evmRulesAt } from '../../verify/families/evm-rules.ts'
 import type { Certainty, ChainRules } from '../../verify/families/family.ts'
 import { describeChain } from '../../verify/families/index.ts'
 import type { ExpectedLabel, RulesReport, UpstreamReport } from './report.ts'
@@ -41,7 +43,7 @@ export async function reportRules(
     Balances:
       state[0] === 'proven' && !holdsBalance ? ['agreed', 'this chain does not keep its ether in the accounts'] : state,
     'Nonces, code and storage': state,
-    'Calls and traces': ['agreed', 'no root covers them'],
+    ...callVerdicts(probe.chain.config, evmRulesAt(head, head, rules), state),
   }
   return {
     name: describeChain(rules.chainId) ?? null,
@@ -50,6 +52,13 @@ export async function reportRules(
     onUnknownForm: ON_UNKNOWN_FORM[rules.certainty],
     labels: Object.entries(verdicts).map(([part, [assurance, why]]) => ({ part, assurance, why })),
   }
+}
+
+function callVerdicts({ calls }: ChainConfig, evm: EvmRules | undefined, state: Verdict): Record<string, Verdict> {
+  if (calls === 'local' && evm && state[0] === 'proven')
+    return { Calls: ['proven', `run here, by the rules of ${evm.hardfork}`], Traces: ['agreed', 'no root covers them'] }
+  const unknown = "the rules of this chain's EVM are not known; hardfork may give them"
+  return { 'Calls and traces': ['agreed', calls === 'vote' ? 'calls is set to vote' : evm ? state[1] : unknown] }
 }
 
 function blockVerdict(
