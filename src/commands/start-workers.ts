@@ -22,13 +22,13 @@ export async function startWorkers(config: Config, log: Logger): Promise<void> {
 
 /** A call can take seconds, so the EVM has a thread of its own, even where there are no workers. The first call starts it. */
 function runEvmOnThread(log: Logger): void {
-  let pool: Promise<JobRunner> | undefined
+  let thread: Promise<Pick<JobRunner, 'run'>> | undefined
   useEvmRunner({
     async run<Input, Output>(job: Job<Input, Output>, input: Input, options: JobOptions): Promise<Output> {
-      pool ??= import('../node/workers/pool.ts').then(
-        ({ WorkerPool }) => new WorkerPool(new URL('./evm-worker.js', import.meta.url), 1, log, 'evm'),
+      thread ??= import('../node/workers/evm-thread.ts').then(
+        ({ EvmThread }) => new EvmThread(new URL('./evm-worker.js', import.meta.url), log),
       )
-      return (await pool).run(job, input, options)
+      return (await thread).run(job, input, options)
     },
   })
 }

@@ -39,6 +39,7 @@ export interface StateQuery {
   readonly request: RequestContext
   /** Set where a vote would not be served anyway, so that the whole time goes to waiting for a proof. */
   readonly needsProof: boolean
+  readonly isBulk?: boolean
 }
 
 export interface AccountRead {
@@ -54,6 +55,8 @@ export class State {
   readonly #proofs = new SingleFlight<Proven<Account> | undefined>()
   /** By storage root and key, so they hold at every block where the account's storage is the same. */
   readonly #slots: CachePartition<Assured<Hex>>
+  /** By block hash. */
+  readonly #falseProofs: CachePartition<true>
   /** By code hash. */
   readonly #code: LoadingCache<Proven<Hex>>
   readonly #voted: LoadingCache<Agreed<Hex>>
@@ -62,6 +65,7 @@ export class State {
     this.#upstreams = upstreams
     this.#accounts = cache.partition('account', sizeOfAccount)
     this.#slots = cache.partition('slot', () => 2 * HEX_SIZE)
+    this.#falseProofs = cache.partition('falseProof', () => 0)
     this.#code = new LoadingCache(cache, 'code', ({ value }) => value.length)
     this.#voted = new LoadingCache(cache, 'agreedState', ({ value }) => value.length, upstreams.voteLifetime)
   }
@@ -112,7 +116,7 @@ export class State {
     if (!hasCode(account.value)) return derive(account, (): Hex => '0x')
     const call = pinnedCall('eth_getCode', header, (id) => [address, id])
     const run = async (send: Send, upstream: Upstream): Promise<Proven<Hex>> =>
-      proveCode(account, await sendPinned(send, upstream, call))
+      this.#notingLies(header, async () => proveCode(account, await sendPinned(send, upstream, call)))
     const ofCode = { topic: 'state', description: `the code of ${address}`, block: header.number, header, run } as const
     const fetch = async (): Promise<Proven<Hex>> =>
       ifItProves(account, await early) ?? (await askUpstreams(this.#upstreams, ofCode, request, firstVerified)).value
@@ -162,6 +166,17 @@ export class State {
     return account
   }
 
+  hadFalseProof({ hash }: TrustedHeader): boolean {
+    return !!this.#falseProofs.peek(hash)
+  }
+
+  #notingLies<T>({ hash }: TrustedHeader, check: () => Promise<T>): Promise<T> {
+    return check().catch((error: unknown) => {
+      if (error instanceof Mismatch) this.#falseProofs.set(hash, true)
+      throw error
+    })
+  }
+
   #slotOf(account: Proven<Account>, key: Hex): Assured<Hex> | undefined {
     return hasStorage(account.value)
       ? this.#slots.get(account.value.storageHash + key)
@@ -169,7 +184,7 @@ export class State {
   }
 
   async #prove(
-    { header, address, request, needsProof }: StateQuery,
+    { header, address, request, needsProof, isBulk }: StateQuery,
     keys: readonly Hex[],
   ): Promise<Proven<Account> | undefined> {
     const { rules } = this.#upstreams
@@ -185,13 +200,14 @@ export class State {
       ...aboutState(header, address),
       topic: 'proof',
       method: 'eth_getProof',
+      isBulk,
       run: async (send: Send, upstream: Upstream) => {
         const reply = await sendPinned(
           send.batched,
           upstream,
           pinnedCall('eth_getProof', header, (id) => [address, keys, id]),
         )
-        return proveAccount(header, address, keys, reply, rules, pause)
+        return this.#notingLies(header, () => proveAccount(header, address, keys, reply, rules, pause))
       },
       // Once one proof verifies, another of an unknown kind was a lie.
       provesFormat: () => true,

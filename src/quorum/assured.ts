@@ -79,10 +79,10 @@ export function derive<T, U>(source: Assured<T>, compute: (value: T) => U): Assu
 export async function deriveByJob<T, Input, Output>(
   source: Assured<T>,
   job: Job<Input, Output>,
-  inputOf: (value: T) => [input: NoInfer<Input>, size: number],
+  inputOf: (value: T) => [input: NoInfer<Input>, size: number, timeMs?: number],
 ): Promise<Assured<Output>> {
-  const [input, size] = inputOf(source.value)
-  return new Labelled(source.assurance, source.block, await runJob(job, input, { size }), source.maxBasis)
+  const [input, size, timeMs] = inputOf(source.value)
+  return new Labelled(source.assurance, source.block, await runJob(job, input, { size, timeMs }), source.maxBasis)
 }
 
 /** The values together, with the weakest of their labels, and the block of the first. */

@@ -15,6 +15,8 @@ export interface JobOptions {
   readonly size: number
   /** Bytes of the input that nothing else uses. They are moved to the other thread, and not copied. */
   readonly transfer?: Uint8Array | undefined
+  /** For the EVM: the time by which the job ends of its own accord. */
+  readonly timeMs?: number | undefined
   /** The job is dropped if this aborts while it waits. */
   readonly signal?: AbortSignal | undefined
 }

@@ -48,7 +48,7 @@ export class RateLimitedClient {
     this.#learned = learned
     this.#metrics = metrics
     this.#labels = { chain, upstream: config.name }
-    this.#limiter = new PriorityLimiter(config.maxConcurrency, () => this.#rate)
+    this.#limiter = new PriorityLimiter(config.maxConcurrency, () => this.rate)
     metrics.upstreamBytes.inc(this.#labels, 0)
     metrics.upstreamDenials.inc(this.#labels, 0)
     transport.countBytes?.((size) => metrics.upstreamBytes.inc(this.#labels, size))
@@ -60,7 +60,7 @@ export class RateLimitedClient {
 
   /** How many calls it takes in a second, or in two round trips. */
   get capacity(): number {
-    return Math.min(this.#rate, 2 * this.#config.maxConcurrency)
+    return Math.min(this.rate, 2 * this.#config.maxConcurrency)
   }
 
   /** Whether calls are waiting for its limits. */
@@ -72,7 +72,7 @@ export class RateLimitedClient {
   expectedWait(latency: number): number {
     const { inFlight } = this.#limiter
     const waiting = this.#limiter.waiting + this.#batcher.waiting
-    return (latency + 1) * (inFlight + waiting + 1) + (1000 * waiting) / this.#rate
+    return (latency + 1) * (inFlight + waiting + 1) + (1000 * waiting) / this.rate
   }
 
   send(call: Call, priority: Priority, signal: AbortSignal): Promise<unknown> {
@@ -107,11 +107,11 @@ export class RateLimitedClient {
 
   get #batchSize(): number {
     if (!this.#transport.sendBatch) return 1
-    const largest = Math.min(this.#config.batchSize, this.#learned.batchSize.value, BATCH_SECONDS * this.#rate)
+    const largest = Math.min(this.#config.batchSize, this.#learned.batchSize.value, BATCH_SECONDS * this.rate)
     return Math.max(1, Math.floor(largest))
   }
 
-  get #rate(): number {
+  get rate(): number {
     return Math.min(this.#config.rateLimit ?? Number.POSITIVE_INFINITY, this.#learned.rate.value)
   }
 
@@ -179,8 +179,8 @@ export class RateLimitedClient {
     // Replies to one burst come back together, and count as one warning.
     if (kind === 'rateLimited' && !this.isPaused && this.#hasServedSincePause) {
       this.#hasServedSincePause = false
-      const recent = Math.min(this.#rate, Math.max(this.#second.calls, this.#second.callsBefore))
-      const isLimit = performance.now() - this.pausedUntil < REPEAT_MS || 2 * recent >= this.#rate
+      const recent = Math.min(this.rate, Math.max(this.#second.calls, this.#second.callsBefore))
+      const isLimit = performance.now() - this.pausedUntil < REPEAT_MS || 2 * recent >= this.rate
       if (isLimit) this.#learned.rate.lowerTo(Math.max(LEAST_RATE, BACK_OFF * recent))
     }
     this.pausedUntil = Math.max(this.pausedUntil, performance.now() + waitMs)

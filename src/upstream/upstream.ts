@@ -42,6 +42,8 @@ export interface UpstreamQuery<T> extends QuerySubject {
   readonly method?: string
   /** The upstreams that have one are asked first, and `run` is given it once. */
   readonly earlyCalls?: Map<Upstream, EarlyCall> | undefined
+  /** Set if it is one of many, which must not hold up other clients' calls. */
+  readonly isBulk?: boolean | undefined
   /** Whether calls still under way must be left to finish, as those that send a transaction must. */
   readonly mustFinish?: boolean
   /** Makes the calls and checks the replies. Throws a `Fault` where they will not do. */
@@ -246,9 +248,9 @@ export class Upstream {
     }
   }
 
-  #priorityOf({ topic, block }: Pick<UpstreamQuery<unknown>, 'topic' | 'block'>): Priority {
+  #priorityOf({ topic, block, isBulk }: Pick<UpstreamQuery<unknown>, 'topic' | 'block' | 'isBulk'>): Priority {
     const isHistory = typeof block === 'number' && this.isOld(block) && HISTORY_TOPICS.includes(topic)
-    return isHistory || topic === 'logs' || topic === 'trace' ? 'bulk' : 'prompt'
+    return isBulk || isHistory || topic === 'logs' || topic === 'trace' ? 'bulk' : 'prompt'
   }
 
   #transcriptIn(subject: QuerySubject): Transcript {

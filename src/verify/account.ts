@@ -42,7 +42,9 @@ export async function verifyAccount(
   if (isAbsent(reply)) throw new Missing()
   const claims = asRecord(reply, 'the proof')
   const { stateRoot } = header.fields
-  if (rules.certainty !== 'strict' && stateRoot !== EMPTY_ROOT && !startsAt(stateRoot, claims.accountProof))
+  // Where the EVM's rules are known, so is the kind of tree.
+  const isTreeKnown = rules.certainty === 'strict' || !!rules.hardfork || header.timestamp < (rules.evm?.until ?? 0)
+  if (!isTreeKnown && stateRoot !== EMPTY_ROOT && !startsAt(stateRoot, claims.accountProof))
     throw new UnknownForm('stateRoot', 'a state proof of another kind of tree', rules.family)
   const leaf = proveLeaf(stateRoot, address, claims.accountProof, 'stateRoot')
   if (leaf.value && new RlpReader(leaf.value).countItems() !== account.names?.length)

@@ -84,7 +84,9 @@ test('a chain without an anchor loads no code of one, a beacon anchor none for r
     const { prints, child, closed } = runNode(['dist/commands/cli.js', '--config', file], { NODE_DEBUG: 'esm' })
     await prints(/chain is ready/)
     child.kill()
-    return [...new Set((await closed).stderr.match(/consensus\/(anchor|beacon|rollup)\/|bls12-381|ethereumjs|piscina/g))].sort()
+    return [
+      ...new Set((await closed).stderr.match(/consensus\/(anchor|beacon|rollup)\/|bls12-381|ethereumjs|piscina/g)),
+    ].sort()
   }
   expect(await Promise.all([loadedFor('plain', { anchor: undefined }), loadedFor('anchored', {})])).toEqual([
     [],

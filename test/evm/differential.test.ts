@@ -111,8 +111,8 @@ for (const [index, hardfork] of HARDFORKS.entries()) {
       const [ours, theirs] = await Promise.all(
         [proxy.call, node.ask].map((ask) => ask('eth_call', call, '0x4', overrides)),
       )
-      // A program may recurse deeper, or give a precompile more work, than is run here.
-      fc.pre(!/more than \d+ (deep|gas)/.test(ours?.error?.message ?? ''))
+      // A program may recurse deeper, or give a precompile more work or longer numbers, than is run here.
+      fc.pre(!/more than \d+ (deep|gas)|a precompile in a way/.test(ours?.error?.message ?? ''))
       expect([outcomeOf(ours), ours?.assurance], JSON.stringify([ours?.error, theirs?.error])).toEqual([
         outcomeOf(theirs),
         'proven',

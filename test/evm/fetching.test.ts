@@ -4,7 +4,7 @@ import { zeroAddress } from 'viem'
 import { describe, expect, test } from 'vitest'
 import { addressOf } from '../support/chain.ts'
 import { type FakeProvider, RpcError } from '../support/provider.ts'
-import { eventually, type Json } from '../support/proxy.ts'
+import { chainOver, eventually, type Json, startProxy } from '../support/proxy.ts'
 import { afterPolls, delay, teach } from '../support/world.ts'
 import { op, push, word } from './programs.ts'
 import { BACK, FRONT, fallbacksOf, READ, RICH, returning, sload, startStage, VOTED } from './stage.ts'
@@ -111,7 +111,7 @@ describe('a hint', () => {
     expect(await proxy.call('eth_call', READ)).toMatchObject(TRUE)
   })
 
-  test('that names thousands of accounts is cut short, and its upstream is asked for no more', async () => {
+  test('that names thousands of accounts is cut short, and another upstream is asked next', async () => {
     const { proxy, providers, asked, run } = await startStage({ settings: { timeout: '30s' } })
     const accessList = Array.from({ length: 3000 }, (_, index) => ({ address: addressOf(index), storageKeys: [] }))
     teach('eth_createAccessList', { accessList }, providers[0])
@@ -146,6 +146,15 @@ describe('a lie', () => {
     expect((await proxy.call(method, READ)).error?.data).toEqual({ reason: 'verificationFailed' })
   })
 
+  test('in the root node counts as one on an OP Stack chain too', async () => {
+    const prepare = ([a, b, c]) => {
+      a.node.alter('eth_getProof', (proof: Json) => ({ ...proof, accountProof: ['0xc0'] }))
+      teach('eth_getProof', NO_METHOD, b, c)
+    }
+    const { proxy } = await startStage({ prepare, settings: { family: 'op-stack', timeout: '1s' } })
+    expect((await proxy.call('eth_call', READ)).error?.data).toEqual({ reason: 'verificationFailed' })
+  })
+
   test('still rules it out when the liar then stalls', async () => {
     const { proxy, providers } = await startStage({ settings: { timeout: '1s' }, prepare: ([a]) => cutProofs(a) })
     await proxy.call('eth_getStorageAt', FRONT, '0x0')
@@ -178,6 +187,19 @@ describe('the vote', () => {
     const { proxy, providers } = await startStage({ settings: { timeout: '4s' } })
     for (const provider of providers) delay(300, provider)
     expect(await proxy.call('eth_call', READ)).toMatchObject(TRUE)
+  })
+
+  test('answers at once where the proofs would use up the rate limits, which a false hint cannot bring about', async () => {
+    const { upstreams, providers, asked } = await startStage()
+    const junk = Array.from({ length: 200 }, (_, index) => addressOf(index))
+    teach('eth_createAccessList', { accessList: junk.map((address) => ({ address, storageKeys: [] })) }, ...providers)
+    const chain = chainOver(upstreams, { hardfork: 'prague', pollInterval: '1s', timeout: '8s' })
+    for (const upstream of chain.upstreams) Object.assign(upstream, { rateLimit: 20 })
+    const proxy = await startProxy({ chains: [chain] })
+    expect(await proxy.call('eth_call', READ)).toMatchObject(TRUE)
+    const code = `0x${junk.map((address) => `${op(0x31, push(address))}50`).join('')}`
+    expect(await proxy.call('eth_call', READ, 'latest', { [FRONT]: { code } })).toMatchObject(AGREED)
+    expect(asked().length).toBeLessThan(30)
   })
 
   test('is all that is asked for with calls set to vote', async () => {

@@ -1,5 +1,5 @@
 // What is not run here, and Geth's errors for what is.
-import type { Hex } from 'viem'
+import { type Hex, numberToHex } from 'viem'
 import { describe, expect, test } from 'vitest'
 import { formatReport } from '../../src/commands/check/report.ts'
 import { check } from '../../src/commands/check.ts'
@@ -13,6 +13,9 @@ import { BACK, FRONT, fallbacksOf, READ, RICH, returning, sload, startStage, sta
 const LOOP: Hex = `0x5b${op(0x56, push(0))}`
 const AGREED = { result: VOTED, assurance: 'agreed' }
 const withCode = (code: Hex) => [READ, 'latest', { [FRONT]: { code } }]
+const precompile = (address: number) => numberToHex(address, { size: 20 })
+const FULL = { [BACK]: { balance: word(2n ** 256n - 1n) } }
+const AUTHORIZATION = { chainId: '0x0', address: BACK, nonce: '0x0', yParity: '0x0', r: '0x1', s: '0x1' }
 const BLAKE2 = `0x${(20e6).toString(16).padStart(8, '0')}${'00'.repeat(209)}`
 
 describe('a call is voted on, or under minAssurance refused with the cause, if it', () => {
@@ -25,17 +28,63 @@ describe('a call is voted on, or under minAssurance refused with the cause, if i
     ["calls what may be the chain's own precompile", withCode(returning(staticCall(push(0x64)))), 'unsupported', /own/],
     ['reads a blob base fee that has no schedule', withCode(returning(op(0x4a))), 'unsupported', /blob/],
     ['meets code that starts with 0xef', withCode('0xef00'), 'unsupported', /0xef/],
+    [
+      'creates from code that starts with 0xef',
+      withCode(`0x${op(0x53, push(0), push(0xef))}${op(0xf0, push(0), push(0), push(2))}`),
+      'unsupported',
+      /0xef/,
+    ],
+    ['overrides a precompile', [READ, 'latest', { [precompile(1)]: { code: '0x00' } }], 'unsupported', /overrides/],
+    [
+      'overrides a nonce to its limit',
+      [READ, 'latest', { [RICH]: { nonce: '0xffffffffffffffff' } }],
+      'unsupported',
+      /parameter/,
+    ],
+    [
+      'pays an account that is full',
+      [{ from: RICH, to: BACK, value: '0x1' }, 'latest', FULL],
+      'unsupported',
+      /overflows/,
+    ],
+    [
+      'leaves its funds to one',
+      [READ, 'latest', { ...FULL, [FRONT]: { code: `0x${op(0xff, push(BACK))}`, balance: '0x1' } }],
+      'unsupported',
+      /overflows/,
+    ],
+    [
+      'gives MODEXP a long exponent',
+      [{ to: precompile(5), data: `${word(1)}${word(180_000).slice(2)}${word(1).slice(2)}` }],
+      'unsupported',
+      /precompile/,
+    ],
+    [
+      'hashes for seconds without a loop',
+      withCode(`0x${`${op(0x20, push(0), push(100_000))}50`.repeat(2500)}`),
+      'tooHeavy',
+      /too long/,
+    ],
+    [
+      'holds much memory in many frames',
+      withCode(`0x${op(0x53, push(550_000), push(1))}${staticCall(op(0x30))}${'00'.repeat(20_000)}`),
+      'tooHeavy',
+      /memory/,
+    ],
+    ['has huge code', withCode(`0x${'00'.repeat(200_000)}`), 'tooHeavy', /large/],
+    ['returns megabytes', withCode(`0x${op(0xf3, push(0), push(2_000_000))}`), 'tooHeavy', /returns/],
+    [
+      'has many authorizations',
+      [{ ...READ, authorizationList: Array(17).fill(AUTHORIZATION) }],
+      'tooHeavy',
+      /authorizations/,
+    ],
     ['loops for good', withCode(LOOP), 'tooHeavy', /too long/],
     ['recurses for good', withCode(returning(staticCall(op(0x30)))), 'tooHeavy', /deep/],
-    [
-      'gives a precompile seconds of work',
-      [{ to: `0x${'9'.padStart(40, '0')}`, data: BLAKE2 }],
-      'tooHeavy',
-      /gas of work/,
-    ],
+    ['gives a precompile seconds of work', [{ to: precompile(9), data: BLAKE2 }], 'tooHeavy', /gas of work/],
   ])('%s', async (_, params, reason, cause) => {
     // The loop runs for a quarter of this.
-    const settings = { timeout: /too long/.test(cause.source) ? '3s' : '20s' }
+    const settings = { timeout: /too long/.test(cause.source) ? '1600ms' : '20s' }
     const [lax, strict] = await Promise.all([
       startStage({ settings }),
       startStage({ settings: { ...settings, minAssurance: 'proven' } }),
@@ -102,6 +151,7 @@ test("errors have Geth's codes and words", async () => {
     ['0xfe', {}, 'invalid opcode: INVALID'],
     [returning(op(0x1e, push(1))), {}, 'invalid opcode: opcode 0x1e not defined'],
     ['0x50', {}, 'stack underflow'],
+    ['0x', { to: precompile(6), data: `${word(1)}${word(1).slice(2)}` }, 'precompile failed'],
     ['0x600056', {}, 'invalid jump destination'],
     [`0x${op(0x3e, push(0), push(0), push(1))}`, {}, 'return data out of bounds'],
     [LOOP, { gas: '0x6000' }, 'gas required exceeds allowance (24576)', 'eth_estimateGas'],
@@ -167,4 +217,10 @@ test('verirpc check says whether calls are run here', async () => {
     '- Traces: agreed (no root covers them).',
   ])
   expect(await labelsWith({})).toEqual([expect.stringMatching(/Calls and traces: agreed .*hardfork/)])
+})
+
+test('memory that an opcode cannot pay for is not counted, also when its reads are traced', async () => {
+  const { run } = await startStage()
+  const { result, assurance } = await run(`0x${op(0xfd, push(0), push(400e6))}`, {}, 'eth_createAccessList')
+  expect([result.error, assurance]).toEqual(['out of gas', 'proven'])
 })

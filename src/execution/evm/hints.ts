@@ -2,7 +2,6 @@
 
 import { bestFirst } from '../../quorum/ranking.ts'
 import type { UpstreamSet } from '../../quorum/upstream-set.ts'
-import type { Hex } from '../../runtime/bytes.ts'
 import { type RequestContext, withDeadline } from '../../runtime/request.ts'
 import { isFailure } from '../../upstream/failure.ts'
 import type { Send } from '../../upstream/send.ts'
@@ -10,6 +9,7 @@ import type { Upstream } from '../../upstream/upstream.ts'
 import type { TrustedHeader } from '../../verify/block-header.ts'
 import { asList, asRecord, type Claimed } from '../../verify/claims.ts'
 import { address, hash, normalize } from '../../verify/rlp/codecs.ts'
+import type { StateQuery } from '../state.ts'
 import { noReads, type Reads, readsOf } from './messages.ts'
 
 const ACCESS_LIST = 'eth_createAccessList'
@@ -61,9 +61,9 @@ export class Hints {
   }
 
   /** Asked for beside the account's proof, which will say what it must hash to. */
-  code(account: Hex, header: TrustedHeader, request: RequestContext): Promise<Claimed | undefined> {
+  code({ address: account, header, request, isBulk }: StateQuery): Promise<Claimed | undefined> {
     const run = (send: Send): Promise<Claimed> => send.batched('eth_getCode', account, header.fields.number)
-    return this.#ask(header, request, () => true, run)
+    return this.#ask(header, request, () => true, run, isBulk)
   }
 
   /** One try at one upstream. An error about the call, such as a sender without funds, is no failure of the upstream's. */
@@ -72,6 +72,7 @@ export class Hints {
     request: RequestContext,
     offers: (upstream: Upstream) => boolean,
     ask: (send: Send, upstream: Upstream) => Promise<T>,
+    isBulk = false,
   ): Promise<T | undefined> {
     const upstreams = this.#upstreams
     const run = (send: Send, upstream: Upstream): Promise<T | undefined> =>
@@ -79,10 +80,11 @@ export class Hints {
         if (!isFailure(error, 'judged', 'rejected', 'error', 'unsupported')) throw error
         return undefined
       })
-    const query = { topic: 'hint', description: 'a hint', block: number, run } as const
-    const isAble = (each: Upstream): boolean =>
-      upstreams.isMember(each) && !each.client.isPaused && !each.learned.lacks(GOOD_HINTS) && offers(each)
-    const [best] = bestFirst(upstreams.all.filter(isAble), query)
+    const query = { topic: 'hint', description: 'a hint', block: number, isBulk, run } as const
+    const isAble = (each: Upstream): boolean => upstreams.isMember(each) && !each.client.isPaused && offers(each)
+    const ranked = bestFirst(upstreams.all.filter(isAble), query)
+    // A client can make honest hints look bad, so if all do, the best is still asked.
+    const best = ranked.find(({ learned }) => !learned.lacks(GOOD_HINTS)) ?? ranked[0]
     const outcome =
       best && (await withDeadline(upstreams.timeouts.optionalStep, (step) => best.ask(query, step), request))
     return outcome && 'value' in outcome ? outcome.value : undefined

@@ -9,7 +9,6 @@ import { type CachePartition, HEX_SIZE, type MemoryCache } from '../../runtime/c
 import { stringifyJson } from '../../runtime/json.ts'
 import { type RequestContext, waitAtMost, withDeadline } from '../../runtime/request.ts'
 import type { Telemetry } from '../../runtime/telemetry.ts'
-import type { Upstream } from '../../upstream/upstream.ts'
 import type { TrustedHeader } from '../../verify/block-header.ts'
 import { evmRulesAt } from '../../verify/families/evm-rules.ts'
 import type { State } from '../state.ts'
@@ -22,7 +21,6 @@ type Result = Assured<Outcome<string>>
 
 /** A call that the EVM gave up on is voted on for this long without another try. */
 const GIVEN_UP_MS = 60_000
-const STATE_CHECKS: readonly string[] = ['stateRoot', 'storageRoot', 'codeHash']
 
 export interface CallAtBlock {
   readonly method: LocalMethod
@@ -112,22 +110,19 @@ export class LocalCalls {
   }
 
   /** After a false proof only a true one will do, or a liar could bring about the vote. */
-  #afterFailure(error: unknown, { number }: TrustedHeader, mayVote: boolean): Fallback {
-    const { upstreams, log } = this.#deps
+  #afterFailure(error: unknown, block: TrustedHeader, mayVote: boolean): Fallback {
+    const { state, log } = this.#deps
     if (!mayVote || error instanceof Orphaned) throw error
     if (!(error instanceof Refusal)) {
       log.error({ err: error }, 'could not run a call, so it is voted on')
       return { reason: 'internal', detail: 'the EVM failed' }
     }
     if (error.reason === 'verificationFailed') throw error
-    const hasLied = ({ health }: Upstream): boolean =>
-      health.recentLies.some(({ block, check }) => block === number && STATE_CHECKS.includes(check))
-    const liar = upstreams.all.find(hasLied)
-    if (liar)
+    if (state.hadFalseProof(block))
       throw new Refusal(
         'verificationFailed',
-        `${error.message}, and ${liar.name} has sent a false proof of block ${number}`,
+        `${error.message}, and a false proof of block ${block.number} has been sent`,
       )
-    return { reason: ['timeout', 'overloaded'].includes(error.reason) ? 'timeout' : 'noProof', detail: error.message }
+    return { reason: error.reason === 'timeout' ? 'timeout' : 'noProof', detail: error.message }
   }
 }

@@ -19,7 +19,7 @@ export interface ProvenReadsDeps {
 /** What has been proven for one call. It is held here, since the cache may drop it between two runs. */
 export class ProvenReads {
   /** All that has been asked for. */
-  readonly reads: Reads = noReads()
+  readonly #reads: Reads = noReads()
   readonly #deps: ProvenReadsDeps
   readonly #query: Omit<StateQuery, 'address'>
   readonly #accounts = new Map<Hex, Assured<KnownAccount>>()
@@ -41,33 +41,36 @@ export class ProvenReads {
     }))
   }
 
-  /** Whether all these can be had without asking. */
-  isCached({ accounts }: Reads): boolean {
+  /** How many of these accounts need a proof from an upstream. */
+  countUncached({ accounts }: Reads): number {
     const { header } = this.#query
-    return [...accounts].every(([address, { slots }]) => this.#deps.state.hasRead(header, address, [...slots]))
+    return [...accounts].filter(([address, { slots }]) => !this.#deps.state.hasRead(header, address, [...slots])).length
   }
 
   /** Proves whatever of these it lacks, side by side. */
-  async add(more: Reads): Promise<void> {
-    addReads(this.reads, more)
-    await Promise.all([this.#addHeaders(), ...[...this.reads.accounts].map((entry) => this.#addAccount(...entry))])
+  async add(more: Reads, isBulk: boolean): Promise<void> {
+    addReads(this.#reads, more)
+    const accounts = [...this.#reads.accounts].map(([address, reads]) =>
+      this.#addAccount({ ...this.#query, address, isBulk }, reads),
+    )
+    await Promise.all([this.#addHeaders(), ...accounts])
   }
 
   async #addHeaders(): Promise<void> {
     const { header, request } = this.#query
     const oldest = this.#headers.at(-1) as TrustedHeader
-    this.#headers.push(...(await this.#deps.headers.ancestors(oldest, header.number - this.reads.depth + 1, request)))
+    this.#headers.push(...(await this.#deps.headers.ancestors(oldest, header.number - this.#reads.depth + 1, request)))
   }
 
-  async #addAccount(address: Hex, { needsCode, slots }: AccountReads): Promise<void> {
+  async #addAccount(query: StateQuery, { needsCode, slots }: AccountReads): Promise<void> {
     const { state, hints, seenCode } = this.#deps
-    const query = { ...this.#query, address }
+    const { address } = query
     const before = this.#accounts.get(address)
     const keys = [...slots].filter((key) => !before?.value.slots.has(key))
     const lacksCode = needsCode && before?.value.code === undefined
     if (before && !lacksCode && keys.length === 0) return
     const isNew = lacksCode && !before && !seenCode.peek(address)
-    const earlyCode = isNew ? hints.code(address, query.header, query.request) : undefined
+    const earlyCode = isNew ? hints.code(query) : undefined
     if (isNew) seenCode.set(address, true)
     const read = await state.read(query, keys)
     if (!read) throw noProof(query.header)

@@ -75,6 +75,8 @@ function readAuthorization(json: unknown): Authorization {
 function readOverride(json: unknown): Override {
   const { nonce, balance, code, state, stateDiff } = withOnly(OVERRIDE_KEYS, json)
   if (!isAbsent(state) && !isAbsent(stateDiff)) throw new Malformed('only one of state and stateDiff', 'an override')
+  // Geth lets a nonce wrap around, and the EVM library does not.
+  if (BigInt(ifGiven(quantity, nonce) ?? 0) >= 2n ** 63n) throw new Malformed('a nonce below 2^63', 'an override')
   const slots = Object.entries(asRecord(state ?? stateDiff ?? {}))
   return {
     nonce: ifGiven(quantity, nonce),

@@ -8,8 +8,6 @@ import { buffersIn, type JobMessage, type ResultMessage, unpackError } from './m
 
 /** The second is at hand when the first ends, so that a worker never waits for the main thread. */
 const JOBS_PER_WORKER = 2
-/** Jobs of the EVM take turns within a worker. The limit on its heap is a last resort: see `execution/evm/engine/`. */
-const FOR_EVM = { jobsPerWorker: 256, maxOldGenerationSizeMb: 256 } as const
 /** A job may share a worker with the one that ends it, and so may its retry. */
 const TRIES = 3
 const IDLE_MS = 300_000
@@ -29,20 +27,19 @@ export class WorkerPool implements JobRunner {
   #outage: AbortController = sharedController()
 
   /** `entry` is the module whose default export answers a `JobMessage`. */
-  constructor(entry: URL, threads: number, log: Logger, kind?: 'evm') {
-    const { jobsPerWorker, ...heap } = kind === 'evm' ? FOR_EVM : { jobsPerWorker: JOBS_PER_WORKER }
+  constructor(entry: URL, threads: number, log: Logger) {
     this.threads = threads
-    this.capacity = jobsPerWorker * threads
+    this.capacity = JOBS_PER_WORKER * threads
     this.#log = log
     this.#pool = new Piscina({
       filename: entry.href,
       minThreads: 0,
       maxThreads: threads,
-      concurrentTasksPerWorker: jobsPerWorker,
+      concurrentTasksPerWorker: JOBS_PER_WORKER,
       idleTimeout: IDLE_MS,
       niceIncrement: NICENESS,
       recordTiming: false,
-      resourceLimits: { maxYoungGenerationSizeMb: YOUNG_HEAP_MB, ...heap },
+      resourceLimits: { maxYoungGenerationSizeMb: YOUNG_HEAP_MB },
     })
     this.#pool.on('error', (error: unknown) => this.#beginOutage(error))
   }

@@ -1,11 +1,12 @@
 // As in Geth, the call is run again with the list of the last run, until the list no longer grows.
-import type { InterpreterStep } from '@ethereumjs/evm'
+
 import { bigIntToBytes, generateAddress } from '@ethereumjs/util'
 import type { Outcome } from '../../../quorum/outcome.ts'
 import { fromHex, type Hex, toHex, toQuantity, toWord } from '../../../runtime/bytes.ts'
 import type { AccessList, Transaction } from '../read-call.ts'
 import { authorityOf } from './authorizations.ts'
 import { failureOf } from './failure.ts'
+import type { RunState } from './machine.ts'
 import { type Context, runTransaction } from './transaction.ts'
 
 /** By opcode: how deep in the stack the address lies that it touches. */
@@ -19,7 +20,7 @@ export async function createAccessList(
   transaction: Transaction,
   gas: bigint,
 ): Promise<Outcome<string>> {
-  const { evm, time } = context.machine
+  const { machine } = context
   const warm = warmAnyway(context, transaction)
   const touched = new Map<Hex, Set<Hex>>()
   const add = (address: Hex, keys: readonly Hex[]): void => {
@@ -28,21 +29,17 @@ export async function createAccessList(
     touched.set(address, slots)
     for (const key of keys) slots.add(key)
   }
-  const trace = ({ opcode: { name }, stack, address }: InterpreterStep): void => {
-    // A step copies the frame's memory, so here even code without a loop can take long.
-    time.throwIfSpent()
+  const trace = (name: string, { stack, env }: RunState): void => {
     const isSlot = name === 'SLOAD' || name === 'SSTORE'
     const depth = isSlot ? 1 : ADDRESS_AT.get(name)
-    const item = depth && stack.at(-depth)
-    if (typeof item !== 'bigint') return
-    if (isSlot) add(address.toString(), [toWord(item)])
-    else add(`0x${toWord(item).slice(-40)}`, [])
+    const item = depth && toWord(stack.peek(depth).at(-1) as bigint)
+    if (item) add(isSlot ? env.address.toString() : `0x${item.slice(-40)}`, isSlot ? [item] : [])
   }
   const list = (): AccessList =>
     [...touched.keys()].sort().map((address) => ({ address, storageKeys: [...(touched.get(address) ?? [])].sort() }))
 
   for (const { address, storageKeys } of transaction.accessList) add(address, storageKeys)
-  evm.events.on('step', trace)
+  machine.onOpcode = trace
   try {
     for (;;) {
       const accessList = list()
@@ -53,7 +50,7 @@ export async function createAccessList(
         }
     }
   } finally {
-    evm.events.off('step', trace)
+    machine.onOpcode = undefined
   }
 }
 

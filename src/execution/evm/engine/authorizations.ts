@@ -10,10 +10,10 @@ const REFUND = 12_500n
 
 /** Returns the gas to refund. One that is not valid is passed over. */
 export async function applyAuthorizations(machine: Machine, list: readonly Authorization[]): Promise<bigint> {
-  const { evm, state, rules, time } = machine
+  const { evm, state, rules, budget } = machine
   let refund = 0n
   for (const authorization of list) {
-    await time.yieldIfDue()
+    await budget.yieldIfDue()
     const authority = authorityOf(authorization, rules.chainId)
     if (!authority) continue
     evm.journal.addAlwaysWarmAddress(authority.toString())

@@ -2,10 +2,12 @@ import { fromHex, type Hex, keccakHex } from '../../../runtime/bytes.ts'
 import { ABSENT, type AccountFields, hasCode, hasStorage } from '../../../verify/account.ts'
 import { ZERO_HASH } from '../../../verify/coverage.ts'
 import { type EvmInput, noReads, type Reads, readsOf } from '../messages.ts'
-import { Stop, type TimeSlices } from './time-slices.ts'
+import { type Budget, Stop } from './budget.ts'
 
 /** Guesses lead to reads that the real run never makes, so one run has no more than these fetched. */
 const MAX_GUESSES = 1024
+/** Several times what any chain allows. Only an override can be larger. */
+export const MAX_CODE_SIZE: number = 128 * 1024
 /** EIP-7702. */
 const DELEGATION = /^0xef0100[\da-f]{40}$/
 
@@ -13,14 +15,14 @@ const DELEGATION = /^0xef0100[\da-f]{40}$/
 export class BlockState {
   readonly reads: Reads = noReads()
   readonly #input: EvmInput
-  readonly #time: TimeSlices
+  readonly #budget: Budget
   readonly #guessed = new Set<string>()
   /** Decoded once, since a multicall loads the same code many times. */
   readonly #code = new Map<Hex, Uint8Array>()
 
-  constructor(input: EvmInput, time: TimeSlices) {
+  constructor(input: EvmInput, budget: Budget) {
     this.#input = input
-    this.#time = time
+    this.#budget = budget
   }
 
   /** Once this is true, no result counts. */
@@ -44,6 +46,7 @@ export class BlockState {
     const decoded = this.#code.get(address)
     if (decoded) return decoded
     const code = this.#input.call.overrides.get(address)?.code ?? this.#provenCode(address)
+    if (code.length / 2 > MAX_CODE_SIZE) throw new Stop('tooHeavy', 'its code is too large')
     // The library reads some such code as EOF, and Base marks its native tokens so.
     if (code.startsWith('0xef') && !DELEGATION.test(code))
       throw new Stop('unsupported', 'it meets code that starts with 0xef')
@@ -80,7 +83,7 @@ export class BlockState {
   }
 
   #guess<T>(name: string, empty: T): T {
-    if (!this.#guessed.has(name)) this.#time.noteGuess()
+    if (!this.#guessed.has(name)) this.#budget.noteGuess()
     if (this.#guessed.add(name).size > MAX_GUESSES) throw new Stop('missingState', 'it has guessed enough')
     return empty
   }

@@ -1,9 +1,9 @@
 import type { AccountFields, StateManagerInterface } from '@ethereumjs/common'
-import { Account, type Address, bigIntToUnpaddedBytes } from '@ethereumjs/util'
+import { Account, type Address, bigIntToUnpaddedBytes, MAX_INTEGER } from '@ethereumjs/util'
 import { fromHex, keccak, toHex } from '../../../runtime/bytes.ts'
 import { hasCode, hasStorage } from '../../../verify/account.ts'
 import type { BlockState } from './block-state.ts'
-import { Stop } from './time-slices.ts'
+import { Stop } from './budget.ts'
 
 type Written = Account | Uint8Array
 type UsedByEvm =
@@ -18,14 +18,8 @@ export class CallState implements Pick<StateManagerInterface, UsedByEvm | 'check
       bigIntToUnpaddedBytes(BigInt(this.block.slot(address.toString(), toHex(key)))),
   }
   readonly #writes = new Map<string, Written | undefined>()
-  readonly #onCall: () => Promise<void> | undefined
   #journal: (readonly [name: string, before: Written | undefined])[] = []
   #checkpoints: number[] = []
-
-  /** `onCall` is awaited at the start of each frame. */
-  constructor(onCall: () => Promise<void> | undefined) {
-    this.#onCall = onCall
-  }
 
   reset(block: BlockState): void {
     this.block = block
@@ -45,6 +39,7 @@ export class CallState implements Pick<StateManagerInterface, UsedByEvm | 'check
   }
 
   async putAccount(address: Address, account: Account = new Account()): Promise<void> {
+    if (account.balance > MAX_INTEGER) throw new Stop('unsupported', 'a balance overflows')
     this.#write(`account ${address}`, copyOf(account))
   }
 
@@ -78,7 +73,6 @@ export class CallState implements Pick<StateManagerInterface, UsedByEvm | 'check
 
   async checkpoint(): Promise<void> {
     this.#checkpoints.push(this.#journal.length)
-    await this.#onCall()
   }
 
   async commit(): Promise<void> {

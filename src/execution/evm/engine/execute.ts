@@ -7,11 +7,14 @@ import type { EvmInput, EvmOutput } from '../messages.ts'
 import type { LocalCall, Transaction } from '../read-call.ts'
 import { createAccessList } from './access-list.ts'
 import { BlockState } from './block-state.ts'
+import { Budget, Stop } from './budget.ts'
 import { estimateGas } from './estimate-gas.ts'
 import { failureOf } from './failure.ts'
 import { Machine } from './machine.ts'
-import { Stop, TimeSlices } from './time-slices.ts'
 import { type Context, feeCapOf, GAS_CAP, Invalid, min, runTransaction } from './transaction.ts'
+
+/** Each takes milliseconds to check, in every run. */
+const MAX_AUTHORIZATIONS = 16
 
 /** One for each chain and fork. A job that finds it taken makes another. */
 const idle = new Map<string, Machine>()
@@ -21,26 +24,29 @@ export async function execute(input: EvmInput): Promise<EvmOutput> {
   const name = `${rules.chainId} ${rules.hardfork}`
   const machine = idle.get(name) ?? new Machine(rules)
   idle.delete(name)
-  const time = new TimeSlices(input.cpuMs, input.endsAt)
-  const block = new BlockState(input, time)
-  Object.assign(machine, { rules, time })
+  const budget = new Budget(input.cpuMs, input.endsAt)
+  const block = new BlockState(input, budget)
+  Object.assign(machine, { rules, budget })
   try {
-    time.throwIfLate()
+    budget.throwIfLate()
     const outcome = await answer({ machine, block, header }, call)
     // Even an error does not count then: the sender's balance may be what was guessed.
     if (block.hasGuessed) throw new Stop('missingState', 'it read what is not known')
-    return { reads: block.reads, cpuMs: time.usedMs, outcome }
+    return { reads: block.reads, cpuMs: budget.usedMs, outcome }
   } catch (error) {
     if (!(error instanceof Stop)) throw error
     const stop = block.hasGuessed ? 'missingState' : error.reason
-    return { reads: block.reads, cpuMs: time.usedMs, stop, detail: error.message }
+    return { reads: block.reads, cpuMs: budget.usedMs, stop, detail: error.message }
   } finally {
-    time.end()
+    budget.end()
     idle.set(name, machine)
   }
 }
 
-async function answer(context: Context, { method, transaction }: LocalCall): Promise<Outcome<string>> {
+async function answer(context: Context, { method, transaction, overrides }: LocalCall): Promise<Outcome<string>> {
+  // Geth then runs the override in its place.
+  if ([...overrides.keys()].some((address) => context.machine.evm.getPrecompile(address)))
+    throw new Stop('unsupported', 'it overrides a precompile')
   const gas = min(transaction.gas ?? GAS_CAP, GAS_CAP)
   const fault = faultIn(transaction, context.machine.rules)
   if (fault) return { error: { code: SERVER_ERROR, message: fault } }
@@ -66,6 +72,8 @@ function faultIn(transaction: Transaction, { chainId, hardfork, hasExtraFees }: 
     return `chainId does not match node's (have=${transaction.chainId}, want=${chainId})`
   if (hasExtraFees && feeCapOf(transaction) > 0n)
     throw new Stop('unsupported', "it has a gas price, and so pays this chain's own fees")
+  if ((authorizationList?.length ?? 0) > MAX_AUTHORIZATIONS)
+    throw new Stop('tooHeavy', 'it has too many authorizations')
   const mayAuthorize = to && authorizationList?.length && (hardfork === 'prague' || hardfork === 'osaka')
   if (authorizationList && !mayAuthorize) throw new Stop('unsupported', 'clients differ on its authorizationList')
   return undefined

@@ -1,70 +1,111 @@
-// The library's EVM, with the limits that a call runs under here.
-import { createCustomCommon, Mainnet, type StateManagerInterface } from '@ethereumjs/common'
+// The library's EVM, with the limits that a call runs under here. Where the library departs from Geth, the run is stopped.
+import { type Common, createCustomCommon, Mainnet, type StateManagerInterface } from '@ethereumjs/common'
 import {
   EVM,
   EVMError,
   type EVMMockBlockchainInterface,
+  type EVMOpts,
+  type EVMResult,
   type ExecResult,
+  getOpcodesForHF,
   type Message,
   NobleBN254,
-  type PrecompileFunc,
-  type PrecompileInput,
+  paramsEVM,
 } from '@ethereumjs/evm'
 import { fromHex, keccak } from '../../../runtime/bytes.ts'
 import { hasCode } from '../../../verify/account.ts'
 import type { EvmRules } from '../../../verify/families/evm-rules.ts'
+import { MAX_CODE_SIZE } from './block-state.ts'
+import { type Budget, Stop } from './budget.ts'
 import { CallState } from './call-state.ts'
-import { Stop, type TimeSlices } from './time-slices.ts'
+import { runPrecompile } from './precompiles.ts'
 
-/** Each frame holds up to a megabyte. Real calls go some 20 deep. */
+/** Real calls go some 20 deep. */
 const MAX_DEPTH = 64
-/** A precompile cannot be interrupted. This much of the slowest takes about a quarter of a second. */
-const MAX_PRECOMPILE_GAS = 500_000n
-/** It needs KZG's trusted setup. */
-const POINT_EVALUATION: string = '0a'.padStart(40, '0')
-const JUMPDEST = { opcode: 0x5b, opcodeName: 'JUMPDEST', baseFee: 1 } as const
+/** What the library keeps for each byte of a frame's code, and for each write to transient storage. */
+const BYTES = { perCodeByte: 30, perTransientWrite: 300 } as const
+
+export type RunState = NonNullable<ExecResult['runState']>
 
 /** One EVM of one chain and fork. It is slow to make, and serves one job at a time. */
 export class Machine {
   readonly evm: EVM
-  readonly state: CallState = new CallState(() => this.time.yieldIfDue())
-  /** These two are set for each job. */
+  readonly state: CallState = new CallState()
+  /** These are set for each job. */
   rules!: EvmRules
-  time!: TimeSlices
+  budget!: Budget
+  /** Called before each opcode that touches state or memory. */
+  onOpcode: ((name: string, runState: RunState) => void) | undefined
+  /** By depth: the bytes that the frame and its callers hold. */
+  readonly #frameBytes: number[] = []
+  #transientBytes = 0
 
   constructor({ chainId, hardfork }: EvmRules) {
     const getBlock = async (number: number): Promise<{ hash(): Uint8Array }> => ({
       hash: () => fromHex(this.state.block.blockHash(number)),
     })
+    const options = { hardfork, params: paramsEVM, customCrypto: { keccak256: keccak } }
+    const common = createCustomCommon({ chainId }, Mainnet, options)
     this.evm = new EVM({
-      common: createCustomCommon({ chainId }, Mainnet, { hardfork, customCrypto: { keccak256: keccak } }),
+      common,
       stateManager: this.state as unknown as StateManagerInterface,
       blockchain: { getBlock } as EVMMockBlockchainInterface,
       bn254: new NobleBN254(),
-      // Every loop passes one of these, or makes a call.
-      customOpcodes: [{ ...JUMPDEST, logicFunction: () => this.time.yieldIfDue() }],
+      customOpcodes: this.#watchedOpcodes(common),
     })
     const { precompiles, events } = this.evm
-    for (const [address, run] of precompiles) precompiles.set(address, (input) => this.#precompile(address, run, input))
+    for (const [address, run] of precompiles)
+      precompiles.set(address, (input) => runPrecompile(Number(`0x${address}`), run, input, this.rules))
     events.on('beforeMessage', (message: Message) => this.#checkCall(message))
+    events.on('afterMessage', ({ execResult }: EVMResult) => {
+      if (execResult.exceptionError?.error === EVMError.errorMessages.VALUE_OVERFLOW)
+        throw new Stop('unsupported', 'a balance overflows')
+    })
   }
 
-  #checkCall({ depth, to, _codeAddress = to }: Message): void {
+  /** The library's own opcodes, behind a check. Every loop passes one of these, and so does all that is slow or large. */
+  #watchedOpcodes(common: Common): NonNullable<EVMOpts['customOpcodes']> {
+    const { opcodeMap, opcodes } = getOpcodesForHF(common)
+    const watched = [...opcodes.values()].filter(({ name, dynamicGas }) => dynamicGas || /JUMPDEST|TSTORE/.test(name))
+    return watched.map(({ code, name, fee, dynamicGas }) => {
+      const { gasHandler, opHandler } = opcodeMap[code] as (typeof opcodeMap)[number]
+      const logicFunction: typeof opHandler = async (runState: RunState) => {
+        this.#checkOpcode(name, runState)
+        await this.budget.yieldIfDue()
+        await opHandler(runState, common)
+      }
+      return {
+        opcode: code,
+        opcodeName: name,
+        baseFee: fee,
+        logicFunction,
+        ...(dynamicGas && { gasFunction: gasHandler }),
+      }
+    })
+  }
+
+  /** By now the opcode is paid for, and `memoryWordCount` is what the frame's memory is about to become. */
+  #checkOpcode(name: string, runState: RunState): void {
+    const { env, code, memory, memoryWordCount, stack } = runState
+    if (name === 'TSTORE') this.#transientBytes += BYTES.perTransientWrite
+    const own = 32 * Number(memoryWordCount) + BYTES.perCodeByte * code.length
+    const bytes = own + (this.#frameBytes[env.depth - 1] ?? 0)
+    this.#frameBytes[env.depth] = bytes
+    this.budget.hold(bytes + this.#transientBytes)
+    this.onOpcode?.(name, runState)
+    if (!name.startsWith('CREATE')) return
+    const [, offset, size] = stack.peek(3)
+    if (size && memory.read(Number(offset), 1)[0] === 0xef)
+      throw new Stop('unsupported', 'it creates a contract from code that starts with 0xef')
+  }
+
+  #checkCall({ depth, to, data, _codeAddress = to }: Message): void {
+    if (depth === 0) this.#transientBytes = 0
     if (depth > MAX_DEPTH) throw new Stop('tooHeavy', `its calls go more than ${MAX_DEPTH} deep`)
+    if (!to && data.length > MAX_CODE_SIZE) throw new Stop('tooHeavy', 'its code is too large')
     const address = _codeAddress?.toString()
     if (!address || !this.rules.ownPrecompiles?.test(address) || this.evm.getPrecompile(address)) return
     if (!hasCode(this.state.block.account(address)))
       throw new Stop('unsupported', "it calls what may be a precompile of this chain's own")
-  }
-
-  async #precompile(address: string, run: PrecompileFunc, input: PrecompileInput): Promise<ExecResult> {
-    if (address === POINT_EVALUATION || input.data.length > (this.rules.maxPrecompileInput ?? Number.POSITIVE_INFINITY))
-      throw new Stop('unsupported', 'it calls a precompile in a way that is not run here')
-    if (input.gasLimit <= MAX_PRECOMPILE_GAS) return run(input)
-    const result = await run({ ...input, gasLimit: MAX_PRECOMPILE_GAS })
-    if (result.exceptionError?.error === EVMError.errorMessages.OUT_OF_GAS)
-      throw new Stop('tooHeavy', `it gives a precompile more than ${MAX_PRECOMPILE_GAS} gas of work`)
-    // One that fails takes all the gas that it was given.
-    return result.exceptionError ? { ...result, executionGasUsed: input.gasLimit } : result
   }
 }

@@ -6,8 +6,8 @@ import type { HeaderFields } from '../../../verify/block-header.ts'
 import type { Transaction } from '../read-call.ts'
 import { AUTHORIZATION_GAS, applyAuthorizations } from './authorizations.ts'
 import type { BlockState } from './block-state.ts'
+import { Stop } from './budget.ts'
 import type { Machine } from './machine.ts'
-import { Stop } from './time-slices.ts'
 
 /** Geth's default for a call. More is cut down to it. */
 export const GAS_CAP = 50_000_000n
@@ -21,6 +21,9 @@ const ACCESS_LIST = { addressGas: 2400, slotGas: 1900 } as const
 const TOKEN = { gas: 4n, floorGas: 10n } as const
 /** EIP-3529. */
 const REFUND_QUOTIENT = 5n
+
+/** In bytes. It is copied several times on its way out. */
+const MAX_OUTPUT: number = 2 ** 20
 
 /** What a run needs, and which stays the same for all the runs of a job. */
 export interface Context {
@@ -78,6 +81,7 @@ export async function runTransaction(context: Context, transaction: Transaction,
     ...(to && { to: createAddressFromString(to) }),
   })
   if (block.hasGuessed) throw new Stop('missingState', 'it read what is not known')
+  if (result.returnValue.length > MAX_OUTPUT) throw new Stop('tooHeavy', 'it returns too much')
   const spent = intrinsic + result.executionGasUsed
   const refund = min(refunded + (result.gasRefund ?? 0n), spent / REFUND_QUOTIENT)
   return { result, gasUsed: max(spent - refund, floor), peakGas: max(spent, floor) }
