@@ -16,6 +16,7 @@ import { configFile, type Providers, type Server, startProviders, startProxy } f
 const BLOCKS = 10
 const UPDATES = 40
 const ROUNDS = 3
+const PAIRS = 5
 /** On mainnet some 2% of the seats miss a slot. */
 const SIGNING = { seats: SEATS - 12 }
 /** A month of mainnet has 27 periods. These are half as long, since a checkpoint of that age is refused. */
@@ -47,12 +48,11 @@ export async function benchAnchor(): Promise<void> {
     () => startFrom(starts.at(-1)),
   )
 
-  const [anchored, plain] = [await startFrom(starts.at(-1)), await startProxy(configFile(providers))]
-  for (const request of [['eth_blockNumber'], ['eth_getBlockReceipts', 'latest']] as Request[]) {
-    const [ours, baseline] = await hammerInTurns(anchored.url, plain.url, bodyOf(request))
-    report({ name: `Cached ${request[0]}, anchored`, unit: 'a second', ours, baseline, by: 'ratio', atLeast: 0.95 })
-  }
-  await Promise.all([anchored.stop(), plain.stop(), beacon.close()])
+  await cachedRates(
+    () => startFrom(starts.at(-1)),
+    () => startProxy(configFile(providers, { chainId: 1 })),
+  )
+  await beacon.close()
   providers.stop()
 }
 
@@ -94,6 +94,21 @@ async function catchUp(startOld: () => Promise<Server>, startNew: () => Promise<
     baseline: median(baseline),
     by: 'difference',
   })
+}
+
+/** Two processes of one program can differ by a tenth for as long as they live, so each round starts a new pair. */
+async function cachedRates(startOurs: () => Promise<Server>, startPlain: () => Promise<Server>): Promise<void> {
+  for (const request of [['eth_blockNumber'], ['eth_getBlockReceipts', 'latest']] as Request[]) {
+    const rounds: [number, number][] = []
+    for (let round = 0; round < PAIRS; round++) {
+      const [anchored, plain] = [await startOurs(), await startPlain()]
+      rounds.push(await hammerInTurns(anchored.url, plain.url, bodyOf(request)))
+      await Promise.all([anchored.stop(), plain.stop()])
+    }
+    const [ours, baseline] = [median(rounds.map(([rate]) => rate)), median(rounds.map(([, rate]) => rate))]
+    report({ name: `Cached ${request[0]}, anchored`, unit: 'a second', ours, baseline, by: 'ratio', atLeast: 0.95 })
+    console.log(`  ratio in each pair: ${rounds.map(([rate, plain]) => (rate / plain).toFixed(2)).join(', ')}`)
+  }
 }
 
 async function startAnchored(providers: Providers, anchor: object): Promise<Server> {

@@ -25,7 +25,8 @@ const CALL_DELAYS = [10, 20, 40] as const
 
 export async function benchServing(): Promise<void> {
   const providers = await startProviders(BLOCKS)
-  const config = configFile(providers)
+  // The providers have no state to prove. Section `calls` measures a call that is run here.
+  const config = configFile(providers, { calls: 'vote' })
   const starts: number[] = []
   for (let round = 0; round < ROUNDS; round++) {
     const start = performance.now()
@@ -122,7 +123,7 @@ async function calls(client: Client, providers: Providers): Promise<void> {
     ['p99', 0.99, 25],
   ] as const) {
     report({
-      name: `eth_call, ${name}`,
+      name: `A voted eth_call, ${name}`,
       unit: 'ms',
       ours: percentile(ours, share),
       baseline: percentile(baseline, share),
