@@ -5,6 +5,7 @@ import { dirname, join, resolve, sep } from 'node:path'
 /** Top first. Those on one line may not import each other. */
 const ON_NODE = [['commands'], ['server'], ['archive', 'evidence'], ['node']]
 const CORE = [
+  ['library'],
   ['client.ts'],
   ['rpc'],
   ['events'],
@@ -17,8 +18,8 @@ const CORE = [
 ]
 const LAYERS = [...ON_NODE, ...CORE]
 
-/** The packages that the core may load. viem is slow to load, so only its types are allowed. */
-const PORTABLE = /^(@noble\/|@ethereumjs\/(evm|common|util)$|lru-cache$|p-map$|tldts$|zod$)/
+/** The packages that the core may load. viem is slow to load, so only its types are allowed, but in its own transport. */
+const PORTABLE = /^(@noble\/|@ethereumjs\/(evm|common|util)$|lru-cache$|p-map$|tldts$)/
 
 /** What the compiler cannot keep to one folder: a pattern, the paths that may hold it, and what it does. */
 const RESTRICTED = [
@@ -26,7 +27,7 @@ const RESTRICTED = [
   [/\btrust(Voted|Backed|Checkpoint|Saved)\b/, /^consensus\//, 'decides which block is real'],
   [/\btrust(Signed|Ancestor)\b/, /^consensus\/(trust\.ts|anchor\/)/, 'says that a block is signed'],
   [/\bbackedBy\b/, /^quorum\//, 'labels a value agreed or estimated'],
-  [/\b(unchecked|askUpstreams|agreedAmong)\b/, /^(?!rpc\/|events\/|server\/)/, "reads an upstream's claim"],
+  [/\b(unchecked|askUpstreams|agreedAmong)\b/, /^(?!rpc\/|events\/|server\/|library\/)/, "reads an upstream's claim"],
 ]
 
 const root = resolve(process.argv[2] ?? 'src')
@@ -38,7 +39,7 @@ function read(file) {
   const imports = [...code.matchAll(/(import type [^'"]*)?(?:from |import ?\(?)['"]([^'"]+)['"]/g)]
   const local = imports.flatMap(([, , path]) => (path.startsWith('.') ? posix(join(dirname(file), path)) : []))
   const packages = imports.flatMap(([, isType, path]) =>
-    path.startsWith('.') || (isType && path === 'viem') ? [] : path,
+    path.startsWith('.') || (path === 'viem' && (isType || file === 'library/viem-transport.ts')) ? [] : path,
   )
   return { code, local, packages }
 }

@@ -96,7 +96,7 @@ async function catchUp(startOld: () => Promise<Server>, startNew: () => Promise<
   })
 }
 
-/** Two processes of one program can differ by a tenth for as long as they live, so each round starts a new pair. */
+/** Two processes of one program differ in speed, so each round starts a new pair. The median pair is reported. */
 async function cachedRates(startOurs: () => Promise<Server>, startPlain: () => Promise<Server>): Promise<void> {
   for (const request of [['eth_blockNumber'], ['eth_getBlockReceipts', 'latest']] as Request[]) {
     const rounds: [number, number][] = []
@@ -105,7 +105,7 @@ async function cachedRates(startOurs: () => Promise<Server>, startPlain: () => P
       rounds.push(await hammerInTurns(anchored.url, plain.url, bodyOf(request)))
       await Promise.all([anchored.stop(), plain.stop()])
     }
-    const [ours, baseline] = [median(rounds.map(([rate]) => rate)), median(rounds.map(([, rate]) => rate))]
+    const [ours, baseline] = rounds.toSorted(([a, b], [c, d]) => a / b - c / d)[PAIRS >> 1] as [number, number]
     report({ name: `Cached ${request[0]}, anchored`, unit: 'a second', ours, baseline, by: 'ratio', atLeast: 0.95 })
     console.log(`  ratio in each pair: ${rounds.map(([rate, plain]) => (rate / plain).toFixed(2)).join(', ')}`)
   }

@@ -1,11 +1,10 @@
 import assert from 'node:assert'
-import { type ChainClient, createClient } from '../src/client.ts'
+import { type ChainClient, createChainClient } from '../src/client.ts'
 import type { ChainConfig, UpstreamConfig } from '../src/config/config.ts'
 import { parseConfig } from '../src/config/resolve.ts'
 import { loadShedder } from '../src/node/job-queue.ts'
 import { createLogger } from '../src/node/logger.ts'
 import { PrometheusMetrics } from '../src/node/metrics.ts'
-import { VERSION } from '../src/node/version.ts'
 import { MemoryCache } from '../src/runtime/cache.ts'
 import { withDeadline } from '../src/runtime/request.ts'
 import { type Call, resultIn, type Transport } from '../src/upstream/transport.ts'
@@ -62,10 +61,9 @@ export function openMeteredChain(blocks: readonly MadeBlock[], roundTripMs = 100
   const config = chains[0] as ChainConfig
   const metrics = new PrometheusMetrics()
   const meters = config.upstreams.map(() => new Meter(blocks, roundTripMs))
-  const chain = createClient(config, {
+  const chain = createChainClient(config, {
     log: createLogger('silent'),
     metrics,
-    version: VERSION,
     cache: new MemoryCache(cache.maxSize, metrics),
     loadShedder,
     openBeacon: () => assert.fail('it has no anchor'),

@@ -30,19 +30,16 @@ import type { RequestContext } from './runtime/request.ts'
 import type { ChainStatus } from './runtime/status.ts'
 import type { Metrics, Telemetry } from './runtime/telemetry.ts'
 import { LIES_KEPT } from './upstream/health.ts'
-import type { Transport } from './upstream/transport.ts'
+import type { Transports } from './upstream/transports/open-transport.ts'
 import { type FaultObserver, Upstream } from './upstream/upstream.ts'
 import type { Basis, TrustedHeader } from './verify/block-header.ts'
 
 /** What a client needs from the program around it. `node/host.ts` has that of the server and the commands. */
-export interface Host<M extends Metrics = Metrics> extends Telemetry<M> {
-  readonly version: string
+export interface Host<M extends Metrics = Metrics> extends Telemetry<M>, Transports {
   /** Several chains may share these two. */
   readonly cache: MemoryCache
   readonly loadShedder: LoadShedder
-  openTransport(upstream: UpstreamConfig, chain: ChainConfig): Transport
-  /** These two are called only for a chain with an anchor: for its beacons, or for the chain that it settles on. */
-  openBeacon(beacon: UpstreamConfig, chain: ChainConfig): Transport
+  /** Called only for a rollup with an anchor, for the chain that it settles on. */
   chainNamed(name: string): Services
 }
 
@@ -51,8 +48,11 @@ export interface ChainClient<M extends Metrics = Metrics> extends Services, Tele
   /** Aborts at `close`. */
   readonly closing: AbortSignal
   readonly methods: ReadonlyMap<string, Method>
-  /** Starts following the head. Plug in the history store, block sources and an observer first. */
-  start(): void
+  /**
+   * Starts following the head. Plug in the history store, block sources and an observer first. It rejects if the code of
+   * the anchor cannot be loaded, and no head is served then.
+   */
+  start(): Promise<void>
   /** Runs one JSON-RPC call. `toRpcError` words whatever it throws for a client. */
   call(method: string, params: unknown, request: RequestContext, session?: Session): Promise<Answer>
   /** Nothing, for an answer that is about no block. */
@@ -65,8 +65,8 @@ export interface ChainClient<M extends Metrics = Metrics> extends Services, Tele
 }
 
 /** The one place where a chain's parts are wired together. */
-export function createClient<M extends Metrics>(config: ChainConfig, host: Host<M>): ChainClient<M> {
-  const { version, cache, loadShedder, metrics } = host
+export function createChainClient<M extends Metrics>(config: ChainConfig, host: Host<M>): ChainClient<M> {
+  const { cache, loadShedder, metrics } = host
   const log = host.log.child({ chain: config.name })
   const closer = sharedController()
   const closing = closer.signal
@@ -74,8 +74,8 @@ export function createClient<M extends Metrics>(config: ChainConfig, host: Host<
     new Upstream(each, config.name, host.openTransport(each, config), host)
   let observer: FaultObserver | undefined
 
-  const upstreams = new UpstreamSet(config, config.upstreams.map(open), { version, log, metrics })
-  const consensus = new Consensus({ config, upstreams, log, metrics, closing, version }, cache)
+  const upstreams = new UpstreamSet(config, config.upstreams.map(open), { log, metrics })
+  const consensus = new Consensus({ config, upstreams, log, metrics, closing }, cache)
   const proven = new ProvenBlocks({ config, upstreams, canonical: consensus.canonical, loadShedder }, cache)
   const voted = new VotedBlocks(upstreams, consensus.headers.reader, proven, cache)
   const coverage = new BlockCoverage(upstreams, cache)
@@ -97,7 +97,6 @@ export function createClient<M extends Metrics>(config: ChainConfig, host: Host<
   }
   const services: Services = {
     config,
-    version,
     upstreams,
     consensus,
     execution,
@@ -126,10 +125,10 @@ export function createClient<M extends Metrics>(config: ChainConfig, host: Host<
     metrics,
     closing,
     methods,
-    start(): void {
+    async start(): Promise<void> {
       consensus.head.start()
       void consensus.forks.start()
-      if (config.anchor) void startAnchor(config.anchor)
+      if (config.anchor) await startAnchor(config.anchor)
     },
     async call(name: string, params: unknown, request: RequestContext, session?: Session): Promise<Answer> {
       const method = methods.get(name)

@@ -3,6 +3,7 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse } 
 import type { AddressInfo } from 'node:net'
 import { text } from 'node:stream/consumers'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { answersPreflight } from './cors.ts'
 import { post } from './rpc.ts'
 
 export interface Call {
@@ -25,7 +26,8 @@ export class Relay {
   #isDown = false
   readonly #nodeUrl: string
   readonly #server: Server = createServer((request, response) => {
-    this.#forward(request, response).catch(() => response.writeHead(502).end())
+    if (!answersPreflight(request, response))
+      this.#forward(request, response).catch(() => response.writeHead(502).end())
   })
 
   private constructor(nodeUrl: string, { delayMs = 0, lie }: RelayOptions) {

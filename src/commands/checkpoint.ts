@@ -3,11 +3,13 @@ import { flagError } from '../config/config-error.ts'
 import { majorityOf, operatorsOf } from '../config/operators.ts'
 import { askBeacon } from '../consensus/beacon/beacon.ts'
 import { type BeaconHeader, readBeaconHeader } from '../consensus/beacon/messages.ts'
-import { openBeacon } from '../node/host.ts'
+import { serverNetwork } from '../node/network/server-network.ts'
+import '../node/platform.ts'
 import { createLogger } from '../node/logger.ts'
 import { PrometheusMetrics } from '../node/metrics.ts'
 import { sleep } from '../runtime/async.ts'
 import type { Hex } from '../runtime/bytes.ts'
+import { transportsOn } from '../upstream/transports/open-transport.ts'
 import { Upstream } from '../upstream/upstream.ts'
 import { asRecord } from '../verify/claims.ts'
 import { tableOf } from './terminal/table.ts'
@@ -43,6 +45,7 @@ export async function findCheckpoint(
     throw flagError('--beacon', `expected beacon nodes of two or more operators, and got ${operators}. ${where}`)
   }
   const telemetry = { log: createLogger('silent'), metrics: new PrometheusMetrics() }
+  const { openBeacon } = transportsOn(serverNetwork)
   const beacons = configs.map((each) => new Upstream(each, 'checkpoint', openBeacon(each, LIMITS), telemetry))
   for (let tries = 1; ; tries++) {
     const answers = await Promise.all(beacons.map((beacon) => askFinalized(beacon, closing)))

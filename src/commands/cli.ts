@@ -3,7 +3,7 @@ import { Command, Option } from 'commander'
 import { ConfigError, hideUrls } from '../config/config-error.ts'
 import { type ConfigFlags, loadConfig } from '../node/config/load.ts'
 import '../node/platform.ts'
-import { VERSION } from '../node/version.ts'
+import { VERSION } from '../runtime/version.ts'
 import { EXIT_ERROR } from './command-result.ts'
 import { addSubcommands } from './subcommands.ts'
 

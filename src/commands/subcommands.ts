@@ -151,9 +151,9 @@ function asAction(run: Subcommand): (this: Command) => Promise<void> {
 
 function numberFlag(flag: string, text: string | undefined, least = 0): number | undefined {
   if (text === undefined) return undefined
-  const { data, error } = wholeNumber(least).safeParse(text)
-  if (error) throw flagError(flag, error.issues[0]?.message as string)
-  return data
+  const { value, problems } = wholeNumber(least).parse(text)
+  if (problems[0]) throw flagError(flag, problems[0].message)
+  return value
 }
 
 function rangeFlags(flags: CommandFlags): { from: number | undefined; to: number | undefined } {

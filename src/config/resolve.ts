@@ -15,9 +15,8 @@ export function parseConfig(
   families: readonly string[],
   rename?: (problem: ConfigProblem) => ConfigProblem,
 ): Config {
-  const { data, error } = configSchema(families).safeParse(tree)
-  const problems: ConfigProblem[] = error?.issues ?? []
-  const config = data && resolve(data, problems)
+  const { value, problems } = configSchema(families).parse(tree)
+  const config = value && resolve(value, problems)
   if (config && problems.length === 0) return config
   throw new ConfigError(source, rename ? problems.map(rename) : problems)
 }

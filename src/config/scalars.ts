@@ -1,5 +1,5 @@
-// Every value arrives as text, from YAML, a flag or a variable, so `0x1`, `"1"` and `1` cannot come out differently.
-import { z } from 'zod'
+// Every value is read as text, from YAML, a flag or a program, so `0x1`, `"1"` and `1` cannot come out differently.
+import { Parser } from './parser.ts'
 
 type Units = Readonly<Record<string, number>>
 
@@ -7,17 +7,18 @@ const MS_PER_UNIT: Units = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 }
 /** `MiB` is read as `Mi`, the spelling of Kubernetes, and likewise `KiB` and `GiB`. */
 const BYTES_PER_UNIT: Units = { b: 1, kb: 1e3, mb: 1e6, gb: 1e9, ki: 2 ** 10, mi: 2 ** 20, gi: 2 ** 30 }
 
-/** A schema for one value. `read` parses the trimmed text, and returns undefined if it is invalid. */
-export function scalar<T>(expected: string, read: (text: string) => T | undefined): z.ZodType<T> {
-  return z.unknown().transform((input, context) => {
-    const value = typeof input === 'string' ? read(input.trim()) : undefined
-    if (value !== undefined) return value
-    context.addIssue({ code: 'custom', message: `${input === undefined ? 'is missing; ' : ''}expected ${expected}` })
-    return z.NEVER
+const SCALAR_TYPES: readonly string[] = ['string', 'number', 'bigint', 'boolean']
+
+/** A parser of one value. `read` parses the trimmed text, and returns undefined if it is invalid. */
+export function scalar<T>(expected: string, read: (text: string) => T | undefined): Parser<T> {
+  return new Parser((input, report) => {
+    const value = SCALAR_TYPES.includes(typeof input) ? read(String(input).trim()) : undefined
+    if (value === undefined) report(`${input === undefined ? 'is missing; ' : ''}expected ${expected}`)
+    return value
   })
 }
 
-export function wholeNumber(least: number, most: number = Number.MAX_SAFE_INTEGER): z.ZodType<number> {
+export function wholeNumber(least: number, most: number = Number.MAX_SAFE_INTEGER): Parser<number> {
   const range = most === Number.MAX_SAFE_INTEGER ? `of at least ${least}` : `from ${least} to ${most}`
   // A leading zero is refused: YAML 1.1 reads it as octal.
   return scalar(`a whole number ${range}`, (text) =>
@@ -25,33 +26,33 @@ export function wholeNumber(least: number, most: number = Number.MAX_SAFE_INTEGE
   )
 }
 
-export const positiveNumber: z.ZodType<number> = scalar('a number above 0, such as 25 or 2.5', (text) =>
+export const positiveNumber: Parser<number> = scalar('a number above 0, such as 25 or 2.5', (text) =>
   /^(\d+(\.\d+)?|0x[\da-f]+)$/i.test(text) && Number(text) > 0 ? Number(text) : undefined,
 )
 
-export function duration(least: string, most: string): z.ZodType<number> {
+export function duration(least: string, most: string): Parser<number> {
   return withUnit(`a duration with its unit (ms, s, m or h), from ${least} to ${most}`, MS_PER_UNIT, least, most)
 }
 
-export function byteSize(least: string, most: string): z.ZodType<number> {
+export function byteSize(least: string, most: string): Parser<number> {
   return withUnit(`a size with its unit (such as MiB or GB), from ${least} to ${most}`, BYTES_PER_UNIT, least, most)
 }
 
-export const yesOrNo: z.ZodType<boolean> = scalar('true or false', (text) =>
+export const yesOrNo: Parser<boolean> = scalar('true or false', (text) =>
   /^(true|yes|on)$/i.test(text) ? true : /^(false|no|off)$/i.test(text) ? false : undefined,
 )
 
-export function oneOf<T extends string>(options: readonly T[]): z.ZodType<T> {
+export function oneOf<T extends string>(options: readonly T[]): Parser<T> {
   return scalar(`one of: ${options.join(', ')}`, (text) =>
     options.find((option) => option.toLowerCase() === text.toLowerCase()),
   )
 }
 
-export function matching(expected: string, pattern: RegExp): z.ZodType<string> {
+export function matching(expected: string, pattern: RegExp): Parser<string> {
   return scalar(expected, (text) => (pattern.test(text) ? text : undefined))
 }
 
-function withUnit(expected: string, units: Units, least: string, most: string): z.ZodType<number> {
+function withUnit(expected: string, units: Units, least: string, most: string): Parser<number> {
   const read = (text: string): number => {
     const [, amount, unit = ''] = /^(\d+(?:\.\d+)?) ?([a-z]+)$/.exec(text.toLowerCase()) ?? []
     return Math.round(Number(amount) * Number(units[unit.replace(/ib$/, 'i')]))

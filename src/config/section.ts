@@ -1,4 +1,5 @@
-import { z } from 'zod'
+import type { AddProblem } from './config-error.ts'
+import { Parser } from './parser.ts'
 
 /** Absent, or "nothing" as YAML and an empty variable spell it. */
 export function isUnset(input: unknown): boolean {
@@ -15,25 +16,37 @@ export function keyStem(key: string): string {
 }
 
 /** A mapping with exactly these keys, in any letter case. A misspelt key would silently drop a safeguard. */
-export function section<Shape extends z.ZodRawShape>(shape: Shape): z.ZodType<z.output<z.ZodObject<Shape>>> {
+export function section<T extends object>(shape: { readonly [Key in keyof T]: Parser<T[Key]> }): Parser<T> {
   const known = Object.keys(shape)
-  const normalizeKeys = (input: unknown, context: z.RefinementCtx): unknown => {
-    if (!isMapping(input)) return input
-    const entries = new Map<string, unknown>()
+  return new Parser((input, report) => {
+    if (!isMapping(input)) return void report(`expected a mapping with the keys ${known.join(', ')}`)
+    const given = new Map<string, unknown>()
     for (const [written, value] of Object.entries(input)) {
       const key = known.find((name) => keyStem(name) === keyStem(written))
       const message = key ? `is given twice, as ${key}` : `unknown key; expected one of: ${known.join(', ')}`
-      if (!key || entries.has(key)) context.addIssue({ code: 'custom', path: [redactKey(written)], message })
-      else entries.set(key, isUnset(value) ? undefined : value)
+      if (!key || given.has(key)) report(message, redactKey(written))
+      else given.set(key, isUnset(value) ? undefined : value)
     }
-    return Object.fromEntries([...entries].filter(([, value]) => value !== undefined))
-  }
-  return z.preprocess(normalizeKeys, z.object(shape, { error: `expected a mapping with the keys ${known.join(', ')}` }))
+    // A misspelt key is not also reported as missing.
+    if (given.size < Object.keys(input).length) return undefined
+    const entries = Object.entries<Parser<unknown>>(shape).map(([key, { read }]) => [
+      key,
+      read(given.get(key), under(key, report)),
+    ])
+    return Object.fromEntries(entries.filter(([, value]) => value !== undefined)) as T
+  })
 }
 
-export function listOf<T>(what: string, item: z.ZodType<T>, most: number, least = 1): z.ZodType<T[]> {
-  const error = `expected a list of ${least} to ${most} ${what}`
-  return z.array(item, { error }).min(least, { error }).max(most, { error })
+export function listOf<T>(what: string, item: Parser<T>, most: number, least = 1): Parser<T[]> {
+  return new Parser((input, report) =>
+    Array.isArray(input) && input.length >= least && input.length <= most
+      ? Array.from(input, (each, index) => item.read(each, under(index, report)) as T)
+      : void report(`expected a list of ${least} to ${most} ${what}`),
+  )
+}
+
+function under(key: PropertyKey, report: AddProblem): AddProblem {
+  return (message, ...path) => report(message, key, ...path)
 }
 
 /** Shortens an unknown key for a message: a missing colon or space can turn a URL, with its secret, into a key. */

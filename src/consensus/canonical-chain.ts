@@ -230,7 +230,7 @@ export class CanonicalChain {
 
   #halt({ number, hash }: BlockRef): void {
     const name = `${number === this.checkpoint?.number ? 'the checkpoint, block' : 'finalized block'} ${number}`
-    const until = this.store ? 'a restart with a new checkpoint, or without its file in state.dir' : 'a restart'
+    const until = this.store?.haltLastsUntil ?? 'a restart'
     this.haltReason = `a quorum backs a chain that contradicts ${name} (${hash}); the chain is halted until ${until}`
     this.#log.error(this.haltReason)
   }

@@ -35,7 +35,7 @@ export class Consensus {
   /** The highest block that clients have been given as `latest`, while `confirmations` is set. */
   #shown: TrustedHeader | undefined
 
-  constructor(deps: Omit<HeadDeps, 'canonical' | 'headers'> & { readonly version: string }, cache: MemoryCache) {
+  constructor(deps: Omit<HeadDeps, 'canonical' | 'headers'>, cache: MemoryCache) {
     const { config, upstreams, log } = deps
     const canonical = new CanonicalChain(trustCheckpoint(config), cache, log, upstreams.blockTime)
     this.canonical = canonical

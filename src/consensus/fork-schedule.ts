@@ -5,6 +5,7 @@ import { vote } from '../quorum/vote.ts'
 import { sleep } from '../runtime/async.ts'
 import { type RequestContext, withDeadline } from '../runtime/request.ts'
 import type { ChainStatus } from '../runtime/status.ts'
+import { VERSION } from '../runtime/version.ts'
 import type { Send } from '../upstream/send.ts'
 import type { Upstream } from '../upstream/upstream.ts'
 import type { TrustedHeader } from '../verify/block-header.ts'
@@ -19,7 +20,7 @@ const REFRESH_MS = 3_600_000
 /** In seconds: the last that a `Date` can hold. */
 const LATEST_TIME = 8.64e12
 
-type Deps = Pick<HeadDeps, 'upstreams' | 'canonical' | 'closing' | 'log'> & { head: Head; version: string }
+type Deps = Pick<HeadDeps, 'upstreams' | 'canonical' | 'closing' | 'log'> & { head: Head }
 
 interface Forks {
   readonly current: BlobFork
@@ -82,11 +83,11 @@ export class ForkSchedule {
   }
 
   #noteNext(next: BlobFork | undefined): void {
-    const { upstreams, log, version } = this.#deps
+    const { upstreams, log } = this.#deps
     const isUnknown = next && !upstreams.rules.forkTimes?.includes(next.timestamp)
     const time = isUnknown && new Date(1000 * next.timestamp).toISOString()
     const fate = upstreams.unknownForms.mayVote ? 'only voted on' : 'refused'
-    const advice = `Upgrade to a release after ${version} before then: blocks of a form that it does not know are ${fate}`
+    const advice = `Upgrade to a release after ${VERSION} before then: blocks of a form that it does not know are ${fate}`
     if (time && time !== this.unknownFork?.time)
       log.warn(`a quorum announces a fork at ${time} that this release does not list. ${advice}`)
     this.unknownFork = time ? { time, advice } : null

@@ -13,8 +13,10 @@ export interface SavedState {
   readonly lightClient?: { readonly checkpoint: Hex; readonly root: Hex; readonly slot: number } | undefined
 }
 
-/** Where one chain's state is kept. `node/state/` plugs in here. */
+/** Where one chain's state is kept. `node/state/` and `library/storage.ts` plug in here. */
 export interface StateStore {
+  /** What ends a halt, for its message. Unset where a halt is not kept. */
+  readonly haltLastsUntil?: string
   /** Called once, when the chain id is known, and before any `save`. */
   load(chainId: number): SavedState
   /** Replaces the keys that it is given. Never throws, and may write later, though a halt is written at once. */

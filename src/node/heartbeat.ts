@@ -13,7 +13,7 @@ export function startHeartbeat(socket: WebSocket, ms: number, onBeat: (isAlive: 
     onBeat(isAlive)
     if (socket.readyState === WebSocket.OPEN) socket.ping()
     isAlive = false
-  }, ms)
+  }, ms).unref()
   for (const event of ['open', 'pong', 'message']) socket.on(event, markAlive)
   socket.on('close', () => clearInterval(timer))
   return markAlive

@@ -32,6 +32,7 @@ const nodePlatform: Platform = {
   queueJob,
   queueDelay,
   nextTask: () => setImmediate(),
+  setTimeout: (callback: () => void, ms: number) => setTimeout(callback, ms),
   unref: (timer: Timer) => timer.unref(),
   allowManyListeners: (signal: EventTarget) => setMaxListeners(0, signal),
 }

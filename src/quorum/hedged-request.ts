@@ -195,7 +195,7 @@ export class HedgedRequest<T> {
       const wait = mustFinish ? this.upstreams.timeouts.request : attempt.dueAt - performance.now()
       // Work for a client that has gone is dropped at once.
       if (this.#request.aborted && wait > 0 && !mustFinish) attempt.controller.abort(UNWANTED)
-      else attempt.cutOff = setTimeout(() => attempt.controller.abort(), Math.max(0, wait))
+      else attempt.cutOff = platform.setTimeout(() => attempt.controller.abort(), Math.max(0, wait))
     }
     if (!provesFormat || !this.results.some(({ value }) => provesFormat(value))) return
     for (const [upstream, { fault }] of this.#failures) {

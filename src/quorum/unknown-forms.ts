@@ -1,6 +1,7 @@
 import type { ChainConfig } from '../config/config.ts'
 import type { UnknownFormStatus } from '../runtime/status.ts'
 import type { Telemetry } from '../runtime/telemetry.ts'
+import { VERSION } from '../runtime/version.ts'
 import type { Fault } from '../upstream/failure.ts'
 import type { BlockName, Upstream } from '../upstream/upstream.ts'
 import { UnknownForm } from '../verify/errors.ts'
@@ -22,9 +23,7 @@ export function ignoreIfVotable(error: unknown): undefined {
   return undefined
 }
 
-export interface UnknownFormsDeps extends Telemetry {
-  readonly version: string
-}
+export interface UnknownFormsDeps extends Telemetry {}
 
 interface Voters {
   readonly rules: ChainRules
@@ -100,7 +99,7 @@ export class UnknownForms {
 
   #adviceOn({ details: { type } }: UnknownForm): string {
     const { certainty } = this.#voters.rules
-    const upgrade = `If the chain has forked, upgrade to a release after ${this.#deps.version}`
+    const upgrade = `If the chain has forked, upgrade to a release after ${VERSION}`
     const other = type !== undefined && familyWithType(type)
     if (other) return `If it is an ${other} chain, set "family: ${other}". ${upgrade}`
     if (certainty === 'strict') return `${upgrade}; until then "family: opaque" serves it by vote`

@@ -39,7 +39,6 @@ export interface Events {
 /** One chain's parts. A handler takes those that it uses. */
 export interface Services {
   readonly config: ChainConfig
-  readonly version: string
   readonly upstreams: UpstreamSet
   readonly consensus: Consensus
   readonly execution: Execution

@@ -1,7 +1,11 @@
 import type { BlockNumber } from '../consensus/consensus.ts'
 import type { Hex } from '../runtime/bytes.ts'
+import type { JsonLimits } from '../runtime/json.ts'
 import { type Claims, isAbsent, isRecord } from '../verify/claims.ts'
 import { INVALID_PARAMS, RpcError } from './errors.ts'
+
+/** For what a client sends. */
+export const JSON_LIMITS: JsonLimits = { depth: 64, values: 500_000 }
 
 /** What is wrong with one argument, in Geth's words. */
 export class BadArgument extends Error {}

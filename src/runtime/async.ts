@@ -19,7 +19,7 @@ export class Notifier {
         resolve()
       }
       const delay = Math.max(1, Math.ceil(until - performance.now()))
-      const timer = Number.isFinite(until) ? setTimeout(wake, delay) : undefined
+      const timer = Number.isFinite(until) ? platform.setTimeout(wake, delay) : undefined
       signal.addEventListener('abort', wake)
       this.#sleepers.add(wake)
     })

@@ -30,6 +30,17 @@ export function copyBytes(bytes: Uint8Array): Uint8Array {
   return copy
 }
 
+/** A short result may share its memory with other arrays. */
+export function joinBytes(chunks: readonly Uint8Array[]): Uint8Array {
+  const joined = platform.allocate(chunks.reduce((sum, { length }) => sum + length, 0))
+  let at = 0
+  for (const chunk of chunks) {
+    joined.set(chunk, at)
+    at += chunk.length
+  }
+  return joined
+}
+
 export function equalBytes(a: Uint8Array, b: Uint8Array): boolean {
   return a.length === b.length && a.every((byte, index) => byte === b[index])
 }

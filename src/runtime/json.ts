@@ -17,6 +17,8 @@ export class JsonTooComplex extends Error {}
 /** Shorter text is joined to its neighbours when it is sent, since a copy costs less than a write of its own. */
 export const LONG_TEXT: number = 16 * 1024
 
+const decoder: InstanceType<typeof TextDecoder> = new TextDecoder()
+
 const QUOTE = 0x22
 const COMMA = 0x2c
 const BACKSLASH = 0x5c
@@ -65,7 +67,7 @@ export function sizeOf(chunks: JsonChunks): number {
 }
 
 export function textOf(json: JsonText): string {
-  return typeof json === 'string' ? json : new TextDecoder().decode(json)
+  return typeof json === 'string' ? json : decoder.decode(json)
 }
 
 function holdIfBig(token: string): string {

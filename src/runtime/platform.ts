@@ -39,6 +39,8 @@ export interface Platform {
   queueDelay(): number
   /** Resolves in the next pass of the event loop. */
   nextTask(): Promise<void>
+  /** In the library it does not hold the process open, since the work goes on when nobody waits for it. */
+  setTimeout(callback: () => void, ms: number): Timer
   /** Keeps a timer from holding the process open. */
   unref(timer: Timer): Timer
   /** Turns off the warning about a signal with many listeners. */

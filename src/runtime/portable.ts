@@ -15,10 +15,17 @@ export const portablePlatform: Platform = {
   queueJob: <Input, Output>(job: Job<Input, Output>, input: Input) => nextTask().then(() => job.run(input)),
   queueDelay: () => 0,
   nextTask,
+  setTimeout: (callback: () => void, ms: number) => setTimeout(callback, ms),
   unref: (timer: Timer) => timer,
   allowManyListeners: () => {},
 }
 
+/** By a message, since a hidden tab runs one timer a second at most. */
 function nextTask(): Promise<void> {
-  return new Promise((resolve) => setTimeout(resolve))
+  const { port1, port2 } = new MessageChannel()
+  port2.postMessage(undefined)
+  return new Promise<void>((resolve) => {
+    port1.addEventListener('message', () => resolve())
+    port1.start()
+  }).then(() => port1.close())
 }

@@ -49,7 +49,7 @@ export class Deadline extends EventTarget implements AbortSignal {
       this.#hasListeners = true
       platform.allowManyListeners(this)
       const left = this.#parent?.aborted ? 0 : Math.max(0, Math.ceil(this.#endsAt - performance.now()))
-      if (Number.isFinite(left)) this.#timer = setTimeout(this.abort, left)
+      if (Number.isFinite(left)) this.#timer = platform.setTimeout(this.abort, left)
       this.#parent?.addEventListener('abort', this.abort)
     }
     super.addEventListener(...args)

@@ -12,8 +12,8 @@ import {
   toRpcError,
 } from '../rpc/errors.ts'
 import type { Session } from '../rpc/method.ts'
-import { withKeys } from '../rpc/params.ts'
-import { type JsonChunks, type JsonLimits, JsonTooComplex, parseJson, sizeOf, stringifyJson } from '../runtime/json.ts'
+import { JSON_LIMITS, withKeys } from '../rpc/params.ts'
+import { type JsonChunks, JsonTooComplex, parseJson, sizeOf, stringifyJson } from '../runtime/json.ts'
 import type { RequestContext } from '../runtime/request.ts'
 import type { Basis } from '../verify/block-header.ts'
 import { isRecord } from '../verify/claims.ts'
@@ -67,7 +67,6 @@ interface MessageReply {
 /** These two are Geth's defaults, which clients are built to stay under. */
 export const MAX_BODY_SIZE: number = 5 * 1024 * 1024
 const MAX_BATCH_LENGTH = 1000
-const JSON_LIMITS: JsonLimits = { depth: 64, values: 500_000 }
 const MAX_BATCH_REPLY_SIZE: number = 64 * 1024 * 1024
 /** Calls of one batch that run at once. */
 const BATCH_CONCURRENCY = 32

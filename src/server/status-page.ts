@@ -1,6 +1,6 @@
 import escapeHtml from 'escape-html'
-import { VERSION } from '../node/version.ts'
 import type { AnchorStatus, ChainStatus, Finding, UpstreamStatus } from '../runtime/status.ts'
+import { VERSION } from '../runtime/version.ts'
 
 /** The Content-Security-Policy of the status page, which has no script and loads nothing. */
 export const PAGE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"

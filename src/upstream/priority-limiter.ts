@@ -1,4 +1,4 @@
-import type { Timer } from '../runtime/platform.ts'
+import { platform, type Timer } from '../runtime/platform.ts'
 import { CallFailure } from './failure.ts'
 
 /** `head` is for following the head, `prompt` for a call that a client waits on, and `bulk` for history and traces. */
@@ -81,7 +81,7 @@ export class PriorityLimiter {
           this.#timer = undefined
           this.#admitNext()
         }
-        this.#timer = setTimeout(reopen, Math.ceil(this.#opensAt - now))
+        this.#timer = platform.setTimeout(reopen, Math.ceil(this.#opensAt - now))
         return
       }
       const waiter = this.#waiting[priority].values().next().value as Waiter

@@ -138,7 +138,12 @@ const header = { stateRoot: state.stateRoot }
 const onChain = (chainId: number) => makeChain({ chainId, length: 3, contents: busy, ...header })
 
 test.each([
-  ['Ethereum', onChain(1), 'proven proven proven proven agreed', /^Ethereum is read by the ethereum rules. .* is refused.$/m],
+  [
+    'Ethereum',
+    onChain(1),
+    'proven proven proven proven agreed',
+    /^Ethereum is read by the ethereum rules. .* is refused.$/m,
+  ],
   ['Metis', onChain(1088), 'proven agreed proven agreed', /Balances: agreed \(this chain does not keep its ether/],
   ['Blast', onChain(81457), 'proven agreed agreed agreed', /^Blast \(on Ethereum\) is read by the op-stack rules/m],
   ['HyperEVM', onChain(999), 'agreed proven proven agreed', /roots do not cover all that nodes show/],

@@ -2,22 +2,22 @@ import { createRequire } from 'node:module'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { gzipSync } from 'node:zlib'
 import { afterEach, beforeEach, expect, onTestFinished, test } from 'vitest'
-import { HttpTransport } from '../../src/node/transport/http-transport.ts'
 import { sharedController } from '../../src/runtime/async.ts'
 import type { Lane } from '../../src/runtime/request.ts'
 import { CallFailure } from '../../src/upstream/failure.ts'
 import { makeChain } from '../support/chain.ts'
 import { FakeProvider, type HttpReply, SECRET_KEY } from '../support/provider.ts'
 import { eventually } from '../support/proxy.ts'
+import { openTransport } from '../support/transport.ts'
 
 const LIMIT = 2 ** 20
 const chain = await makeChain({ length: 1 })
 let provider: FakeProvider
-let transport: HttpTransport
+let transport: ReturnType<typeof openTransport>
 
 beforeEach(async () => {
   provider = await FakeProvider.start(chain)
-  transport = new HttpTransport(provider.url, LIMIT)
+  transport = openTransport(provider.url, LIMIT)
 })
 afterEach(() => Promise.all([transport.close(), provider.close()]))
 
@@ -130,7 +130,7 @@ test('unfinished replies are read no further than twice the limit, and hold up n
 })
 
 test.each(['headers', 'body'])('a timeout of ten minutes is not cut short in the wait for the %s', async (part) => {
-  const patient = new HttpTransport(provider.url, LIMIT, {}, 600_000)
+  const patient = openTransport(provider.url, LIMIT, { timeout: 600_000 })
   onTestFinished(() => patient.close())
   provider.onRequest = async ({ response }) => {
     if (part === 'body') response.write(' ')
@@ -151,7 +151,7 @@ test('a call for the head gets through while every data connection hangs', async
 })
 
 test('a user and password in the URL are sent as basic authentication', async () => {
-  const withUser = new HttpTransport(provider.url.replace('//', '//me:p%40ss@'), LIMIT)
+  const withUser = openTransport(provider.url.replace('//', '//me:p%40ss@'), LIMIT)
   onTestFinished(() => withUser.close())
   provider.onRequest = ({ request }) => ({ body: result(`"${request.headers.authorization}"`) })
   expect(await withUser.send(call, 'data', new AbortController().signal)).toBe(`Basic ${btoa('me:p@ss')}`)

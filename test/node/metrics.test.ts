@@ -1,9 +1,9 @@
 import { once } from 'node:events'
 import { expect, onTestFinished, test } from 'vitest'
 import { WebSocketServer } from 'ws'
-import { SocketTransport } from '../../src/node/transport/socket-transport.ts'
 import { extend, makeChain } from '../support/chain.ts'
 import { chainOver, eventually, startProxy, type TestProxy } from '../support/proxy.ts'
+import { openTransport } from '../support/transport.ts'
 import { busy, hashOfTip, move, startWorld } from '../support/world.ts'
 
 const base = await makeChain({ length: 30, contents: busy })
@@ -108,7 +108,7 @@ test('bytes are counted over a WebSocket', async () => {
   const server = new WebSocketServer({ host: '127.0.0.1', port: 0 })
   server.on('connection', (socket) => socket.on('message', () => socket.send(reply)))
   await once(server, 'listening')
-  const transport = new SocketTransport(`ws://127.0.0.1:${server.address().port}`, 1024)
+  const transport = openTransport(`ws://127.0.0.1:${server.address().port}`, 1024)
   onTestFinished(() => void [transport.close(), server.close()])
   const sizes: number[] = []
   transport.countBytes((size) => sizes.push(size))

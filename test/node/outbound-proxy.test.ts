@@ -5,11 +5,10 @@ import { pipeline } from 'node:stream'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { WebSocketServer } from 'ws'
 import { ConfigError } from '../../src/config/config-error.ts'
-import { HttpTransport } from '../../src/node/transport/http-transport.ts'
-import { proxyFor } from '../../src/node/transport/outbound-proxy.ts'
-import { SocketTransport } from '../../src/node/transport/socket-transport.ts'
+import { proxyFor } from '../../src/node/network/outbound-proxy.ts'
 import { makeChain } from '../support/chain.ts'
 import { FakeProvider, SECRET_KEY } from '../support/provider.ts'
+import { openTransport } from '../support/transport.ts'
 
 const chain = await makeChain({ length: 1 })
 
@@ -54,10 +53,7 @@ async function startTunnel(scheme: string, variablesFor: (address: string) => Re
 }
 
 function chainIdAt(origin: string): Promise<unknown> {
-  const transport = new (origin.startsWith('ws') ? SocketTransport : HttpTransport)(
-    `${origin}/v2/${SECRET_KEY}`,
-    2 ** 20,
-  )
+  const transport = openTransport(`${origin}/v2/${SECRET_KEY}`, 2 ** 20)
   onTestFinished(() => transport.close())
   return transport.send({ method: 'eth_chainId', params: [] }, 'data', AbortSignal.timeout(20_000))
 }

@@ -1,10 +1,10 @@
 import { once } from 'node:events'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { type ServerOptions, WebSocketServer } from 'ws'
-import { SocketTransport } from '../../src/node/transport/socket-transport.ts'
 import { extend, makeChain, tipOf } from '../support/chain.ts'
 import { FakeNode, SECRET_KEY } from '../support/provider.ts'
 import { chainOver, eventually, startProxy } from '../support/proxy.ts'
+import { openTransport } from '../support/transport.ts'
 import { busy, hashOfTip } from '../support/world.ts'
 
 const base = await makeChain({ length: 5, contents: busy })
@@ -79,7 +79,7 @@ describe('WebSocket upstreams', () => {
 describe('the transport', () => {
   async function open(options?) {
     const server = await startNode(options)
-    const transport = new SocketTransport(server.url, 1024 * 1024)
+    const transport = openTransport(server.url, 1024 * 1024)
     onTestFinished(() => transport.close())
     const send = (method, signal = new AbortController().signal) =>
       transport.send({ method, params: [] }, 'data', signal)

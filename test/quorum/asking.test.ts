@@ -54,7 +54,6 @@ function setOf(scripts: Scripts) {
   })
   const set = new UpstreamSet({ quorum: 2, timeout: TIMEOUT, chainId: 1 } as ChainConfig, upstreams, {
     ...telemetry,
-    version: '0',
   })
   const query: UpstreamQuery<Value> = {
     topic: 'receipts',

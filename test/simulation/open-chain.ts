@@ -1,5 +1,5 @@
 import { expect } from 'vitest'
-import { type ChainClient, createClient } from '../../src/client.ts'
+import { type ChainClient, createChainClient } from '../../src/client.ts'
 import type { ChainConfig, UpstreamConfig } from '../../src/config/config.ts'
 import { parseConfig } from '../../src/config/resolve.ts'
 import { loadShedder } from '../../src/node/job-queue.ts'
@@ -16,7 +16,7 @@ const UPSTREAM_DEFAULTS = DEFAULTS.upstreams[0] as UpstreamConfig
 
 type Settings = Partial<ChainConfig> & { readonly operators: number; readonly cacheSize: number }
 
-/** The real chain, from `createClient`, with the oracle reading its log and seeing each head. */
+/** The real chain, from `createChainClient`, with the oracle reading its log and seeing each head. */
 export function openChain(settings: Settings, providers: readonly Provider[], oracle: Oracle): ChainClient {
   const write = (line: string) => {
     const { level, msg, upstream = '', check = '', err } = JSON.parse(line)
@@ -28,9 +28,8 @@ export function openChain(settings: Settings, providers: readonly Provider[], or
   const { operators: _, cacheSize, ...chosen } = settings
   const entryOf = ({ traits: { name, operator } }: Provider) => ({ ...UPSTREAM_DEFAULTS, name, operator })
   const config: ChainConfig = { ...DEFAULTS, ...chosen, upstreams: providers.map(entryOf) }
-  const chain = createClient(config, {
+  const chain = createChainClient(config, {
     ...telemetry,
-    version: 'simulation',
     cache: new MemoryCache(cacheSize, telemetry.metrics),
     loadShedder,
     openBeacon: () => expect.unreachable(),

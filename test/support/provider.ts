@@ -3,6 +3,7 @@ import { once } from 'node:events'
 import { createServer, type IncomingMessage, type OutgoingHttpHeaders, type ServerResponse } from 'node:http'
 import type { AddressInfo } from 'node:net'
 import { text } from 'node:stream/consumers'
+import { answersPreflight } from '../../examples/demo/cors.ts'
 import { type Call, FakeNode, type NodeOptions, RpcError } from './chain/node.ts'
 import type { MadeBlock } from './chain.ts'
 
@@ -32,6 +33,7 @@ export class FakeProvider {
   requests = 0
   #isDown = false
   readonly #server = createServer((request, response) => {
+    if (answersPreflight(request, response)) return
     this.#serve(request, response).catch((error) => {
       response.destroy()
       // A client that hangs up is expected; anything else is a bug in a test's hook, and must be seen.

@@ -1,4 +1,4 @@
-import type { Timer } from '../../runtime/platform.ts'
+import { platform, type Timer } from '../../runtime/platform.ts'
 import type { TrustedHeader } from '../../verify/block-header.ts'
 import type { CanonicalChain } from '../canonical-chain.ts'
 import type { HeadDeps } from './deps.ts'
@@ -73,7 +73,7 @@ export class Poller {
   pollSoon(): void {
     const wait = this.#polledAt + MIN_GAP_MS - performance.now()
     if (wait <= 0) this.#pollAll()
-    else this.#soon ??= setTimeout(() => this.#pollAll(), wait)
+    else this.#soon ??= platform.setTimeout(() => this.#pollAll(), wait)
   }
 
   /** Polls the upstreams below the head, even those that have been failing: a request may need one of them. */
@@ -92,7 +92,7 @@ export class Poller {
   /** Wakes at least every interval, since use and new blocks change what is due. */
   #run(): void {
     if (this.#dueAt() <= performance.now()) this.#pollAll()
-    this.#tick = setTimeout(
+    this.#tick = platform.setTimeout(
       () => this.#run(),
       Math.ceil(Math.min(this.interval, Math.max(1, this.#dueAt() - performance.now()))),
     )
@@ -136,7 +136,7 @@ export class Poller {
     if (isPolling) return
     while (this.#pushed.get(tracker) && !this.isIdle && !this.#deps.closing.aborted) {
       this.#pushed.set(tracker, false)
-      const pause = new Promise((resolve) => setTimeout(resolve, PUSH_GAP_MS))
+      const pause = new Promise<void>((resolve) => platform.setTimeout(resolve, PUSH_GAP_MS))
       if (!tracker.upstream.client.isPaused && !tracker.upstream.health.isBackingOffFor('tip'))
         await this.#poll(tracker)
       await pause

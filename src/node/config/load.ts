@@ -66,10 +66,9 @@ export function loadBeacons(
   const tree = file
     ? readConfigFile(file, environment)
     : { chains: [{ anchor: { beacon: beaconsFromFlags(flags, environment) } }] }
-  const { data, error } = configSchema(FAMILY_NAMES, true).safeParse(tree)
-  const problems: ConfigProblem[] = error?.issues ?? []
+  const { value, problems } = configSchema(FAMILY_NAMES, true).parse(tree)
   const anchored =
-    data?.chains.filter(
+    value?.chains.filter(
       ({ name, anchor }) =>
         anchor?.beacon && (!file || !flags.chain || name?.toLowerCase() === flags.chain.toLowerCase()),
     ) ?? []
@@ -150,9 +149,9 @@ function listIn(variable: string | undefined): string[] | undefined {
 
 /** Checks the flags on their own, so that the file is not blamed for a bad flag. */
 function checkOverrides(overrides: object, flags: ConfigFlags): void {
-  const issues = configSchema(FAMILY_NAMES).safeParse(overrides).error?.issues ?? []
-  const problems = issues.filter(({ path }) => path[0] !== 'chains').map((problem) => asFlag(problem, flags))
-  if (problems.length > 0) throw new ConfigError(COMMAND_LINE, problems)
+  const { problems } = configSchema(FAMILY_NAMES).parse(overrides)
+  const ofFlags = problems.filter(({ path }) => path[0] !== 'chains').map((problem) => asFlag(problem, flags))
+  if (ofFlags.length > 0) throw new ConfigError(COMMAND_LINE, ofFlags)
 }
 
 function overlay(tree: unknown, overrides: object): unknown {

@@ -45,6 +45,7 @@ function storeOf(
   const { name } = chain.config
   let file: StateFile | undefined
   return {
+    haltLastsUntil: 'a restart with a new checkpoint, or without its file in state.dir',
     load(chainId: number): SavedState {
       const candidates = own ? [] : [...unowned].filter((each) => each.chainId === chainId)
       const former = candidates.find(({ state }) => state.halt) ?? candidates[0]

@@ -2,6 +2,7 @@
 
 import { fromHex, keccakHex, toQuantity } from '../../runtime/bytes.ts'
 import type { RequestContext } from '../../runtime/request.ts'
+import { VERSION } from '../../runtime/version.ts'
 import { proveHeader } from '../../verify/proven.ts'
 import { answer, localAnswer } from '../answer.ts'
 import { type Method, method, type Services } from '../method.ts'
@@ -16,7 +17,7 @@ export const ethChainId: Method = local(async ({ consensus }, request) =>
 export const networkId: Method = local(async ({ consensus }, request) => String(await consensus.head.chainId(request)))
 export const listening: Method = local(async () => true)
 export const accounts: Method = local(async () => [])
-export const clientVersion: Method = local(async ({ version }) => `verirpc/v${version}`)
+export const clientVersion: Method = local(async () => `verirpc/v${VERSION}`)
 export const sha3: Method = method([bytes], async (_services, _request, input) =>
   localAnswer(keccakHex(fromHex(input))),
 )

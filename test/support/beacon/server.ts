@@ -2,6 +2,7 @@
 import { once } from 'node:events'
 import { createServer } from 'node:http'
 import type { AddressInfo } from 'node:net'
+import { answersPreflight } from '../../../examples/demo/cors.ts'
 import { SECRET_KEY } from '../provider.ts'
 import type { BeaconChain, Signing } from './chain.ts'
 
@@ -33,7 +34,9 @@ export class FakeBeacon {
   alter: (reply: Json, route: string) => unknown = () => undefined
   /** The path and query of each request. */
   readonly asked: string[] = []
-  readonly #server = createServer(({ url = '' }, response) => {
+  readonly #server = createServer((request, response) => {
+    if (answersPreflight(request, response)) return
+    const { url = '' } = request
     this.asked.push(url)
     if (this.failure === 'hang') return
     const [, route = '', rest = ''] =

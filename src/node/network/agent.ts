@@ -1,5 +1,5 @@
 import { Agent, type Dispatcher, Pool, ProxyAgent } from 'undici'
-import { basicAuthOf, proxyFor } from './outbound-proxy.ts'
+import { proxyFor } from './outbound-proxy.ts'
 
 /** undici's defaults. They stay as the end of a call that has no deadline, and of a connection that nobody awaits. */
 const CONNECT_TIMEOUT_MS = 10_000
@@ -14,10 +14,4 @@ export function agentFor(target: URL, timeout: number): Dispatcher {
   if (!proxy) return new Agent({ ...timeouts, connect })
   const clientFactory = (origin: URL, options: object): Dispatcher => new Pool(origin, { ...options, ...timeouts })
   return new ProxyAgent({ ...timeouts, uri: proxy.href, proxyTls: connect, requestTls: connect, clientFactory })
-}
-
-/** The headers of every request to a provider. A user and password in its URL become basic authentication. */
-export function headersFor(target: URL, extra: Readonly<Record<string, string>>): Record<string, string> {
-  const authorization = basicAuthOf(target)
-  return { 'user-agent': 'verirpc', ...(authorization && { authorization }), ...extra }
 }

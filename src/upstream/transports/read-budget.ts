@@ -1,5 +1,5 @@
 import { Notifier } from '../../runtime/async.ts'
-import { CallFailure } from '../../upstream/failure.ts'
+import { CallFailure } from '../failure.ts'
 
 /** A smaller reply neither waits nor counts, so that cheap calls pass large ones. */
 const MIN_COUNTED_SIZE: number = 64 * 1024

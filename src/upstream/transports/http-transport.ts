@@ -1,8 +1,8 @@
-import { stringifyJson } from '../../runtime/json.ts'
+import { stringifyJson, textOf } from '../../runtime/json.ts'
 import type { Lane } from '../../runtime/request.ts'
-import { type Call, resultIn, type Transport } from '../../upstream/transport.ts'
 import { Claimed, isRecord } from '../../verify/claims.ts'
 import { LARGE_REPLY, parseReply, type Reply } from '../../verify/reply.ts'
+import { type Call, resultIn, type Transport } from '../transport.ts'
 import { HttpClient, type HttpReply } from './http-client.ts'
 
 /** JSON-RPC over HTTP. */
@@ -17,7 +17,7 @@ export class HttpTransport extends HttpClient implements Transport {
     const reply = await this.#post(this.#envelopeOf(call), 'data', signal)
     const isLarge = reply.status === 200 && reply.bytes.length > LARGE_REPLY
     return isLarge
-      ? { bytes: reply.bytes, maxReplySize: this.maxReplySize, signal }
+      ? { bytes: reply.bytes, maxReplySize: this.endpoint.maxReplySize, signal }
       : new Claimed(this.#resultIn(reply))
   }
 
@@ -25,16 +25,16 @@ export class HttpTransport extends HttpClient implements Transport {
   async sendBatch(calls: readonly Call[], signal: AbortSignal): Promise<unknown[]> {
     const batch = calls.map((call) => this.#envelopeOf(call))
     const { bytes, status, retryAfter } = await this.#post(batch, 'data', signal)
-    const text = bytes.toString()
-    const items = [parseReply(text, this.maxReplySize)].flat().filter(isRecord)
+    const text = textOf(bytes)
+    const items = [parseReply(text, this.endpoint.maxReplySize)].flat().filter(isRecord)
     const byId = new Map(items.map((item) => [item.id, item]))
     const stray = items.find((item) => !('result' in item))
     return batch.map(({ id }) => resultIn(byId.get(id) ?? stray, items.length > 0 ? '' : text, status, retryAfter))
   }
 
   #resultIn({ bytes, status, retryAfter }: HttpReply): unknown {
-    const text = bytes.toString()
-    return resultIn(parseReply(text, this.maxReplySize), text, status, retryAfter)
+    const text = textOf(bytes)
+    return resultIn(parseReply(text, this.endpoint.maxReplySize), text, status, retryAfter)
   }
 
   #envelopeOf({ method, params }: Call): Call & { jsonrpc: '2.0'; id: number } {
@@ -42,7 +42,7 @@ export class HttpTransport extends HttpClient implements Transport {
   }
 
   #post(message: object, lane: Lane, signal: AbortSignal): Promise<HttpReply> {
-    const { pathname, search } = this.url
+    const { pathname, search } = this.endpoint.url
     const headers = { 'content-type': 'application/json' }
     return this.request(
       { method: 'POST', path: pathname + search, headers, body: stringifyJson(message) },

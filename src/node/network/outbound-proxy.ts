@@ -1,9 +1,9 @@
 // The proxy that the environment names. HTTP and WebSocket upstreams both ask here, so that they take the same route.
 import type { Socket } from 'node:net'
-import { unescape as percentDecode } from 'node:querystring'
 import { promisify } from 'node:util'
 import { buildConnector, Client } from 'undici'
 import { ConfigError } from '../../config/config-error.ts'
+import { basicAuthOf } from '../../upstream/transports/open-transport.ts'
 
 /** As in Go, `HTTPS_PROXY` and `HTTP_PROXY` do not apply to this machine. */
 const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\])$/
@@ -19,12 +19,6 @@ export function proxyFor(target: URL): URL | undefined {
   )
     return undefined
   return (isSecure(target) ? proxyIn('HTTPS_PROXY') : undefined) ?? proxyIn('HTTP_PROXY')
-}
-
-/** The user and password of a URL as the value of an authorization header. */
-export function basicAuthOf({ username, password }: URL): string | undefined {
-  if (!username && !password) return undefined
-  return `Basic ${Buffer.from(percentDecode(`${username}:${password}`)).toString('base64')}`
 }
 
 /** A connection to `target` by `CONNECT`, with TLS inside it if the target's scheme says so. */

@@ -1,0 +1,42 @@
+// Sockets that do not hold the process open. `fetch` and undici have none, and importing undici sets a global.
+import { type ClientRequest, request as httpRequest } from 'node:http'
+import { request as httpsRequest } from 'node:https'
+import type { Lane } from '../../runtime/request.ts'
+import type {
+  Endpoint,
+  HttpConnection,
+  HttpRequest,
+  HttpResponse,
+  Network,
+  OpenSocket,
+  Socket,
+  SocketEvents,
+} from '../../upstream/transports/network.ts'
+import { DEFAULT_HEADERS, responseOf } from '../network/http-response.ts'
+import { openSocket } from '../network/open-socket.ts'
+
+export const unrefNetwork: Network = { openHttp, socketOpener }
+
+function openHttp({ url }: Endpoint): HttpConnection {
+  const open = url.protocol === 'https:' ? httpsRequest : httpRequest
+  return {
+    request: ({ method, path, headers, body }: HttpRequest, _: Lane, signal: AbortSignal): Promise<HttpResponse> =>
+      new Promise((resolve, reject) => {
+        const request = open(url, { method, path, headers: { ...DEFAULT_HEADERS, ...headers }, signal })
+        request.on('response', (response) =>
+          resolve(responseOf(response.statusCode as number, response.headers, response)),
+        )
+        unref(request).on('error', reject).end(body)
+      }),
+  }
+}
+
+function socketOpener(endpoint: Endpoint): OpenSocket {
+  const finishRequest = (request: ClientRequest): void => void unref(request).end()
+  return (maxPayload: number, events: SocketEvents): Socket =>
+    openSocket(endpoint, events, { maxPayload, finishRequest })
+}
+
+function unref(request: ClientRequest): ClientRequest {
+  return request.on('socket', (socket) => socket.unref())
+}
