@@ -6,6 +6,7 @@ import { benchBackfill } from './backfill.ts'
 import { benchBill } from './bill.ts'
 import { benchCalls } from './calls.ts'
 import { benchGrowth } from './growth.ts'
+import { benchLibrary } from './library.ts'
 import { benchOverload } from './overload.ts'
 import { build } from './rig/rig.ts'
 import { benchServing } from './serving.ts'
@@ -26,6 +27,7 @@ const sections: Record<string, () => Promise<void>> = {
   subscribers: benchSubscribers,
   anchor: benchAnchor,
   calls: benchCalls,
+  library: benchLibrary,
 }
 
 build()

@@ -4,6 +4,7 @@ import { createServer } from 'node:http'
 import type { AddressInfo } from 'node:net'
 import { json } from 'node:stream/consumers'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { answersPreflight } from '../../examples/demo/cors.ts'
 import { LongChain } from './long-chain.ts'
 import type { Templates } from './templates.ts'
 
@@ -51,6 +52,7 @@ function replyTo({ id, method, params }: Call): (Buffer | string)[] {
 const urls = await Promise.all(
   [0, 1, 2].map(async (index) => {
     const server = createServer(async (request, response) => {
+      if (answersPreflight(request, response)) return
       const message = (await json(request).catch(() => undefined)) as Call | Call[] | undefined
       if (!message) return
       if (delays[index]) await sleep(delays[index])

@@ -1,6 +1,6 @@
 import { type ChainClient, createChainClient } from '../client.ts'
 import type { About } from '../rpc/answer.ts'
-import { type RpcError, toRpcError } from '../rpc/errors.ts'
+import { type RpcError, refusalError, toRpcError } from '../rpc/errors.ts'
 import { unlessAborted } from '../runtime/async.ts'
 import { type Platform, usePlatform } from '../runtime/platform.ts'
 import { withDeadline } from '../runtime/request.ts'
@@ -23,6 +23,8 @@ import type {
   Status,
   VerifiedAnswer,
 } from './types.ts'
+
+const NOT_LOADED = "the light client's code could not be loaded"
 
 /** What differs between Node and the web. */
 export interface Environment {
@@ -96,8 +98,8 @@ async function startChain(chain: ChainClient, storage: ClientStorage | undefined
     consensus.canonical.store = await openStorage(storage, config.chainId as number, upstreams.timeouts.attempt, log)
   if (closing.aborted) return
   await chain.start().catch((error: unknown) => {
-    log.error("the light client's code could not be loaded")
-    throw error
+    log.error(NOT_LOADED)
+    throw Object.assign(refusalError(NOT_LOADED, 'internal'), { cause: error })
   })
 }
 
@@ -109,11 +111,12 @@ function basisAndBlock(chain: ChainClient, about: About): Pick<VerifiedAnswer, '
 /** There is no log to tell of a fault in verirpc, so that is given as the `cause`. */
 function errorFor(chain: ChainClient, error: RpcError, thrown: unknown): ProviderRpcError {
   const { code, message, data, assurance } = error
-  const isFault = (data as { reason?: string } | undefined)?.reason === 'internal'
+  const isFault = error !== thrown && (data as { reason?: string } | undefined)?.reason === 'internal'
+  const cause = isFault ? thrown : error.cause
   return providerError(isFault ? 'no verified answer: a fault in verirpc, which is in `cause`' : message, {
     code,
     ...(data !== undefined && { data }),
     ...(assurance && { assurance, ...basisAndBlock(chain, error) }),
-    ...(isFault && { cause: thrown }),
+    ...(cause !== undefined && { cause }),
   })
 }

@@ -42,9 +42,8 @@ export async function startChainOn(nodeUrl: string) {
   const relays = await Promise.all([{ delayMs: 20 }, { lie }, { delayMs: 20 }].map((how) => Relay.start(nodeUrl, how)))
   for (const relay of relays) onTestFinished(() => relay.stop())
   const honest = relays.filter((relay) => !relay.lie)
-  const { url, status } = await startVerirpc(
-    relays.map((relay, index) => ({ name: 'abc'[index], url: relay.url, priority: relay.lie ? 1 : 0 })),
-  )
+  const upstreams = relays.map((relay, index) => ({ name: 'abc'[index], url: relay.url, priority: relay.lie ? 1 : 0 }))
+  const { url, status } = await startVerirpc(upstreams)
 
   /** Resolves with the node's head, once verirpc has it too. */
   const synced = async (): Promise<Json> => {
@@ -60,6 +59,7 @@ export async function startChainOn(nodeUrl: string) {
   await synced()
   return {
     url,
+    upstreams,
     ask,
     mine,
     synced,

@@ -1,14 +1,15 @@
 import { expect, onTestFinished, test } from 'vitest'
 import { Web3 } from 'web3'
 import { TOKEN_ABI } from '../../examples/demo/token.ts'
+import { createClient } from '../../src/node/library/index.ts'
 import { token as address } from '../e2e/history.ts'
 import { other, sender } from '../e2e/network.ts'
 import type { Json } from '../support/proxy.ts'
 import { KEY, startChain } from './chain.ts'
 import { eventually, failureOf } from './waiting.ts'
 
-function connect(url: string) {
-  const web3 = new Web3(url)
+function connect(provider: Json) {
+  const web3 = new Web3(provider)
   web3.eth.accounts.wallet.add(KEY)
   const token: Json = new web3.eth.Contract(TOKEN_ABI, address, { from: sender.address })
   return { web3, token, tokens: () => token.methods.balanceOf(other.address).call() }
@@ -58,4 +59,24 @@ test('web3.js gets the refusal without a quorum, and reads again when it is back
 
   await chain.regainQuorum()
   expect(await tokens()).toBe(1n)
+})
+
+test("web3.js takes the library's client as its provider, to send, read and subscribe", async () => {
+  const chain = await startChain()
+  const client = createClient({ upstreams: chain.upstreams, pollInterval: '50ms' })
+  onTestFinished(() => client.close())
+  const { web3, token, tokens } = connect(client)
+  const seen: number[] = []
+  const logs = await web3.eth.subscribe('logs', { address })
+  logs.on('data', ({ data, removed }: Json) => void seen.push(Number(data) * (removed ? -1 : 1)))
+  const reorg = await chain.markFork()
+  expect(await token.methods.transfer(other.address, 1n).send()).toMatchObject({ status: 1n })
+  await eventually(() => expect(seen).toEqual([1]))
+
+  await reorg(7n, 8n)
+  await eventually(() => expect(seen).toEqual([1, -1, 7, 8]))
+  expect(await tokens()).toBe(15n)
+  expect(await failureOf(token.methods.transfer(other.address, 5000n).call())).toMatchObject({
+    cause: { errorName: 'InsufficientBalance' },
+  })
 })

@@ -18,15 +18,18 @@ async function pack(folder: string): Promise<string> {
   return join(folder, `verirpc-${version}.tgz`)
 }
 
+const gitUrl = async () => `git+${pathToFileURL(ROOT)}`
+
 test.for([
   { source: 'npm pack', locate: pack, flags: ['--global'], bin: 'bin', modules: 'lib/node_modules' },
   {
     source: 'a git URL of the last commit',
-    locate: async () => `git+${pathToFileURL(ROOT)}`,
+    locate: gitUrl,
     flags: [],
     bin: 'node_modules/.bin',
     modules: 'node_modules',
   },
+  { source: 'that URL, globally', locate: gitUrl, flags: ['--global'], bin: 'bin', modules: 'lib/node_modules' },
 ])(
   'installed from $source, verirpc has help and a version, and serves',
   { timeout: 240_000 },

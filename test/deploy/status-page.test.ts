@@ -1,14 +1,13 @@
 // Needs `chromium` on PATH. `SCREENSHOT=docs/status-page.png` also saves the picture that the README shows.
-import { execFileSync } from 'node:child_process'
 import { chromium } from 'playwright-core'
 import { afterAll, expect, test } from 'vitest'
 import { statusPage } from '../../src/server/status-page.ts'
+import { chromiumPath } from '../support/browser.ts'
 import { makeChain } from '../support/chain.ts'
 import { chainOver } from '../support/proxy.ts'
 import { busy, slowDown, startWorld } from '../support/world.ts'
 
-const executablePath = execFileSync('which', ['chromium'], { encoding: 'utf8' }).trim()
-const browser = await chromium.launch({ executablePath })
+const browser = await chromium.launch({ executablePath: chromiumPath() })
 afterAll(() => browser.close())
 
 const chain = await makeChain({ length: 40, contents: busy, firstTimestamp: Math.floor(Date.now() / 1000) - 39 * 12 })

@@ -124,7 +124,7 @@ test.for<[string, () => string[], RegExp]>([
   ['one operator', () => upstreams(1), /one operator cannot be outvoted/],
   ['a quorum above the operators', () => [...upstreams(), '--quorum', '4'], /--quorum: is 4; expected at most/],
   ['a URL without its flag', () => urls, /A URL needs --upstream/],
-  ['a misspelt command', () => ['chekc'], /unknown command; expected one of check, audit/],
+  ['a misspelt command', () => ['chekc'], /unknown command; expected one of check, checkpoint, audit/],
   ['a misspelt flag', () => [`--upstraem=${urls[0]}`], /unknown option/],
   ['a file that is not there', () => ['--config', 'absent.yaml'], /^absent\.yaml: /],
 ])('exits with 2 and says why when given %s', async ([, args, message]) => {

@@ -18,11 +18,14 @@ import { makeState } from '../support/state.ts'
 import { busy, TOKEN } from '../support/world.ts'
 
 export const [CONTRACT, NOBODY] = [addressOf('contract'), addressOf('nobody')]
-export const CALL = { from: NOBODY, to: CONTRACT, data: '0x1234', value: '0x1' }
+/** Returns its slot 0. */
+const READER = addressOf('reader')
+export const CALL = { from: addressOf(1), to: READER, data: '0x1234', value: '0x1' }
 
 const twenty = Array.from({ length: 20 }, (_, index) => index)
 export const state = await makeState({
   ...Object.fromEntries(twenty.map((index) => [addressOf(index), { balance: 1n }])),
+  [READER]: { nonce: 1n, code: '0x60005460005260206000f3', storage: { 0: 42n } },
   [CONTRACT]: {
     balance: 7n,
     nonce: 1n,
@@ -77,6 +80,7 @@ export interface Scene {
   request: [method: string, ...params: unknown[]]
   /** The replies that the answer is made from: a method, or `body`, `header` or `tip` for the ways to get a block. */
   source: string
+  settings?: object
   /** What is left of the answer's guarantee when a quorum lies about the source. Absent if nothing is. */
   provenPart?: ((result: Json, truth: Json) => unknown) | undefined
 }
@@ -170,8 +174,10 @@ export const SCENES: Scene[] = [
   ...proven(['eth_getProof'], 'eth_getStorageAt', CONTRACT, '0x2', 'latest'),
   ...proven(['eth_getProof', 'eth_getCode'], 'eth_getCode', CONTRACT, 'latest'),
   ...agreed(['eth_getLogs'], 'eth_getLogs', { fromBlock: '0x0', toBlock: '0x15', address: TOKEN }),
-  ...agreed(['eth_call'], 'eth_call', CALL, 'latest'),
-  ...agreed(['eth_createAccessList'], 'eth_createAccessList', CALL, 'latest'),
+  ...proven(['eth_getProof', 'eth_getCode', 'eth_createAccessList'], 'eth_call', CALL, 'latest'),
+  ...['eth_call', 'eth_createAccessList']
+    .flatMap((method) => agreed([method], method, CALL, 'latest'))
+    .map((scene) => ({ ...scene, settings: { calls: 'vote' } })),
   ...agreed(['debug_traceCall'], 'debug_traceCall', CALL, 'latest'),
   ...scenesOf('Ethereum', ethereum, provenFees)(['eth_feeHistory'], 'eth_feeHistory', '0x2', '0x3', [10, 90]),
   ...blockScenes('OP Stack', await opChain('Jovian'), 2, provenOnOp),

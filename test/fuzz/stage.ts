@@ -72,7 +72,7 @@ async function askNewProxy(providers: FakeProvider[], scene: Scene, timeout: str
   const upstreams = providers.map(({ url }, index) => ({ url, operator: `o${index}`, priority: 2 - index }))
   const config = configOf({
     ...(dir && { evidence: { dir } }),
-    chains: [chainOver(upstreams, { timeout, pollInterval: '100ms', logs: { provenRange: 4 } })],
+    chains: [chainOver(upstreams, { timeout, pollInterval: '100ms', logs: { provenRange: 4 }, ...scene.settings })],
   })
   const log: Json[] = []
   const logger = createLogger('warn', { write: (line) => log.push(JSON.parse(line)) })

@@ -1,6 +1,5 @@
 // Sockets that do not hold the process open. `fetch` and undici have none, and importing undici sets a global.
-import { type ClientRequest, request as httpRequest } from 'node:http'
-import { request as httpsRequest } from 'node:https'
+import type { ClientRequest } from 'node:http'
 import type { Lane } from '../../runtime/request.ts'
 import type {
   Endpoint,
@@ -18,7 +17,9 @@ import { openSocket } from '../network/open-socket.ts'
 export const unrefNetwork: Network = { openHttp, socketOpener }
 
 function openHttp({ url }: Endpoint): HttpConnection {
-  const open = url.protocol === 'https:' ? httpsRequest : httpRequest
+  // From Node 22 on, an `import` of `node:http` loads undici too.
+  const { request: open } =
+    url.protocol === 'https:' ? process.getBuiltinModule('node:https') : process.getBuiltinModule('node:http')
   return {
     request: ({ method, path, headers, body }: HttpRequest, _: Lane, signal: AbortSignal): Promise<HttpResponse> =>
       new Promise((resolve, reject) => {
