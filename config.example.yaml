@@ -8,7 +8,13 @@ server:
   # opsHost: 0.0.0.0        # that listener's address. Else: host
   allowedOrigins: []        # web pages that may call, such as https://app.example.com, beside local ones and extensions
   allowedHosts: []          # names that clients may reach it by, beside localhost and IP addresses
-  apiKeys: []               # if any, a client must send one: as X-API-Key, as a Bearer token, or at /key/KEY/mainnet
+  trustedProxies: []        # addresses or ranges of your ingress, such as 10.0.0.0/8, whose X-Forwarded-For is believed
+  # publicUrl: https://rpc.example.com   # what the status page tells wallets to use. Else: where the page was opened
+  # tls:                    # for the RPC port. The files are read again when they change
+  #   cert: ./tls.crt
+  #   key: ./tls.key
+  apiKeys: []               # if any, a client must send one: as X-API-Key, as a Bearer token, or at /key/KEY/mainnet.
+                            # Each is a bare key, or { key, name, rateLimit, methods }; see docs/security.md
   # rateLimit: 100          # calls a second for each key, or else each address
   maxRequests: 4096         # in flight; more are refused at once
   maxUnsentSize: 512MiB     # of replies and events that clients have yet to read; one client gets half
@@ -26,6 +32,9 @@ log:
 cache:
   maxSize: 64MiB            # verified data of all chains together
   # valkey: redis://127.0.0.1:6379   # replicas share blocks and receipts through this Valkey or Redis
+  valkeyMode: standalone    # or sentinel or cluster; `valkey` is then one or a list of the sentinels, or of the nodes
+  valkeyPrimary: mymaster   # the name under which the sentinels know the primary
+  # valkeySentinelPassword: secret   # if the sentinels have one. That in the URL is the primary's
   valkeyTtl: 1h             # how long an entry stays there
 
 # workers: 2                # threads that verify large answers. By default one for each CPU, up to 4; at least 1 with beacons
@@ -86,6 +95,9 @@ chains:
       wideRanges: verify    # for wider ranges: verify, vote or refuse
       maxResults: 20000     # above this a range must be split; one block is always served whole
       maxFilterValues: 2000 # addresses in a filter, or topics in one position
+    # observe:              # to try verirpc: clients get this upstream's answers UNVERIFIED; see docs/roll-out.md
+    #   upstream: alchemy
+    #   sample: 10%         # of the calls are verified afterwards, and compared
     upstreams:
       - name: alchemy       # how logs, metrics and errors name it. URLs hold keys and are never shown
         url: https://eth-mainnet.g.alchemy.com/v2/${ALCHEMY_KEY}
@@ -95,6 +107,17 @@ chains:
         maxConcurrency: 32  # requests in flight
         batchSize: 32       # the most calls in one request, where receipts must be fetched one by one; 1 for none
         priority: 0         # the higher is asked first for what one upstream can supply. It gives no extra vote
+        trial: false        # true, or a share of the calls such as 5%: it is only compared with the answers, and has no vote
+        # billing:          # see docs/billing.md. The figures are examples; take yours from your plan
+        #   units: { "*": 20, eth_getLogs: 60, "debug_*": 40 }   # the provider's units for a call. Else: 1
+        #   price: 0.45     # of a million units. The cheaper upstream is asked first
+        #   budget:
+        #     units: 300_000_000
+        #     per: month    # or day; in UTC
+        #     startDay: 1   # of the month
+        #     warnAt: 80%
+        #     whenSpent: reserve   # asked only when the quorum needs it; or stop
+        #     account: alchemy     # upstreams with the same account share the budget. Else: its own
         # headers:
         #   Authorization: Bearer ${ALCHEMY_TOKEN}
       - name: infura

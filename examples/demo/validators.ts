@@ -13,6 +13,7 @@ export interface Validators {
   readonly variables: Record<string, string>
   /** Signs the node's newest block, and returns its number. */
   sign(): Promise<number>
+  stop(): Promise<void>
 }
 
 /** The node's newest block is the checkpoint. */
@@ -24,14 +25,16 @@ export async function startValidators(nodeUrl: string): Promise<Validators> {
   }
   await signAt(CHECKPOINT_SLOT)
   const { genesisTime, genesisValidatorsRoot, forks } = chain.network
+  const beacon = await FakeBeacon.start(chain)
   return {
     variables: {
-      BEACON_URL: (await FakeBeacon.start(chain)).url,
+      BEACON_URL: beacon.url,
       CHECKPOINT: chain.checkpoint,
       GENESIS_TIME: String(genesisTime),
       VALIDATORS_ROOT: genesisValidatorsRoot,
       FORK_VERSION: forks[0]?.version ?? '',
     },
     sign: () => signAt(chain.clockSlot - 1),
+    stop: () => beacon.close(),
   }
 }

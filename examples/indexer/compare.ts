@@ -8,7 +8,7 @@ import { indexBalances } from './run-ponder.ts'
 /** Ponder's backfill covers what is 30 blocks deep, and it says when that is done. */
 const DEPTH = 32
 
-const { anvil, ledger, honest, liar, verirpc } = await setStage(0)
+const { anvil, ledger, honest, liar, validators, verirpc } = await setStage(0)
 try {
   await call(anvil.url, 'anvil_mine', DEPTH)
   await verirpc.becomes('ready', ({ ready, head }) => ready && (head?.number ?? 0) > DEPTH)
@@ -44,7 +44,7 @@ try {
   for (const lie of caught) print(`verirpc caught ${lie}`)
   process.exitCode = wrongFromLiar > 0 && wrongFromVerirpc === 0 ? 0 : 1
 } finally {
-  await Promise.all([verirpc, liar, ...honest, anvil].map((part) => part.stop()))
+  await Promise.all([verirpc, liar, ...honest, validators, anvil].map((part) => part.stop()))
 }
 
 function column(text: string): string {

@@ -53,10 +53,9 @@ export async function serve(config: Config, telemetry: Telemetry<PrometheusMetri
     const { openArchive } = await import('../archive/archive.ts')
     for (const chain of chains) openArchive(config.archive.dir, chain)
   }
-  const { valkey, valkeyTtl } = config.cache
-  const sharedCache = valkey
-    ? (await import('../node/valkey/shared-cache.ts')).openSharedCache(valkey, valkeyTtl, chains, log)
-    : undefined
+  const valkey =
+    config.cache.valkey && new (await import('../node/valkey/connection.ts')).ValkeyConnection(config.cache, log)
+  if (valkey) (await import('../node/valkey/shared-cache.ts')).shareCache(valkey, config.cache.valkeyTtl, chains)
   const server = await listen(config.server, chains, metrics)
   log.info({ url: server.url, opsUrl: server.opsUrl, pid: process.pid, workers: workerCountOf(config) }, 'listening')
   for (const warning of SECP256K1_WARNINGS) log.warn(warning)
@@ -73,7 +72,7 @@ export async function serve(config: Config, telemetry: Telemetry<PrometheusMetri
     await server.close()
     await Promise.all(chains.map((chain) => chain.close()))
     await state?.close()
-    sharedCache?.close()
+    valkey?.close()
     await evidence?.flush()
   }
   const apply = reloader(config, chains, server, log)

@@ -2,7 +2,7 @@
 import type { Command } from 'commander'
 import { type ChainConfig, type Config, DEFAULT_EVIDENCE_DIR } from '../config/config.ts'
 import { ConfigError, flagError, hideUrls } from '../config/config-error.ts'
-import { wholeNumber } from '../config/scalars.ts'
+import { wholeNumber } from '../config/schema/scalars.ts'
 import { type ConfigFlags, loadBeacons, loadConfig } from '../node/config/load.ts'
 import { Refusal } from '../quorum/refusal.ts'
 import { sharedController } from '../runtime/async.ts'

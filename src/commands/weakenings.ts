@@ -7,7 +7,9 @@ import { counted } from './terminal/text.ts'
 type Line = string | false | undefined
 
 export function weakeningsOfServer(before: ServerConfig, after: ServerConfig): string[] {
-  const newKeys = added(before.apiKeys, after.apiKeys).length
+  const newKeys = added(
+    ...([before, after].map(({ apiKeys }) => apiKeys.map(({ key }) => key)) as [string[], string[]]),
+  ).length
   const hadKeys = before.apiKeys.length > 0
   return linesOf([
     hadKeys && after.apiKeys.length === 0 && 'server.apiKeys is now empty: calls need no key',

@@ -9,6 +9,9 @@ export const CALL_MODES = ['local', 'vote'] as const
 export const MIN_BASES = ['consensus', 'quorum'] as const
 /** Oldest first. */
 export const BEACON_FORKS = ['phase0', 'altair', 'bellatrix', 'capella', 'deneb', 'electra', 'fulu', 'gloas'] as const
+export const VALKEY_MODES = ['standalone', 'sentinel', 'cluster'] as const
+export const BUDGET_PERIODS = ['day', 'month'] as const
+export const WHEN_SPENT = ['reserve', 'stop'] as const
 export const WIDE_RANGE_MODES = ['verify', 'vote', 'refuse'] as const
 
 /** The default for `audit` and `evidence list`. The proxy writes no evidence unless a folder is configured. */
@@ -16,8 +19,7 @@ export const DEFAULT_EVIDENCE_DIR = 'evidence'
 
 export interface Config {
   readonly server: ServerConfig
-  /** The URL of the Valkey may hold a password. */
-  readonly cache: { readonly maxSize: number; readonly valkey?: string | undefined; readonly valkeyTtl: number }
+  readonly cache: CacheConfig
   /** Threads for large answers. Unset, it follows the CPUs that may be used. */
   readonly workers?: number | undefined
   readonly state: { readonly dir?: string | undefined }
@@ -27,6 +29,26 @@ export interface Config {
   readonly chains: readonly ChainConfig[]
 }
 
+export interface CacheConfig {
+  readonly maxSize: number
+  /** The server, the sentinels, or some nodes of the cluster. The URLs may hold a password. */
+  readonly valkey?: readonly string[] | undefined
+  readonly valkeyMode: (typeof VALKEY_MODES)[number]
+  /** These two are for sentinels: the name under which they know the primary, and their own password. */
+  readonly valkeyPrimary: string
+  readonly valkeySentinelPassword?: string | undefined
+  readonly valkeyTtl: number
+}
+
+export interface ApiKeyConfig {
+  readonly key: string
+  readonly name?: string | undefined
+  /** In place of the server's. */
+  readonly rateLimit?: number | undefined
+  /** Names, or prefixes that end in `*`. Unset, all are allowed. */
+  readonly methods?: readonly string[] | undefined
+}
+
 export interface ServerConfig {
   readonly host: string
   readonly port: number
@@ -34,7 +56,13 @@ export interface ServerConfig {
   readonly opsHost?: string | undefined
   readonly allowedOrigins: readonly string[]
   readonly allowedHosts: readonly string[]
-  readonly apiKeys: readonly string[]
+  /** Addresses and CIDR ranges whose `X-Forwarded-For` is believed. */
+  readonly trustedProxies: readonly string[]
+  /** What the status page tells wallets to use. */
+  readonly publicUrl?: string | undefined
+  /** Paths of PEM files, for the RPC port. */
+  readonly tls?: { readonly cert: string; readonly key: string } | undefined
+  readonly apiKeys: readonly ApiKeyConfig[]
   /** Calls a second, for each client. */
   readonly rateLimit?: number | undefined
   readonly maxRequests: number
@@ -72,7 +100,11 @@ export interface ChainConfig {
   readonly anchor?: BeaconAnchorConfig | RollupAnchorConfig | undefined
   readonly methods: MethodsConfig
   readonly logs: LogsConfig
+  /** Clients get this upstream's answers unverified, and this share of them is checked afterwards. */
+  readonly observe?: { readonly upstream: string; readonly sample: number } | undefined
   readonly upstreams: readonly UpstreamConfig[]
+  /** Upstreams on trial. They are kept apart, so that nothing can count their vote or serve their word. */
+  readonly trials: readonly UpstreamConfig[]
 }
 
 export interface BeaconAnchorConfig {
@@ -130,7 +162,30 @@ export interface UpstreamConfig {
   readonly batchSize: number
   /** Upstreams with a higher priority are asked first. */
   readonly priority: number
+  /** The share of the calls that it is checked on, if it is on trial, and otherwise 0. */
+  readonly trial: number
+  readonly billing?: BillingConfig | undefined
   /** The URL and the headers may hold API keys: only the transport may read them. */
   readonly url: string
   readonly headers: Readonly<Record<string, string>>
+}
+
+export interface BillingConfig {
+  /** The provider's units for one call, by method or by a prefix that ends in `*`. Any other call is 1. */
+  readonly units: Readonly<Record<string, number>>
+  /** Of a million units. */
+  readonly price: number
+  readonly budget?: BudgetConfig | undefined
+}
+
+export interface BudgetConfig {
+  /** Upstreams with the same account share the budget. */
+  readonly account: string
+  readonly units: number
+  readonly per: (typeof BUDGET_PERIODS)[number]
+  /** The day on which a month begins. */
+  readonly startDay: number
+  /** A share of `units`. */
+  readonly warnAt: number
+  readonly whenSpent: (typeof WHEN_SPENT)[number]
 }

@@ -10,7 +10,8 @@ import {
 } from './config.ts'
 import type { AddProblem } from './config-error.ts'
 import { resolveUpstreams } from './resolve-upstreams.ts'
-import type { RawAnchor, RawBeacon, RawChain } from './schema.ts'
+import type { RawAnchor, RawChain } from './schema/chain.ts'
+import type { RawBeacon } from './schema/upstream.ts'
 
 type Rollup = Pick<RawAnchor, 'portal' | 'bridge'> & { readonly parentId: number }
 
@@ -48,12 +49,11 @@ export function resolveAnchor(
 
 /** Beacons are asked one thing at a time, and are sent no transactions. */
 export function resolveBeacons(raw: readonly RawBeacon[], report: AddProblem): UpstreamConfig[] {
-  const fixed = { sendTransactions: false, maxConcurrency: 4, batchSize: 1, priority: 0 }
+  const fixed = { sendTransactions: false, maxConcurrency: 4, batchSize: 1, priority: 0, trial: 0 }
   return resolveUpstreams(
     raw.map((each) => ({ ...each, ...fixed })),
     report,
-    'beacon',
-    'beacon:',
+    { key: 'beacon', prefix: 'beacon:' },
   )
 }
 

@@ -1,14 +1,13 @@
 import type { UpstreamConfig } from './config.ts'
 import type { AddProblem } from './config-error.ts'
 import { operatorOf } from './operators.ts'
-import type { RawUpstream } from './schema.ts'
+import type { RawUpstream } from './schema/upstream.ts'
 
 /** Gives each its operator, and a name of its own that starts with `prefix`. `key` is that of the list, for messages. */
 export function resolveUpstreams(
   raw: readonly RawUpstream[],
   report: AddProblem,
-  key = 'upstreams',
-  prefix = '',
+  { key = 'upstreams', prefix = '', chain = '' }: { key?: string; prefix?: string; chain?: string },
 ): UpstreamConfig[] {
   for (const [index, first] of repeats(raw.map(({ url }) => url))) {
     report(`repeats that of ${key}[${first}]; one node cannot vote twice`, key, index, 'url')
@@ -17,13 +16,16 @@ export function resolveUpstreams(
     report(`repeats that of ${key}[${first}]`, key, index, 'name')
   }
   const taken = new Set(raw.map(({ name }) => name?.toLowerCase()))
-  return raw.map(({ name, operator: given, ...rest }) => {
+  return raw.map(({ name, operator: given, billing, ...rest }) => {
     // Lower case, or `Alchemy` and `alchemy` would have a vote each.
     const operator = given?.toLowerCase() ?? operatorOf(rest.url)
     let free = prefix + operator
     for (let suffix = 2; taken.has(free); suffix++) free = `${prefix}${operator}-${suffix}`
     if (!name) taken.add(free)
-    return { ...rest, name: name ?? free, operator }
+    const resolved = { ...rest, name: name ?? free, operator }
+    if (!billing) return resolved
+    const account = (billing.budget?.account ?? `${chain}/${resolved.name}`).toLowerCase()
+    return { ...resolved, billing: { ...billing, budget: billing.budget && { ...billing.budget, account } } }
   })
 }
 

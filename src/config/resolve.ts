@@ -1,10 +1,11 @@
 // The rules and defaults that span several keys.
-import type { ChainConfig, Config } from './config.ts'
+import type { ApiKeyConfig, ChainConfig, Config, UpstreamConfig } from './config.ts'
 import { type AddProblem, ConfigError, type ConfigProblem } from './config-error.ts'
 import { majorityOf, operatorsOf, trustsNobody } from './operators.ts'
 import { resolveAnchor } from './resolve-anchor.ts'
 import { repeats, resolveUpstreams } from './resolve-upstreams.ts'
-import { configSchema, type RawChain, type RawConfig } from './schema.ts'
+import type { RawChain } from './schema/chain.ts'
+import { configSchema, type RawConfig } from './schema/root.ts'
 
 const ROUTES: readonly string[] = ['healthz', 'readyz', 'status', 'metrics', 'key']
 
@@ -35,13 +36,19 @@ function resolve(raw: RawConfig, problems: ConfigProblem[]): Config {
   const { port, opsPort } = raw.server
   if (port !== 0 && opsPort === port) report('equals server.port; leave it out to use one port', 'server', 'opsPort')
   if (raw.server.opsHost && opsPort === undefined) report('needs server.opsPort', 'server', 'opsHost')
+  checkKeys(raw.server.apiKeys, report)
+  checkBudgets(chains, report)
+  if (Number(raw.cache.valkey?.length) > 1 && raw.cache.valkeyMode === 'standalone')
+    report('lists several servers; set cache.valkeyMode to sentinel or cluster', 'cache', 'valkey')
   return { ...raw, chains }
 }
 
 function resolveChain(chain: RawChain, all: readonly RawChain[], report: AddProblem): ChainConfig {
   const name = chain.name?.toLowerCase() ?? 'default'
   if (ROUTES.includes(name)) report(`is taken by the route /${name}`, 'name')
-  const upstreams = resolveUpstreams(chain.upstreams, report)
+  const listed = resolveUpstreams(chain.upstreams, report, { chain: name })
+  const upstreams = listed.filter(({ trial }) => !trial)
+  if (upstreams.length === 0) report('are all on trial; expected some with a vote', 'upstreams')
   const operators = operatorsOf(upstreams)
   const counted = `${operators.length} (${operators.join(', ')}); upstreams on one domain are one operator unless "operator" says otherwise`
   if (chain.quorum === undefined && operators.length === 1 && !trustsNobody(chain)) {
@@ -51,12 +58,54 @@ function resolveChain(chain: RawChain, all: readonly RawChain[], report: AddProb
     report(`one operator cannot be outvoted. ${advice}. Operators: ${counted}`, 'upstreams')
   }
   const quorum = chain.quorum ?? majorityOf(operators.length)
-  if (quorum > operators.length) report(`is ${quorum}; expected at most the number of operators, ${counted}`, 'quorum')
-  if (!upstreams.some(({ sendTransactions }) => sendTransactions)) {
+  if (operators.length > 0 && quorum > operators.length)
+    report(`is ${quorum}; expected at most the number of operators, ${counted}`, 'quorum')
+  if (upstreams.length > 0 && !upstreams.some(({ sendTransactions }) => sendTransactions)) {
     report('none has sendTransactions on; to take no transactions, put eth_sendRaw* in methods.barred', 'upstreams')
   }
   for (const method of chain.methods.agreed.filter((each) => chain.methods.unverified.includes(each))) {
     report(`lists ${method} as both agreed and unverified; expected it in one list`, 'methods')
   }
-  return { ...chain, name, quorum, upstreams, anchor: resolveAnchor(chain, all, upstreams, report) }
+  const [trials, observe] = [listed.filter(({ trial }) => trial), resolveObserve(chain, upstreams, report)]
+  return { ...chain, name, quorum, upstreams, trials, observe, anchor: resolveAnchor(chain, all, listed, report) }
+}
+
+function resolveObserve(
+  { observe, minAssurance, minBasis }: RawChain,
+  upstreams: readonly UpstreamConfig[],
+  report: AddProblem,
+): ChainConfig['observe'] {
+  if (!observe) return undefined
+  if (minAssurance || minBasis === 'consensus')
+    report('serves unverified answers, so it cannot be used with minAssurance, or with minBasis: consensus', 'observe')
+  const chosen = upstreams.find(({ name }) => name.toLowerCase() === observe.upstream.toLowerCase())
+  if (!chosen)
+    return void report(`expected one of: ${upstreams.map(({ name }) => name).join(', ')}`, 'observe', 'upstream')
+  if (!chosen.sendTransactions) report('has sendTransactions off, and would be sent them all', 'observe', 'upstream')
+  return { ...observe, upstream: chosen.name }
+}
+
+/** Two keys may have one name, as while a key is replaced. */
+function checkKeys(keys: readonly ApiKeyConfig[], report: AddProblem): void {
+  for (const [index, first] of repeats(keys.map(({ key }) => key))) {
+    if (JSON.stringify(keys[index]) !== JSON.stringify(keys[first]))
+      report(`repeats the key of apiKeys[${first}], with other settings`, 'server', 'apiKeys', index)
+  }
+  for (const [index, { name }] of keys.entries()) {
+    if (keys.some(({ key }) => name?.includes(key)))
+      report('holds a key, and is shown in metrics', 'server', 'apiKeys', index, 'name')
+  }
+}
+
+function checkBudgets(chains: readonly ChainConfig[], report: AddProblem): void {
+  const byAccount = new Map<string, string>()
+  for (const [index, { upstreams, trials }] of chains.entries()) {
+    for (const { name, billing: { budget } = {} } of [...upstreams, ...trials]) {
+      if (!budget) continue
+      const text = JSON.stringify(budget, Object.keys(budget).sort())
+      if ((byAccount.get(budget.account) ?? text) !== text)
+        report(`${name} shares the account ${budget.account}, and has another budget`, 'chains', index, 'upstreams')
+      byAccount.set(budget.account, text)
+    }
+  }
 }

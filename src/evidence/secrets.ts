@@ -22,8 +22,10 @@ export class Secrets {
   /** Adds a configuration's secrets. Those of an earlier one stay hidden. */
   learn({ server, chains }: Config): void {
     const parts = [
-      ...server.apiKeys,
-      ...chains.flatMap(({ upstreams, anchor }) => [...upstreams, ...(anchor?.beacon ?? [])].flatMap(partsOf)),
+      ...server.apiKeys.map(({ key }) => key),
+      ...chains.flatMap(({ upstreams, trials, anchor }) =>
+        [...upstreams, ...trials, ...(anchor?.beacon ?? [])].flatMap(partsOf),
+      ),
     ]
     for (const part of parts) if (part.length >= SHORTEST) this.#known.add(part)
     const known = [...this.#known]

@@ -1,11 +1,12 @@
 import type { ChainConfig } from '../config/config.ts'
 import { ConfigError, type ConfigProblem } from '../config/config-error.ts'
 import { parseConfig } from '../config/resolve.ts'
-import { isMapping } from '../config/section.ts'
+import { isMapping } from '../config/schema/section.ts'
 import { FAMILY_NAMES } from '../verify/families/index.ts'
 import type { ClientOptions, ClientStorage } from './types.ts'
 
 const SOURCE = 'verirpc'
+const ONLY_IN_PROXY = 'reports to metrics and the status page, so only the proxy has it'
 
 export interface Settings {
   readonly chain: ChainConfig
@@ -23,7 +24,10 @@ export function parseOptions(options: ClientOptions | readonly string[]): Settin
   if (storage && (typeof storage.getItem !== 'function' || typeof storage.setItem !== 'function'))
     throw optionError('storage', 'expected an object with getItem and setItem, such as localStorage')
   const { chains, cache } = parseConfig({ chains: [entry] }, SOURCE, FAMILY_NAMES, withinEntry)
-  return { chain: chains[0] as ChainConfig, cacheSize: cache.maxSize, storage }
+  const chain = chains[0] as ChainConfig
+  if (chain.observe) throw optionError('observe', ONLY_IN_PROXY)
+  if (chain.trials.length > 0) throw optionError('upstreams', `trial ${ONLY_IN_PROXY}`)
+  return { chain, cacheSize: cache.maxSize, storage }
 }
 
 export function optionError(key: string, message: string): ConfigError {

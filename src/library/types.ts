@@ -17,6 +17,18 @@ interface UpstreamOptions extends BeaconOptions {
   readonly maxConcurrency?: number | undefined
   readonly batchSize?: number | undefined
   readonly priority?: number | undefined
+  readonly billing?: {
+    readonly units?: number | Readonly<Record<string, number>>
+    readonly price?: number
+    readonly budget?: {
+      readonly units: number
+      readonly per: 'day' | 'month'
+      readonly startDay?: number
+      readonly warnAt?: number | string
+      readonly whenSpent?: 'reserve' | 'stop'
+      readonly account?: string
+    }
+  }
 }
 
 interface AnchorOptions {

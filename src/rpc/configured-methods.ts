@@ -1,4 +1,5 @@
 import type { ChainConfig, MethodsConfig } from '../config/config.ts'
+import { matchesMethod } from '../config/method-patterns.ts'
 import { checkAssurance, restingOn } from '../quorum/assured.ts'
 import { Refusal } from '../quorum/refusal.ts'
 import { type Answer, basisOf, outcomeAnswer } from './answer.ts'
@@ -15,7 +16,7 @@ export function methodsOf({ methods, minAssurance, minBasis }: ChainConfig): Rea
     ...methods.agreed.map((name) => [name, { assurance: 'agreed', run: byVote(name) }] as const),
     ...methods.unverified.map((name) => [name, { assurance: 'unverified', run: passedThrough(name) }] as const),
   ]
-  const allowed = all.filter(([name]) => !methods.barred.some((pattern) => matches(pattern, name)))
+  const allowed = all.filter(([name]) => !methods.barred.some((pattern) => matchesMethod(pattern, name)))
   const guarded = (entry: MethodEntry): Method => {
     const run = minAssurance ? atLeast(minAssurance, entry) : entry.run
     return minBasis === 'consensus' ? signedOnly(run) : run
@@ -27,15 +28,13 @@ export function methodsOf({ methods, minAssurance, minBasis }: ChainConfig): Rea
 export function warningsAboutMethods(methods: MethodsConfig): string[] {
   const added = [...methods.agreed, ...methods.unverified]
   const replaced = added.filter((name) => METHODS.has(name))
-  const idle = methods.barred.filter((pattern) => ![...METHODS.keys(), ...added].some((name) => matches(pattern, name)))
+  const idle = methods.barred.filter(
+    (pattern) => ![...METHODS.keys(), ...added].some((name) => matchesMethod(pattern, name)),
+  )
   return [
     ...replaced.map((name) => `${name} is listed under methods, so its own checks are off`),
     ...idle.map((pattern) => `methods.barred has ${pattern}, which matches no method that would be served`),
   ]
-}
-
-function matches(pattern: string, name: string): boolean {
-  return pattern.endsWith('*') ? name.startsWith(pattern.slice(0, -1)) : name === pattern
 }
 
 /** Its parameters may name any block, so it never has the basis of a signed one. */

@@ -27,7 +27,7 @@ export class AccessControl {
   constructor(config: ServerConfig) {
     this.config = config
     this.sendBudget = new SendBudget(config)
-    this.#keys = config.apiKeys.map(digestOf)
+    this.#keys = config.apiKeys.map(({ key }) => digestOf(key))
   }
 
   get isIdle(): boolean {
@@ -37,7 +37,7 @@ export class AccessControl {
   /** Takes the settings that need no new listener. */
   reconfigure({ apiKeys, allowedHosts, allowedOrigins, rateLimit, maxRequests }: ServerConfig): void {
     this.config = { ...this.config, apiKeys, allowedHosts, allowedOrigins, rateLimit, maxRequests }
-    this.#keys = apiKeys.map(digestOf)
+    this.#keys = apiKeys.map(({ key }) => digestOf(key))
   }
 
   identify(key: string | undefined, address: string): Caller {

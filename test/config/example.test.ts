@@ -25,11 +25,11 @@ test('the example names every key, and is valid with its optional ones', () => {
   const filled = uncommented.replace(/\$\{OWN_NODE_URL:-(.*)\}/, '$1').replace(/\$\{CHECKPOINT\}/, 'ab'.repeat(32))
   const tree = parse(filled, { schema: 'failsafe' })
   const [chain, rollup] = tree.chains
-  // A chain has one of these two, so it is loaded with each.
-  const { finalityConfirmations, anchor, ...rest } = chain
+  // Some keys rule each other out, so it is loaded with each.
+  const { finalityConfirmations, anchor, observe, minAssurance, ...rest } = chain
   const load = (...chains: object[]) => parseConfig({ ...tree, chains }, FILE, FAMILY_NAMES).chains
-  expect(load({ ...rest, finalityConfirmations })).toMatchObject([{ checkpoint: { number: 0 } }])
-  expect(load({ ...rest, anchor }, rollup)).toMatchObject([
+  expect(load({ ...rest, finalityConfirmations, observe })).toMatchObject([{ checkpoint: { number: 0 } }])
+  expect(load({ ...rest, anchor, minAssurance }, rollup)).toMatchObject([
     { anchor: { network: BEACON_NETWORKS.get(1) } },
     { anchor: { parent: 'mainnet', stack: 'op-stack' } },
   ])
@@ -45,6 +45,7 @@ test('the example names every key, and is valid with its optional ones', () => {
     chain.methods,
     chain.anchor.network,
     chain.upstreams[0],
+    chain.upstreams[0].billing.budget,
   ]) {
     const shown = Object.keys(section)
     section.unheardOf = '1'

@@ -163,7 +163,9 @@ test('VERIRPC_API_KEYS beside a file without keys is a fault, since the listener
   writeFileSync(file, CLEAN)
   expect(errorOf(() => fromFlags({ config: file }, environment))).toMatch(/server\.apiKeys: .*VERIRPC_API_KEYS/)
   writeFileSync(file, edited('port: 9000', `apiKeys: ["${variable('VERIRPC_API_KEYS')}"]`))
-  expect(fromFlags({ config: file }, environment).server.apiKeys).toEqual([environment.VERIRPC_API_KEYS])
+  expect(fromFlags({ config: file }, environment).server.apiKeys.map(({ key }) => key)).toEqual([
+    environment.VERIRPC_API_KEYS,
+  ])
 })
 
 test('a default that proves unusable is blamed on its flag, and a variable on itself', () => {

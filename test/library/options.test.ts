@@ -45,6 +45,7 @@ test.each<Json>([
 test.each<[Json, RegExp]>([
   [undefined, /upstreams: expected a list/],
   [[upstreams[0], undefined], /upstreams\[1\].url: is missing/],
+  [{ upstreams, observe: { upstream: 'a.invalid' } }, /observe: .* only the proxy/],
   [{ upstreams, storage: new Map() }, /storage: expected an object with getItem/],
   [{ upstreams, chainId: 10, anchor: { parent: 'mainnet' } }, /anchor.parent: .* only the proxy/],
   [[...upstreams, 'wss://me:secret@d.invalid'], /browser sends no headers/],
@@ -57,7 +58,9 @@ test('the type of the options has every key of a chain', () => {
     .split('one of: ')[1]
     ?.split(', ')
   const [, type = ''] = /interface ClientOptions \{(.*?)\n\}/s.exec(readFileSync('src/library/types.ts', 'utf8')) ?? []
-  expect(type.match(/(?<=^ {2}readonly )\w+/gm)?.sort()).toEqual([...(keys ?? []), 'storage'].sort())
+  expect(type.match(/(?<=^ {2}readonly )\w+/gm)?.sort()).toEqual(
+    [...(keys ?? []).filter((key) => key !== 'observe'), 'storage'].sort(),
+  )
 })
 
 test('a bundle for browsers never takes one operator for two', () => {

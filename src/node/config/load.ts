@@ -2,8 +2,8 @@ import type { ChainConfig, Config, UpstreamConfig } from '../../config/config.ts
 import { COMMAND_LINE, ConfigError, type ConfigProblem, errorIn, flagError } from '../../config/config-error.ts'
 import { parseConfig } from '../../config/resolve.ts'
 import { resolveBeacons } from '../../config/resolve-anchor.ts'
-import { configSchema } from '../../config/schema.ts'
-import { isMapping, isUnset, keyStem } from '../../config/section.ts'
+import { configSchema } from '../../config/schema/root.ts'
+import { isMapping, isUnset, keyStem } from '../../config/schema/section.ts'
 import { FAMILY_NAMES } from '../../verify/families/index.ts'
 import { type Environment, readConfigFile } from './read-file.ts'
 
@@ -45,6 +45,7 @@ function droppedSafeguards({ server, chains }: Config, environment: Environment)
   const lacks = (has: (chain: ChainConfig) => unknown): boolean => !chains.some(has)
   const safeguards: [variable: string, value: RegExp, isOff: boolean, ...path: string[]][] = [
     ['VERIRPC_API_KEYS', /\S/, server.apiKeys.length === 0, 'server', 'apiKeys'],
+    ['VERIRPC_TLS_CERT', /\S/, !server.tls, 'server', 'tls'],
     ['VERIRPC_BEACONS', /\S/, lacks(({ anchor }) => anchor), 'anchor'],
     ['VERIRPC_MIN_BASIS', /consensus/i, lacks(({ minBasis }) => minBasis === 'consensus'), 'minBasis'],
     ['VERIRPC_MIN_ASSURANCE', /\S/, lacks(({ minAssurance }) => minAssurance), 'minAssurance'],
@@ -117,11 +118,15 @@ function fromFlags(flags: ConfigFlags, environment: Environment): unknown {
     anchor: beacon || !isUnset(checkpoint) ? { beacon, checkpoint } : undefined,
     upstreams,
   }
+  const { VERIRPC_TLS_CERT: cert, VERIRPC_TLS_KEY: key } = environment
   const server = {
     // Not VERIRPC_PORT, which Kubernetes sets to a URL when there is a Service of that name.
     host: environment.VERIRPC_LISTEN_HOST,
     port: environment.VERIRPC_LISTEN_PORT,
     opsPort: environment.VERIRPC_OPS_PORT,
+    trustedProxies: list('VERIRPC_TRUSTED_PROXIES'),
+    publicUrl: environment.VERIRPC_PUBLIC_URL,
+    tls: cert || key ? { cert, key } : undefined,
     apiKeys: list('VERIRPC_API_KEYS'),
     allowedOrigins: list('VERIRPC_ALLOWED_ORIGINS'),
     allowedHosts: list('VERIRPC_ALLOWED_HOSTS'),
@@ -168,6 +173,7 @@ function overlay(tree: unknown, overrides: object): unknown {
 /** Names the flag or variable that a key came from. */
 function asFlag({ path, message }: ConfigProblem, flags: ConfigFlags): ConfigProblem {
   const [section, serverKey, chainKey, index] = path
+  if (serverKey === 'tls') return { path: [`VERIRPC_TLS_${String(chainKey).toUpperCase()}`], message }
   if (chainKey === 'upstreams')
     return { path: [typeof index === 'number' ? `upstream ${index + 1}` : chainKey], message }
   if (chainKey === 'anchor' && index !== 'checkpoint') {

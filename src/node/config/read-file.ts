@@ -1,7 +1,7 @@
 import { readFileSync, statSync } from 'node:fs'
 import { LineCounter, parseDocument, type YAMLError } from 'yaml'
 import { ConfigError, type ConfigProblem, errorIn } from '../../config/config-error.ts'
-import { isMapping } from '../../config/section.ts'
+import { isMapping } from '../../config/schema/section.ts'
 
 export type Environment = Readonly<Record<string, string | undefined>>
 

@@ -1,4 +1,4 @@
-import type { AddProblem } from './config-error.ts'
+import type { AddProblem } from '../config-error.ts'
 import { Parser } from './parser.ts'
 
 /** Absent, or "nothing" as YAML and an empty variable spell it. */
@@ -42,6 +42,14 @@ export function listOf<T>(what: string, item: Parser<T>, most: number, least = 1
     Array.isArray(input) && input.length >= least && input.length <= most
       ? Array.from(input, (each, index) => item.read(each, under(index, report)) as T)
       : void report(`expected a list of ${least} to ${most} ${what}`),
+  )
+}
+
+/** One item may stand for a list of one. */
+export function oneOrListOf<T>(what: string, item: Parser<T>, most: number): Parser<T[]> {
+  const list = listOf(what, item, most)
+  return new Parser((input, report) =>
+    Array.isArray(input) ? list.read(input, report) : [item.read(input, report) as T],
   )
 }
 

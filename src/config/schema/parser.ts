@@ -1,5 +1,5 @@
 // Not zod, which writes to globals when it is imported and would be a third of the library's size.
-import type { AddProblem, ConfigProblem } from './config-error.ts'
+import type { AddProblem, ConfigProblem } from '../config-error.ts'
 
 /** What it returns after it has reported a problem is never used. */
 type Read<T> = (input: unknown, report: AddProblem) => T | undefined

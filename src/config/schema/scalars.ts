@@ -30,6 +30,16 @@ export const positiveNumber: Parser<number> = scalar('a number above 0, such as 
   /^(\d+(\.\d+)?|0x[\da-f]+)$/i.test(text) && Number(text) > 0 ? Number(text) : undefined,
 )
 
+export const amount: Parser<number> = scalar('a number of at least 0, such as 20 or 0.45', (text) =>
+  /^\d+(_\d+)*(\.\d+)?$/.test(text) ? Number(text.replaceAll('_', '')) : undefined,
+)
+
+/** A bare `10` is refused: it may mean 10%, or one in ten. */
+export const share: Parser<number> = scalar('a share above 0, such as 10% or 0.1', (text) => {
+  const [, digits, percent] = /^(\d*\.?\d+) ?(%?)$/.exec(text) ?? []
+  return within(Number(digits) / (percent ? 100 : 1), Number.MIN_VALUE, 1)
+})
+
 export function duration(least: string, most: string): Parser<number> {
   return withUnit(`a duration with its unit (ms, s, m or h), from ${least} to ${most}`, MS_PER_UNIT, least, most)
 }
@@ -52,10 +62,21 @@ export function matching(expected: string, pattern: RegExp): Parser<string> {
   return scalar(expected, (text) => (pattern.test(text) ? text : undefined))
 }
 
+export const label: Parser<string> = matching(
+  'a short name of letters, digits, spaces and . _ - : (never a URL)',
+  /^[\p{L}\p{N}][\p{L}\p{M}\p{N} ._:-]{0,63}$/u,
+).transform((text) => text.normalize())
+
+export const methodPattern: Parser<string> = matching('a method name, or its start followed by *', /^\w{1,100}\*?$/)
+
+export function urlOf(expected: string, pattern: RegExp): Parser<string> {
+  return scalar(expected, (text) => (pattern.test(text) && URL.canParse(text) ? new URL(text).href : undefined))
+}
+
 function withUnit(expected: string, units: Units, least: string, most: string): Parser<number> {
   const read = (text: string): number => {
-    const [, amount, unit = ''] = /^(\d+(?:\.\d+)?) ?([a-z]+)$/.exec(text.toLowerCase()) ?? []
-    return Math.round(Number(amount) * Number(units[unit.replace(/ib$/, 'i')]))
+    const [, digits, unit = ''] = /^(\d+(?:\.\d+)?) ?([a-z]+)$/.exec(text.toLowerCase()) ?? []
+    return Math.round(Number(digits) * Number(units[unit.replace(/ib$/, 'i')]))
   }
   return scalar(expected, (text) => within(read(text), read(least), read(most)))
 }
