@@ -7,6 +7,7 @@ import { createLogger } from '../src/node/logger.ts'
 import { PrometheusMetrics } from '../src/node/metrics.ts'
 import { MemoryCache } from '../src/runtime/cache.ts'
 import { withDeadline } from '../src/runtime/request.ts'
+import { Budgets } from '../src/upstream/budget.ts'
 import { type Call, resultIn, type Transport } from '../src/upstream/transport.ts'
 import { FAMILY_NAMES } from '../src/verify/families/index.ts'
 import { FakeNode, type RpcError } from '../test/support/chain/node.ts'
@@ -66,6 +67,7 @@ export function openMeteredChain(blocks: readonly MadeBlock[], roundTripMs = 100
     metrics,
     cache: new MemoryCache(cache.maxSize, metrics),
     loadShedder,
+    budgets: new Budgets(createLogger('silent')),
     openBeacon: () => assert.fail('it has no anchor'),
     chainNamed: () => assert.fail('it has no anchor'),
     openTransport: (upstream: UpstreamConfig) => meters[config.upstreams.indexOf(upstream)] as Meter,

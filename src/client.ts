@@ -24,21 +24,25 @@ import { type About, type Answer, basisOf } from './rpc/answer.ts'
 import { AnswerCache } from './rpc/answer-cache.ts'
 import { methodsOf } from './rpc/configured-methods.ts'
 import type { Events, Execution, Method, Services, Session } from './rpc/method.ts'
+import { statusOf } from './rpc/status.ts'
 import { sharedController } from './runtime/async.ts'
 import type { MemoryCache } from './runtime/cache.ts'
 import type { RequestContext } from './runtime/request.ts'
 import type { ChainStatus } from './runtime/status.ts'
 import type { Metrics, Telemetry } from './runtime/telemetry.ts'
-import { LIES_KEPT } from './upstream/health.ts'
+import type { Budgets } from './upstream/budget.ts'
 import type { Transports } from './upstream/transports/open-transport.ts'
 import { type FaultObserver, Upstream } from './upstream/upstream.ts'
 import type { Basis, TrustedHeader } from './verify/block-header.ts'
 
+const REMOVED_KEPT = 16
+
 /** What a client needs from the program around it. `node/host.ts` has that of the server and the commands. */
 export interface Host<M extends Metrics = Metrics> extends Telemetry<M>, Transports {
-  /** Several chains may share these two. */
+  /** Several chains may share these three. */
   readonly cache: MemoryCache
   readonly loadShedder: LoadShedder
+  readonly budgets: Budgets
   /** Called only for a rollup with an anchor, for the chain that it settles on. */
   chainNamed(name: string): Services
 }
@@ -48,6 +52,7 @@ export interface ChainClient<M extends Metrics = Metrics> extends Services, Tele
   /** Aborts at `close`. */
   readonly closing: AbortSignal
   readonly methods: ReadonlyMap<string, Method>
+  readonly beacons: readonly Upstream[]
   /**
    * Starts following the head. Plug in the history store, block sources and an observer first. It rejects if the code of
    * the anchor cannot be loaded, and no head is served then.
@@ -55,6 +60,10 @@ export interface ChainClient<M extends Metrics = Metrics> extends Services, Tele
   start(): Promise<void>
   /** Runs one JSON-RPC call. `toRpcError` words whatever it throws for a client. */
   call(method: string, params: unknown, request: RequestContext, session?: Session): Promise<Answer>
+  /** `shadow/` plugs in here. Clients' calls then go through it. */
+  shadow: Shadow | undefined
+  /** Opens an upstream that has no vote and is in no query. */
+  open(upstream: UpstreamConfig): Upstream
   /** Nothing, for an answer that is about no block. */
   basisOf(answer: About): Basis | undefined
   observeFaults(observer: FaultObserver): void
@@ -64,6 +73,12 @@ export interface ChainClient<M extends Metrics = Metrics> extends Services, Tele
   close(): Promise<void>
 }
 
+/** Compares single upstreams' answers with the verified ones. */
+export interface Shadow extends Pick<ChainClient, 'call'> {
+  readonly trials: readonly Upstream[]
+  status(): Pick<ChainStatus, 'observing' | 'trials'>
+}
+
 /** The one place where a chain's parts are wired together. */
 export function createChainClient<M extends Metrics>(config: ChainConfig, host: Host<M>): ChainClient<M> {
   const { cache, loadShedder, metrics } = host
@@ -71,7 +86,14 @@ export function createChainClient<M extends Metrics>(config: ChainConfig, host: 
   const closer = sharedController()
   const closing = closer.signal
   const open = (each: UpstreamConfig): Upstream =>
-    new Upstream(each, config.name, host.openTransport(each, config), host)
+    new Upstream(
+      each,
+      config.name,
+      host.openTransport(each, config),
+      host,
+      each.billing?.budget && host.budgets.of(each.billing.budget),
+    )
+  let removed: readonly Upstream[] = []
   let observer: FaultObserver | undefined
 
   const upstreams = new UpstreamSet(config, config.upstreams.map(open), { log, metrics })
@@ -119,12 +141,15 @@ export function createChainClient<M extends Metrics>(config: ChainConfig, host: 
     await loaded.startAnchor({ ...deps, openBeacon, parentChain }, anchor)
   }
 
-  return {
+  const client: ChainClient<M> = {
     ...services,
+    shadow: undefined,
+    open,
     log,
     metrics,
     closing,
     methods,
+    beacons,
     async start(): Promise<void> {
       consensus.head.start()
       void consensus.forks.start()
@@ -144,49 +169,28 @@ export function createChainClient<M extends Metrics>(config: ChainConfig, host: 
       const all = next.upstreams.map((each) => upstreams.all.find((old) => old.isConfiguredAs(each)) ?? open(each))
       return () => {
         for (const upstream of all) upstream.observer = observer
+        // A new URL or name must not clear a liar's record.
+        const gone = new Set([...upstreams.all.filter((old) => !all.includes(old)), ...removed])
+        for (const [index, each] of next.upstreams.entries()) {
+          const upstream = all[index] as Upstream
+          const old = upstreams.all.includes(upstream) ? undefined : [...gone].find((one) => one.isReplacedBy(each))
+          if (old && gone.delete(old)) upstream.health = old.health
+        }
+        removed = [...gone].filter(({ health }) => health.lies > 0).slice(0, REMOVED_KEPT)
         upstreams.replace(all, next.quorum)
         consensus.head.onUpstreamsReplaced()
       }
     },
-    status: (): ChainStatus => statusOf(services, beacons, newestBlocks, observer),
+    status: (): ChainStatus => ({
+      ...statusOf(services, { beacons, removed, newestBlocks, observer }),
+      ...client.shadow?.status(),
+    }),
     async close(): Promise<void> {
       closer.abort('closing')
-      await Promise.all([...upstreams.all, ...beacons].map(({ transport }) => transport.close()))
+      await Promise.all(
+        [...upstreams.all, ...beacons, ...(client.shadow?.trials ?? [])].map(({ transport }) => transport.close()),
+      )
     },
   }
-}
-
-function statusOf(
-  { config, upstreams, consensus, events }: Services,
-  beacons: readonly Upstream[],
-  newestBlocks: NewestBlocks,
-  observer: FaultObserver | undefined,
-): ChainStatus {
-  const { head, restored, finalized = restored, haltReason, anchor } = consensus.canonical
-  const reason = consensus.head.isReady ? newestBlocks.problem : consensus.head.explainUnreadiness()
-  const ready = reason === undefined
-  const ageSeconds = Math.max(0, Math.round(Date.now() / 1000 - (head?.timestamp ?? 0)))
-  const lies = [...upstreams.all, ...beacons].flatMap(({ health }) => health.recentLies)
-  return {
-    name: config.name,
-    chainId: upstreams.chainId ?? null,
-    family: upstreams.chainId === undefined ? null : upstreams.rules.family.name,
-    unknownForms: [...upstreams.unknownForms.seen.values()],
-    unknownFork: consensus.forks.unknownFork,
-    ready,
-    halted: haltReason !== undefined,
-    reason: reason ?? null,
-    quorum: upstreams.quorum,
-    operators: upstreams.operators.length,
-    spareOperators: ready ? consensus.head.spareOperators : 0,
-    head: head ? { number: head.number, hash: head.hash, ageSeconds } : null,
-    finalized: finalized ? { number: finalized.number, hash: finalized.hash } : null,
-    eventLag: Math.max(events.heads.lag, events.logs.lag),
-    upstreams: upstreams.all.map((upstream) => upstream.status(head?.number)),
-    recentLies: lies.sort((a, b) => Date.parse(b.time) - Date.parse(a.time)).slice(0, LIES_KEPT),
-    archive: consensus.history?.status() ?? null,
-    minBasis: config.minBasis,
-    anchor: anchor?.status() ?? null,
-    recentFindings: observer?.findings ?? [],
-  }
+  return client
 }

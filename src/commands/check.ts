@@ -67,6 +67,9 @@ async function summarize(
     minBasis: config.minBasis,
     findings,
     notes: [
+      ...(config.observe
+        ? [`observe is set: clients get the answers of ${config.observe.upstream}, NOT VERIFIED`]
+        : []),
       ...warningsAbout(config),
       ...warningsAboutMethods(config.methods),
       ...notesOn(config, sound, remedy),

@@ -9,7 +9,7 @@ import { weakeningsOfChain, weakeningsOfServer } from './weakenings.ts'
 
 /** The settings that a reload can change. The rest need a restart. */
 const LIVE_SERVER_KEYS = ['apiKeys', 'allowedOrigins', 'allowedHosts', 'rateLimit', 'maxRequests'] as const
-const LIVE_CHAIN_KEYS = ['upstreams', 'quorum'] as const
+const LIVE_CHAIN_KEYS = ['upstreams', 'trials', 'quorum'] as const
 
 /**
  * Returns the function that puts new upstreams and keys in force, or throws and changes nothing. Heads, caches, sockets
@@ -33,7 +33,13 @@ export function reloader(
       throw new Error('server.apiKeys is now empty; opening this listener to everyone needs a restart')
     }
     for (const { config } of chains) {
-      const { quorum, minBasis, minAssurance } = next.chains.find(({ name }) => name === config.name) ?? config
+      const { quorum, minBasis, minAssurance, observe, upstreams } =
+        next.chains.find(({ name }) => name === config.name) ?? config
+      // The file would say that answers are verified, and they would not be.
+      if (config.observe && (!observe || !upstreams.some(({ name }) => name === config.observe?.upstream)))
+        throw new Error(
+          `${config.name}: ending observe, or removing its upstream, needs a restart. Answers are still NOT VERIFIED`,
+        )
       // The lower quorum would be in force at once, and the minimums that make up for it only after a restart.
       if (quorum < config.quorum && (minBasis !== config.minBasis || minAssurance !== config.minAssurance))
         throw new Error(`${config.name}: a lower quorum with another minBasis or minAssurance needs a restart`)

@@ -1,5 +1,5 @@
 // How one configuration protects less than another, as lines for the log. None shows a key or a URL.
-import type { ChainConfig, ServerConfig, UpstreamConfig } from '../config/config.ts'
+import type { ApiKeyConfig, ChainConfig, ServerConfig, UpstreamConfig } from '../config/config.ts'
 import { operatorsOf } from '../config/operators.ts'
 import { isLoopback } from '../server/request-guard.ts'
 import { counted } from './terminal/text.ts'
@@ -7,13 +7,12 @@ import { counted } from './terminal/text.ts'
 type Line = string | false | undefined
 
 export function weakeningsOfServer(before: ServerConfig, after: ServerConfig): string[] {
-  const newKeys = added(
-    ...([before, after].map(({ apiKeys }) => apiKeys.map(({ key }) => key)) as [string[], string[]]),
-  ).length
+  const newKeys = after.apiKeys.filter(({ key }) => !before.apiKeys.some((old) => old.key === key)).length
   const hadKeys = before.apiKeys.length > 0
   return linesOf([
     hadKeys && after.apiKeys.length === 0 && 'server.apiKeys is now empty: calls need no key',
     hadKeys && newKeys > 0 && `server.apiKeys has ${counted(newKeys, 'new key')}`,
+    ...after.apiKeys.flatMap((key, index) => weakeningsOfKey(before, after, key, index)),
     widened('server.allowedOrigins', before.allowedOrigins, after.allowedOrigins),
     // Each listener has its own default, so either can be the one that is opened up.
     ...[after.host, after.opsHost ?? after.host].map((address) =>
@@ -22,6 +21,18 @@ export function weakeningsOfServer(before: ServerConfig, after: ServerConfig): s
     raised('server.rateLimit', before.rateLimit, after.rateLimit),
     raised('server.maxRequests', before.maxRequests, after.maxRequests),
   ])
+}
+
+function weakeningsOfKey(before: ServerConfig, after: ServerConfig, key: ApiKeyConfig, index: number): Line[] {
+  const old = before.apiKeys.find((each) => each.key === key.key)
+  const name = key.name ?? `server.apiKeys[${index}]`
+  const hasOwnRate = old?.rateLimit ?? key.rateLimit
+  return [
+    old &&
+      !!hasOwnRate &&
+      raised(`the rateLimit of ${name}`, old.rateLimit ?? before.rateLimit, key.rateLimit ?? after.rateLimit),
+    old?.methods && added(old.methods, key.methods ?? ['*']).length > 0 && `${name} may now call other methods`,
+  ]
 }
 
 export function weakeningsOfChain(before: ChainConfig, after: ChainConfig): string[] {

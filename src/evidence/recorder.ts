@@ -4,6 +4,7 @@ import { receiptFetcher } from '../execution/fetch-receipts.ts'
 import type { NodeClient } from '../node/host.ts'
 import { ignoreRefusal } from '../quorum/refusal.ts'
 import type { Hex } from '../runtime/bytes.ts'
+import { recentOfEach } from '../runtime/recent.ts'
 import { type RequestContext, withDeadline } from '../runtime/request.ts'
 import type { Finding } from '../runtime/status.ts'
 import { type Exchange, exchangesIn, type Send, sizeOfTranscript, type Transcript } from '../upstream/send.ts'
@@ -34,7 +35,6 @@ const ACCEPTED_BYTES: number = 16 * 1024 * 1024
 const MAX_PENDING = 32
 /** Fetching the true data can catch further lies, so a report that left no file is ignored for this long. */
 const UNPROVEN_MS = 10_000
-const RECENT_FINDINGS = 20
 
 /** What one upstream sent about a block, and the check that it failed. */
 export interface FalseReply extends Pick<CheckInput, 'header' | 'isFinal' | 'calls'> {
@@ -134,7 +134,7 @@ export class Recorder implements FaultObserver {
     metrics.evidence.inc({ chain: config.name, result: isWritten ? 'written' : 'failed' })
     if (!isWritten) return undefined
     const finding = { upstream, kind, check, block: block.number, time, difference: evidence.difference, file: name }
-    this.findings = [finding, ...this.findings.filter(({ file }) => file !== name)].slice(0, RECENT_FINDINGS)
+    this.findings = recentOfEach([finding, ...this.findings.filter(({ file }) => file !== name)])
     log.info({ upstream, file: name }, 'wrote evidence')
     return name
   }

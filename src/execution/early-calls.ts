@@ -27,7 +27,7 @@ export class EarlyCalls {
     const call = callFor(part, block)
     const about = { topic: part, block, method: call.method }
     const isAble = (upstream: Upstream): boolean =>
-      upstreams.isMember(upstream) && !upstream.client.isPaused && !upstream.isUnlikelyFor(about)
+      upstreams.isMember(upstream) && !upstream.client.isPaused && !upstream.isReserve && !upstream.isUnlikelyFor(about)
     const chosen = bestFirst(upstreams.all.filter(isAble), about)
       .filter(({ operator }, index, all) => all.findIndex((each) => each.operator === operator) === index)
       .slice(0, operators)

@@ -2,6 +2,7 @@ import type { Host } from '../client.ts'
 import { LoadShedder } from '../execution/load-shedder.ts'
 import { MemoryCache } from '../runtime/cache.ts'
 import type { Logger, Metrics } from '../runtime/telemetry.ts'
+import { Budgets } from '../upstream/budget.ts'
 import type { Network } from '../upstream/transports/network.ts'
 import { transportsOn } from '../upstream/transports/open-transport.ts'
 
@@ -10,6 +11,9 @@ const SERIES = { inc: ignore, observe: ignore, set: ignore } as const
 const NO_METRICS: Metrics = {
   upstreamCalls: SERIES,
   upstreamBytes: SERIES,
+  upstreamMethodBytes: SERIES,
+  upstreamUnits: SERIES,
+  upstreamCost: SERIES,
   upstreamDenials: SERIES,
   upstreamDuration: SERIES,
   failedChecks: SERIES,
@@ -30,6 +34,7 @@ export function hostOn(network: Network, cacheSize: number, log: Logger): Host {
     log,
     metrics: NO_METRICS,
     cache: new MemoryCache(cacheSize, NO_METRICS),
+    budgets: new Budgets(log),
     loadShedder: new LoadShedder(none, none),
     chainNamed(): never {
       throw new Error('the options allow no parent chain')

@@ -51,6 +51,9 @@ export class Monitor {
       upstreams: [...upstreams, ...(anchor?.beacons ?? [])].map(brief),
       warnings: [
         ...this.#warnings,
+        ...upstreams.flatMap(({ name, budget }) =>
+          budget && budget.level !== 'ok' ? `the budget of ${name} is ${budget.level}` : [],
+        ),
         ...(unknownFork ? [`an unknown fork is due at ${unknownFork.time}. ${unknownFork.advice}`] : []),
         ...unknownForms.map(({ form, outcome, advice }) => `${form} is not known, and was ${outcome}. ${advice}`),
       ],

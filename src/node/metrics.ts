@@ -1,5 +1,5 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client'
-import type { ChainStatus, UpstreamStatus } from '../runtime/status.ts'
+import type { BudgetStatus, ChainStatus, UpstreamStatus } from '../runtime/status.ts'
 import type { Metrics } from '../runtime/telemetry.ts'
 import type { Basis } from '../verify/block-header.ts'
 
@@ -35,6 +35,41 @@ export class PrometheusMetrics implements Metrics {
   readonly upstreamBytes: Counter = this.#counter(
     'upstream_received_bytes_total',
     'Bytes received from an upstream, after decompression',
+    ['chain', 'upstream'],
+  )
+  readonly upstreamMethodBytes: Counter = this.#counter('upstream_method_bytes_total', 'Those bytes by method', [
+    'chain',
+    'upstream',
+    'method',
+  ])
+  readonly upstreamUnits: Counter = this.#counter(
+    'upstream_units_total',
+    "The provider's own units, by the upstream's billing settings",
+    ['chain', 'upstream', 'method'],
+  )
+  readonly upstreamCost: Counter = this.#counter('upstream_cost_total', 'The price of those units', [
+    'chain',
+    'upstream',
+    'method',
+  ])
+  readonly keyRequests: Counter = this.#counter(
+    'key_requests_total',
+    'Calls by the name of their API key. The outcome is that of requests_total, "throttled" or "forbidden"',
+    ['key', 'chain', 'outcome'],
+  )
+  readonly comparisons: Counter = this.#counter(
+    'comparisons_total',
+    'Sampled answers of an upstream that is observed or on trial, by how they compare with the verified ones',
+    ['chain', 'upstream', 'method', 'outcome'],
+  )
+  readonly comparisonDuration: Histogram = this.#histogram(
+    'comparison_duration_seconds',
+    'Time to each of the two answers. The side is "upstream" or "verified"',
+    ['chain', 'upstream', 'side'],
+  )
+  readonly comparisonCalls: Counter = this.#counter(
+    'comparison_calls_total',
+    'Calls to upstreams that the verified side took',
     ['chain', 'upstream'],
   )
   readonly upstreamDenials: Counter = this.#counter(
@@ -141,6 +176,7 @@ export class PrometheusMetrics implements Metrics {
       )
     ofChain('chain_ready', '1 while a quorum confirms the head, and the newest blocks are served', ({ ready }) => ready)
     ofChain('chain_halted', '1 once a finalized block or the checkpoint was contradicted', ({ halted }) => halted)
+    ofChain('chain_observing', "1 while clients get one upstream's answers unverified", ({ observing }) => !!observing)
     ofChain('chain_operators', 'Operators in the configuration', ({ operators }) => operators)
     ofChain('chain_quorum', 'Operators that must agree', ({ quorum }) => quorum)
     ofChain('chain_spare_operators', 'How many more operators the chain can lose', (chain) => chain.spareOperators)
@@ -170,10 +206,30 @@ export class PrometheusMetrics implements Metrics {
     ofUpstream('upstream_paused', '1 during a wait that an upstream asked for', ({ paused }) => paused)
     ofUpstream('upstream_lag_blocks', 'How far an upstream is behind the agreed head', ({ lag }) => lag)
     ofUpstream('upstream_benched', '1 while an upstream is asked last because it failed', ({ benched }) => benched)
+    const ofBudget = (name: string, help: string, read: (budget: BudgetStatus) => GaugeValue): void =>
+      this.#gauge(name, help, ['account'], () =>
+        statuses()
+          .flatMap(({ upstreams, trials }) => [...upstreams, ...trials.map(({ upstream }) => upstream)])
+          .flatMap(({ budget }) => (budget ? [[[budget.account], read(budget)]] : [])),
+      )
+    ofBudget('budget_units', "An account's units for a day or month", ({ units }) => units)
+    ofBudget('budget_used_units', 'How many of them are used, by all replicas that share a Valkey', ({ used }) => used)
+    ofBudget('budget_low', '1 from warnAt on', ({ level }) => level !== 'ok')
+    ofBudget(
+      'budget_renewal_timestamp_seconds',
+      'When the next day or month begins',
+      ({ renewsAt }) => Date.parse(renewsAt) / 1000,
+    )
   }
 
   watchCache(size: () => number): void {
     this.#gauge('cache_size_bytes', 'Bytes held in the cache', [], () => [[[], size()]])
+  }
+
+  watchCertificate(expiresAt: () => number): void {
+    this.#gauge('tls_expiry_timestamp_seconds', 'When the certificate in use expires', [], () => [
+      [[], expiresAt() / 1000],
+    ])
   }
 
   watchProcess(): void {

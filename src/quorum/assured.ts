@@ -57,6 +57,7 @@ export function backedBy<T, A extends 'agreed' | 'estimated'>(
   value: T,
 ): Labelled<T, A> {
   if (!hedged.upstreams.isQuorum(backers)) throw hedged.refusal()
+  for (const step of hedged.query.steps ?? []) step.role = 'vote'
   return new Labelled(assurance, hedged.query.header, value)
 }
 

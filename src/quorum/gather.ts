@@ -57,7 +57,7 @@ export async function highestReached<T>(
     const { results } = hedged
     const highest = hedged.upstreams.quorumHighest(results, ({ value }) => read(value)) as number
     const mayRise = results.some(({ value }) => read(value) > highest)
-    if (!mayRise || !hedged.awaitsMore || performance.now() >= givesUpAt)
+    if (!mayRise || !hedged.awaitsTieBreak || performance.now() >= givesUpAt)
       return backedBy(hedged, results, 'estimated', highest)
     hedged.askAll()
     await hedged.progress(givesUpAt)

@@ -47,6 +47,8 @@ export class HedgedRequest<T> {
   #now: number = performance.now()
   /** How long replies wait to be read here. That time does not make an upstream late. */
   #ownDelay = 0
+  /** Set once the upstreams within their budgets have proved too few. */
+  #usesReserves = false
 
   constructor(upstreams: UpstreamSet, query: UpstreamQuery<T>, request: RequestContext) {
     this.upstreams = upstreams
@@ -78,6 +80,15 @@ export class HedgedRequest<T> {
     return this.upstreams.all.some((upstream) =>
       this.#attempts.has(upstream) ? !this.isSilent(upstream) : !this.#failures.has(upstream) && isUntried(upstream),
     )
+  }
+
+  /** Whether a tie is still worth waiting on. That is also a need for an upstream in reserve. */
+  get awaitsTieBreak(): boolean {
+    return this.awaitsMore || this.#hasReserves
+  }
+
+  get #hasReserves(): boolean {
+    return !this.#usesReserves && this.upstreams.all.some(({ isReserve }) => isReserve)
   }
 
   /** Those that can be asked now, best first. */
@@ -118,7 +129,8 @@ export class HedgedRequest<T> {
       this.#attempts.delete(upstream)
       this.#changed.notify()
     }
-    upstream.ask(this.query, { signal: attempt.controller.signal, lane: this.#request.lane }).then(
+    const { lane, id, trace } = this.#request
+    upstream.ask(this.query, { signal: attempt.controller.signal, lane, id, trace }).then(
       (outcome) => {
         if ('fault' in outcome) this.#noteFailure(upstream, outcome.fault)
         else {
@@ -160,6 +172,10 @@ export class HedgedRequest<T> {
 
   /** Sleeps until there may be something to do. Throws the refusal once time is up or nothing is left to try. */
   async progress(until: number = Number.POSITIVE_INFINITY): Promise<void> {
+    if (this.#hasReserves && this.expected.length === 0) {
+      this.#usesReserves = true
+      return
+    }
     const chances = this.upstreams.all.map((upstream) => this.#nextChance(upstream))
     const wakeAt = Math.min(until, ...chances.filter((time) => time > this.#now))
     if (this.#request.aborted || (this.#attempts.size === 0 && !Number.isFinite(wakeAt))) throw this.refusal()
@@ -174,12 +190,11 @@ export class HedgedRequest<T> {
   refusal(): Refusal {
     const outcomes = this.upstreams.all.map((upstream) => {
       const late = this.#attempts.has(upstream) ? new CallFailure('timeout') : undefined
-      const paused = upstream.client.isPaused ? new CallFailure('rateLimited') : undefined
       const answered = this.#results.has(upstream)
       return {
         upstream,
         answered,
-        fault: answered ? undefined : (this.#failures.get(upstream)?.fault ?? late ?? paused),
+        fault: answered ? undefined : (this.#failures.get(upstream)?.fault ?? late ?? upstream.client.pause),
       }
     })
     const refusal = explainRefusal(this.query.description, this.upstreams.quorum, outcomes)
@@ -218,6 +233,7 @@ export class HedgedRequest<T> {
   }
 
   #isEligible(upstream: Upstream): boolean {
+    if (upstream.isReserve && !this.#usesReserves) return false
     return this.upstreams.isMember(upstream) && (this.query.isEligible?.(upstream) ?? true)
   }
 

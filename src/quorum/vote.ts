@@ -70,7 +70,7 @@ function mayHearMore<T>(hedged: HedgedRequest<T>, until: number): boolean {
   const mayReply = (upstream: Upstream): boolean =>
     upstream.client.isPaused ? upstream.client.pausedUntil < until : mayRecover(upstream, hedged.failuresOf(upstream))
   const others = hedged.upstreams.all.filter(({ operator }) => !answered.includes(operator))
-  return performance.now() < until && (hedged.awaitsMore || others.some(mayReply))
+  return performance.now() < until && (hedged.awaitsTieBreak || others.some(mayReply))
 }
 
 /** The items that share the commonest key. Of two groups of one size, the earlier. */

@@ -63,7 +63,7 @@ export function refusalError(message: string, reason: RefusalReason | 'internal'
 }
 
 /** What the client is told of anything that a method throws. A bug is logged, and not shown. */
-export function toRpcError(error: unknown, method: string, log: Logger): RpcError {
+export function toRpcError(error: unknown, method: string, log: Logger, requestId?: string): RpcError {
   if (error instanceof RpcError) return error
   if (error instanceof Pruned) return prunedError(error.subject)
   if (error instanceof Refusal) return refusalError(error.message, error.reason)
@@ -72,7 +72,7 @@ export function toRpcError(error: unknown, method: string, log: Logger): RpcErro
       METHOD_NOT_FOUND,
       `the method ${method.slice(0, LONGEST_NAME_ECHOED)} does not exist/is not available`,
     )
-  log.error({ err: error }, 'a request failed through a fault in verirpc')
+  log.error({ err: error, requestId }, 'a request failed through a fault in verirpc')
   return refusalError('a fault in verirpc; its log has the details', 'internal')
 }
 

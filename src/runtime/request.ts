@@ -60,12 +60,29 @@ export class Deadline extends EventTarget implements AbortSignal {
   }
 }
 
+/** One query to one upstream, on behalf of a call that is being explained. Times are those of `performance.now`. */
+export interface TraceStep {
+  readonly upstream: string
+  readonly about: string
+  readonly startedAt: number
+  endedAt: number | undefined
+  /** Whether its reply was counted in a vote, or checked by itself. */
+  role: 'vote' | 'supply'
+  /** Undefined if nothing went wrong. */
+  problem: string | undefined
+  calls: number
+}
+
 /** A client's message or a background job, or one step of either: its deadline, its lane, and what it has used. */
 export class RequestContext {
   readonly signal: Deadline
   readonly lane: Lane
   /** The whole request, of which this may be a step. */
   readonly root: RequestContext
+  /** Of a client's request, for the log. */
+  id: string | undefined
+  /** Set if someone wants to know what was asked of whom. Its steps add to the same list. */
+  trace: TraceStep[] | undefined
   /** The load shedder has let it in, and refuses none of its further fetches. */
   isAdmitted = false
   /** When it asked for a fresh poll of the head. One poll serves all the calls of a batch. */
@@ -81,6 +98,8 @@ export class RequestContext {
     this.signal = new Deadline(ms, isStep ? parent.signal : parent)
     this.lane = isStep ? parent.lane : lane
     this.root = isStep ? parent.root : this
+    this.id = isStep ? parent.id : undefined
+    this.trace = isStep ? parent.trace : undefined
   }
 
   /** For a command, which has no deadline. */
@@ -91,6 +110,13 @@ export class RequestContext {
   get aborted(): boolean {
     return this.signal.aborted
   }
+}
+
+/** A step that lasts as long as `request`, with a trace of its own. */
+export function traced(request: RequestContext): RequestContext {
+  const step = new RequestContext(Number.POSITIVE_INFINITY, request)
+  step.trace = []
+  return step
 }
 
 /** Runs `work` as a request or step that ends after `ms`, with `parent`, or when the work does, whichever is first. */

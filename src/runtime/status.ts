@@ -22,17 +22,29 @@ export interface ChainStatus {
   readonly operators: number
   /** How many more operators could fail with the quorum still met. Never below 0. */
   readonly spareOperators: number
-  readonly head: (BlockStatus & { readonly ageSeconds: number }) | null
+  /** `confirmedSeconds` is the time since a quorum last backed it. It is `stalled` once it is older than `maxHeadAge`. */
+  readonly head:
+    | (BlockStatus & {
+        readonly ageSeconds: number
+        readonly confirmedSeconds: number | null
+        readonly stalled: boolean
+      })
+    | null
   readonly finalized: BlockStatus | null
   /** Blocks that subscriptions and filters are behind. */
   readonly eventLag: number
   readonly upstreams: readonly UpstreamStatus[]
-  /** The last 20, newest first. */
+  /** Those that a reload removed after they had lied. */
+  readonly removedUpstreams: readonly UpstreamStatus[]
+  /** Set while clients get one upstream's answers unverified. */
+  readonly observing: ComparisonStatus | null
+  readonly trials: readonly ComparisonStatus[]
+  /** Newest first: 20 in all, and the newest of each upstream before the older ones of any. */
   readonly recentLies: readonly Lie[]
   readonly archive: ArchiveStatus | null
   readonly minBasis: 'consensus' | 'quorum'
   readonly anchor: AnchorStatus | null
-  /** The last 20 evidence files that this process wrote, newest first. */
+  /** Evidence files that this process wrote, chosen in the same way. */
   readonly recentFindings: readonly Finding[]
 }
 
@@ -98,4 +110,62 @@ export interface UpstreamStatus {
   readonly failedChecks: number
   readonly dissents: number
   readonly lastFailedCheck: Omit<Lie, 'upstream'> | null
+  readonly lastDissent: { readonly method: string; readonly block: number | string; readonly time: string } | null
+  readonly condition: Condition & { readonly since: string }
+  /** Since the start. `units` and `cost` are null without `billing`. */
+  readonly bill: {
+    readonly calls: number
+    readonly bytes: number
+    readonly units: number | null
+    readonly cost: number | null
+  }
+  readonly budget: BudgetStatus | null
+}
+
+/** How an upstream is doing now. Its lies and dissents are recorded apart from that. */
+export interface Condition {
+  readonly kind: 'ok' | 'unknown' | 'failing' | 'paused' | 'behind' | 'outvoted' | 'spent'
+  /** Follows the upstream's name in a sentence. */
+  readonly detail: string
+}
+
+export interface BudgetStatus {
+  readonly account: string
+  readonly units: number
+  readonly used: number
+  readonly level: 'ok' | 'low' | 'spent'
+  readonly renewsAt: string
+}
+
+export const COMPARISON_OUTCOMES = [
+  'matched',
+  'differed',
+  'stale',
+  'failed',
+  'refused',
+  'inconclusive',
+  'skipped',
+] as const
+export type ComparisonOutcome = (typeof COMPARISON_OUTCOMES)[number]
+
+/** How one upstream's own answers compare with verified ones. */
+export interface ComparisonStatus {
+  readonly upstream: UpstreamStatus
+  readonly sample: number
+  readonly outcomes: Readonly<Record<ComparisonOutcome, number>>
+  /** Means over the compared calls: the time of either answer, and the calls that verifying took. */
+  readonly upstreamMs: number | null
+  readonly verifiedMs: number | null
+  readonly verifyingCalls: number | null
+  /** The last 20 that differed or were refused, newest first. */
+  readonly recent: readonly Discrepancy[]
+}
+
+export interface Discrepancy {
+  readonly time: string
+  readonly requestId: string
+  readonly method: string
+  readonly outcome: ComparisonOutcome
+  readonly block: number | null
+  readonly detail: string
 }

@@ -10,6 +10,9 @@ type Labels = Readonly<Record<string, string>>
 type Counters =
   | 'upstreamCalls'
   | 'upstreamBytes'
+  | 'upstreamMethodBytes'
+  | 'upstreamUnits'
+  | 'upstreamCost'
   | 'upstreamDenials'
   | 'failedChecks'
   | 'dissents'

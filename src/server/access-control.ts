@@ -1,6 +1,6 @@
 import { createHash, timingSafeEqual } from 'node:crypto'
 import { LRUCache } from 'lru-cache'
-import type { ServerConfig } from '../config/config.ts'
+import type { ApiKeyConfig, ServerConfig } from '../config/config.ts'
 import { SendBudget } from './send-budget.ts'
 
 const MAX_CALLERS = 100_000
@@ -19,7 +19,9 @@ export class AccessControl {
   /** Open subscriptions, over all WebSockets. */
   subscriptions = 0
   readonly sendBudget: SendBudget
-  #keys: readonly Buffer[]
+  #keys: readonly Buffer[] = []
+  /** By the digest of the key. */
+  #settings = new Map<string, ApiKeyConfig>()
   #inFlight = 0
   /** When each caller's token bucket will be full again. */
   readonly #refilledAt = new LRUCache<string, number>({ maxSize: MAX_CALLERS, sizeCalculation: () => 1 })
@@ -27,7 +29,7 @@ export class AccessControl {
   constructor(config: ServerConfig) {
     this.config = config
     this.sendBudget = new SendBudget(config)
-    this.#keys = config.apiKeys.map(({ key }) => digestOf(key))
+    this.reconfigure(config)
   }
 
   get isIdle(): boolean {
@@ -38,6 +40,7 @@ export class AccessControl {
   reconfigure({ apiKeys, allowedHosts, allowedOrigins, rateLimit, maxRequests }: ServerConfig): void {
     this.config = { ...this.config, apiKeys, allowedHosts, allowedOrigins, rateLimit, maxRequests }
     this.#keys = apiKeys.map(({ key }) => digestOf(key))
+    this.#settings = new Map(apiKeys.map((each) => [digestOf(each.key).toString('hex'), each]))
   }
 
   identify(key: string | undefined, address: string): Caller {
@@ -51,12 +54,18 @@ export class AccessControl {
     return this.#keys.length === 0 || (!!key && this.#keys.filter((known) => timingSafeEqual(known, key)).length > 0)
   }
 
+  /** As they are now: a reload may change them while a WebSocket is open. */
+  settingsOf({ id }: Caller): ApiKeyConfig | undefined {
+    return this.#settings.size > 0 ? this.#settings.get(id) : undefined
+  }
+
   /**
    * Counts calls against the rate limit. Returns the ms that the caller must wait, or 0 if the calls may go ahead. The
    * burst is a second's worth. A larger batch goes ahead too, or it never could, and delays the calls after it.
    */
-  throttle({ id }: Caller, calls: number): number {
-    const { rateLimit } = this.config
+  throttle(caller: Caller, calls: number): number {
+    const { id } = caller
+    const rateLimit = this.settingsOf(caller)?.rateLimit ?? this.config.rateLimit
     if (!rateLimit) return 0
     const now = performance.now()
     const refilledAt = Math.max(now, this.#refilledAt.get(id) ?? now)

@@ -1,55 +1,23 @@
 import pMap from 'p-map'
-import type { NodeClient } from '../node/host.ts'
-import type { Assurance } from '../quorum/assured.ts'
-import {
-  INVALID_REQUEST,
-  LIMIT_EXCEEDED,
-  PARSE_ERROR,
-  REFUSED,
-  RESPONSE_TOO_LARGE,
-  RpcError,
-  refusalError,
-  toRpcError,
-} from '../rpc/errors.ts'
-import type { Session } from '../rpc/method.ts'
+import { INVALID_REQUEST, PARSE_ERROR, RESPONSE_TOO_LARGE, RpcError, refusalError } from '../rpc/errors.ts'
 import { JSON_LIMITS, withKeys } from '../rpc/params.ts'
 import { type JsonChunks, JsonTooComplex, parseJson, sizeOf, stringifyJson } from '../runtime/json.ts'
-import type { RequestContext } from '../runtime/request.ts'
 import type { Basis } from '../verify/block-header.ts'
 import { isRecord } from '../verify/claims.ts'
+import {
+  answerCall,
+  type CallReply,
+  type ClientCall,
+  errorReply,
+  type MessageContext,
+  RATE_LIMITED,
+} from './answer-call.ts'
 import { callsToAnswerFirst, hasEffect, httpStatus } from './http-status.ts'
 import { jsonArrayOf } from './json-chunks.ts'
-
-interface ClientCall {
-  /** As JSON text. A notification has none. */
-  readonly id: string | undefined
-  /** Absent where the item is not a JSON-RPC call. */
-  readonly method: string | undefined
-  readonly params: unknown
-}
 
 interface ClientMessage {
   readonly calls: readonly ClientCall[]
   readonly isBatch: boolean
-}
-
-/** What the calls of one message share. */
-interface MessageContext {
-  readonly chain: NodeClient
-  readonly request: RequestContext
-  readonly session?: Session
-  /** Counts calls against the rate limit. Returns the ms that the caller must wait, or 0. */
-  readonly throttle: (calls: number) => number
-  /** Counts a reply against what its client may leave unread. False if there is no room. */
-  readonly reserve: (size: number, mustFit: boolean) => boolean
-  /** Every call gets this error in place of an answer. */
-  readonly rejection?: RpcError | undefined
-}
-
-interface CallReply {
-  readonly json: JsonChunks
-  readonly outcome: Assurance | 'refused' | 'error'
-  readonly basis?: Basis | undefined
 }
 
 interface MessageReply {
@@ -70,10 +38,6 @@ const MAX_BATCH_LENGTH = 1000
 const MAX_BATCH_REPLY_SIZE: number = 64 * 1024 * 1024
 /** Calls of one batch that run at once. */
 const BATCH_CONCURRENCY = 32
-/** An error in place of a shorter reply would save nothing. */
-const MIN_REFUSED_SIZE = 1024
-const NO_ROOM: RpcError = refusalError('too many replies are waiting to be read', 'overloaded')
-const RATE_LIMITED: RpcError = new RpcError(LIMIT_EXCEEDED, 'rate limit exceeded')
 const NOT_RUN: RpcError = refusalError('it was not run, since a call in the same batch was refused', 'unavailable')
 const ENVELOPE_KEYS: readonly string[] = ['jsonrpc', 'id', 'method', 'params']
 
@@ -140,39 +104,6 @@ async function answerBatch(context: MessageContext, calls: readonly ClientCall[]
     return reply
   }
   return pMap(calls, (call) => answered.get(call) ?? answerInOrder(call), { concurrency: BATCH_CONCURRENCY })
-}
-
-async function answerCall(
-  { chain, request, session, rejection, reserve }: MessageContext,
-  call: ClientCall,
-): Promise<CallReply> {
-  const { id = 'null', method: name = '', params } = call
-  const { metrics, config } = chain
-  const start = performance.now()
-  let reply: CallReply
-  try {
-    if (rejection) throw rejection
-    if (!name) throw new RpcError(INVALID_REQUEST, 'invalid request')
-    const answer = await chain.call(name, params, request, session)
-    const json = [`{"jsonrpc":"2.0","id":${id},"result":`, ...answer.json, '}']
-    reply = { json, outcome: answer.assurance, basis: chain.basisOf(answer) }
-  } catch (thrown) {
-    const error = toRpcError(thrown, name, chain.log)
-    reply = { ...errorReply(id, error), basis: chain.basisOf(error) }
-  }
-  const size = sizeOf(reply.json)
-  if (!reserve(size, size < MIN_REFUSED_SIZE || hasEffect(call))) reply = errorReply(id, NO_ROOM)
-  // Only names from the method table become labels, so that no client can add a series.
-  const method = chain.methods.has(name) ? name : 'unknown'
-  metrics.requests.inc({ chain: config.name, method, outcome: reply.outcome })
-  if (reply.basis) metrics.countAnswer(config.name, reply.basis)
-  metrics.requestDuration.observe({ chain: config.name, method }, (performance.now() - start) / 1000)
-  return reply
-}
-
-export function errorReply(id: string, { code, message, data, assurance }: RpcError): CallReply {
-  const json = `{"jsonrpc":"2.0","id":${id},"error":${JSON.stringify({ code, message, data })}}`
-  return { json: [json], outcome: assurance ?? (code === REFUSED ? 'refused' : 'error') }
 }
 
 /** Splits a JSON-RPC message into calls. Throws the `RpcError` to reply with if the whole message is invalid. */

@@ -1,18 +1,23 @@
 import { IncomingMessage } from 'node:http'
 import type { AddressInfo, Socket } from 'node:net'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { type FastifyInstance, type FastifyReply, type FastifyRequest, fastify } from 'fastify'
+import { Server as TlsServer } from 'node:tls'
+import { type FastifyInstance, type FastifyReply, fastify } from 'fastify'
 import type { ServerConfig } from '../config/config.ts'
 import type { NodeClient } from '../node/host.ts'
 import type { PrometheusMetrics } from '../node/metrics.ts'
+import type { Telemetry } from '../runtime/telemetry.ts'
 import { AccessControl } from './access-control.ts'
+import type { Certificate } from './certificate.ts'
 import { MAX_BODY_SIZE } from './json-rpc.ts'
+import { ListenError } from './listen-error.ts'
 import { addOpsRoutes } from './ops-routes.ts'
 import { servePipelinedInTurn } from './pipelining.ts'
 import { addPostRoutes } from './post-routes.ts'
-import { RequestGuard } from './request-guard.ts'
+import { RequestGuard, type RpcRequest, type RpcRoute } from './request-guard.ts'
+import { requestIdOf } from './request-id.ts'
 import { reject } from './send-json.ts'
-import { PAGE_POLICY, statusPage } from './status-page.ts'
+import type { Tracing } from './tracing.ts'
 import type { WebSocketConnection } from './websocket-connection.ts'
 import { addWebSocketRoutes } from './websocket-routes.ts'
 
@@ -34,47 +39,41 @@ export interface RunningServer {
   close(): Promise<void>
 }
 
-/** A listener could not be opened. `key` is the setting under `server` to change. */
-export class ListenError extends Error {
-  readonly key: keyof ServerConfig
-
-  constructor(key: keyof ServerConfig, message: string) {
-    super(message)
-    this.key = key
-  }
-}
-
 export async function listen(
   config: ServerConfig,
   chains: readonly NodeClient[],
-  metrics: PrometheusMetrics,
+  { log, metrics }: Telemetry<PrometheusMetrics>,
+  tracing?: Tracing,
 ): Promise<RunningServer> {
   const access = new AccessControl(config)
   const connections = new Set<WebSocketConnection>()
-  const rpc = createServer(access)
+  const certificate = config.tls && new (await import('./certificate.ts')).Certificate(config.tls)
+  const rpc = createServer(access, certificate?.pem)
   const ops = config.opsPort === undefined ? rpc : createServer(access)
-  const sendPage = (request: FastifyRequest, reply: FastifyReply): FastifyReply => {
-    const origin = ops === rpc ? `http://${request.host}` : urlOf(rpc, config.host, request.hostname)
-    const rpcUrl = access.config.apiKeys.length > 0 ? `${origin}/key/YOUR_KEY` : origin
-    const statuses = chains.map((chain) => chain.status())
-    const page = statusPage(statuses, rpcUrl)
-    return reply.type('text/html; charset=utf-8').header('content-security-policy', PAGE_POLICY).send(page)
+  const stopFollowing = certificate?.follow(rpc.server as unknown as TlsServer, log)
+  if (certificate) metrics.watchCertificate(() => certificate.expiresAt)
+  const sendPage = async (request: RpcRequest, reply: FastifyReply, isOnRpcPort = true): Promise<FastifyReply> => {
+    const rpcUrl = config.publicUrl ?? (isOnRpcPort ? undefined : urlOf(rpc, config.host, request.hostname))
+    const page = await import('./page/send-page.ts')
+    return page.sendPage(request, reply, { guard, rpcUrl, showsStatus: ops === rpc || !isOnRpcPort })
   }
-  const guard = new RequestGuard(chains, access, config.host)
+  const guard = new RequestGuard(chains, access, config.host, tracing)
   // Two scopes, so that the plugins of the second do not reach the first.
   rpc.register(async (scope) => addPostRoutes(scope, guard))
   rpc.register(async (scope) => {
-    await addWebSocketRoutes(scope, guard, connections, ops === rpc ? sendPage : undefined)
+    await addWebSocketRoutes(scope, guard, connections, sendPage)
     if (ops === rpc) addOpsRoutes(scope, guard, metrics)
   })
   if (ops !== rpc) {
     const opsGuard = new RequestGuard(chains, access, config.opsHost ?? config.host)
     ops.addHook('onRequest', (request, reply, next) => void (opsGuard.checkHost(request, reply) && next()))
-    addOpsRoutes(ops.get('/', sendPage), opsGuard, metrics)
+    for (const url of ['/', '/:chain']) ops.get<RpcRoute>(url, (request, reply) => sendPage(request, reply, false))
+    addOpsRoutes(ops, opsGuard, metrics)
   }
 
   const drains = [...new Set([rpc, ops])].map((server) => prepareDrain(server, access))
   const stop = async (): Promise<void> => {
+    stopFollowing?.()
     for (const drain of drains) await drain()
   }
   const close = async (): Promise<void> => {
@@ -111,9 +110,14 @@ class WebSocketAwareMessage extends IncomingMessage {
   }
 }
 
-function createServer(access: AccessControl): FastifyInstance {
+function createServer(access: AccessControl, pem?: Certificate['pem']): FastifyInstance {
+  const { trustedProxies } = access.config
+  const http = { IncomingMessage: WebSocketAwareMessage as typeof IncomingMessage }
   const server = fastify({
-    http: { IncomingMessage: WebSocketAwareMessage as typeof IncomingMessage },
+    http,
+    ...(pem && { https: { ...http, ...pem } }),
+    trustProxy: trustedProxies.length > 0 && [...trustedProxies],
+    genReqId: requestIdOf,
     bodyLimit: MAX_BODY_SIZE,
     requestTimeout: BODY_TIMEOUT_MS,
     routerOptions: { ignoreTrailingSlash: true, maxParamLength: MAX_KEY_LENGTH },
@@ -136,9 +140,9 @@ async function bind(
 ): Promise<string> {
   const { [hostKey]: host = '', [portKey]: port = 0 } = config
   await server.listen({ host, port }).catch(({ code }: NodeJS.ErrnoException) => {
-    if (code === 'EADDRINUSE') throw new ListenError(portKey, `${port} is in use on ${host}; expected a free port`)
-    if (code === 'EACCES') throw new ListenError(portKey, `${port} needs privileges; expected a port above 1023`)
-    throw new ListenError(hostKey, `cannot listen on ${host} (${code}); expected an address of this machine`)
+    if (code === 'EADDRINUSE') throw new ListenError([portKey], `${port} is in use on ${host}; expected a free port`)
+    if (code === 'EACCES') throw new ListenError([portKey], `${port} needs privileges; expected a port above 1023`)
+    throw new ListenError([hostKey], `cannot listen on ${host} (${code}); expected an address of this machine`)
   })
   return urlOf(server, host)
 }
@@ -146,7 +150,7 @@ async function bind(
 /** The server's URL. `reachedAs`, the name that a request used, replaces a wildcard address. */
 function urlOf({ server }: FastifyInstance, host: string, reachedAs?: string): string {
   const name = reachedAs && ['0.0.0.0', '::'].includes(host) ? reachedAs : host.includes(':') ? `[${host}]` : host
-  return `http://${name}:${(server.address() as AddressInfo | null)?.port}`
+  return `${server instanceof TlsServer ? 'https' : 'http'}://${name}:${(server.address() as AddressInfo | null)?.port}`
 }
 
 /**

@@ -1,6 +1,7 @@
 import type { FastifyInstance, FastifyReply } from 'fastify'
 import type { NodeClient } from '../node/host.ts'
 import type { PrometheusMetrics } from '../node/metrics.ts'
+import type { ChainStatus } from '../runtime/status.ts'
 import type { AccessControl } from './access-control.ts'
 import { describeRoutes, findChain, type RequestGuard } from './request-guard.ts'
 
@@ -20,7 +21,16 @@ export function addOpsRoutes(server: FastifyInstance, guard: RequestGuard, { reg
 /** Ready while any of `chains` is: one chain's outage must not take the others out of service. */
 function sendReadiness(reply: FastifyReply, chains: readonly NodeClient[], access: AccessControl): FastifyReply {
   if (access.isClosing) return reply.code(503).send('shutting down\n')
-  const statuses = chains.map((chain) => chain.status())
-  const lines = statuses.map(({ name, reason }) => `${name}: ${reason ?? 'ready'}\n`)
-  return reply.code(statuses.some(({ ready }) => ready) ? 200 : 503).send(lines.join(''))
+  const states = chains.map((chain) => readinessOf(chain.status()))
+  return reply.code(states.some(({ ready }) => ready) ? 200 : 503).send(states.map(({ line }) => `${line}\n`).join(''))
+}
+
+/** While observing, clients need only the one upstream, and no trouble of the others may take them out of service. */
+function readinessOf({ name, ready, reason, observing }: ChainStatus): { ready: boolean; line: string } {
+  if (!observing) return { ready, line: `${name}: ${reason ?? 'ready'}` }
+  const { name: upstream, chainId, problem, condition } = observing.upstream
+  return {
+    ready: chainId !== null && problem === null,
+    line: `${name}: observing, NOT VERIFIED; ${upstream} ${condition.detail}`,
+  }
 }

@@ -1,12 +1,21 @@
 // Calls over HTTP. No plugin's hooks run on these routes: they would cost a cached answer a tenth of its time.
 
+import { TLSSocket } from 'node:tls'
 import type { FastifyError, FastifyInstance, FastifyReply } from 'fastify'
 import { weakest } from '../quorum/assured.ts'
 import { RequestContext } from '../runtime/request.ts'
 import { answerMessage, MAX_BODY_SIZE, readMessage } from './json-rpc.ts'
 import { type RequestGuard, type RouteContext, RPC_URLS, type RpcRequest, type RpcRoute } from './request-guard.ts'
 import { SendAccount } from './send-budget.ts'
-import { ASSURANCE_HEADER, BASIS_HEADER, EXPOSED_HEADERS, OVERLOADED, reject, sendJson } from './send-json.ts'
+import {
+  ASSURANCE_HEADER,
+  BASIS_HEADER,
+  EXPOSED_HEADERS,
+  MODE_HEADER,
+  OVERLOADED,
+  reject,
+  sendJson,
+} from './send-json.ts'
 
 /** Geth's list. A web page cannot send any of these to another origin without the server's consent. */
 const CONTENT_TYPES: string[] = ['application/json', 'application/json-rpc', 'application/jsonrequest']
@@ -16,7 +25,8 @@ const HTTP_ERRORS: ReadonlyMap<number | undefined, string> = new Map([
   [415, 'invalid content type, only application/json is supported'],
 ])
 
-interface PostState extends RouteContext {
+interface PostState {
+  readonly route: RouteContext
   readonly freeSlot: () => void
   readonly account: SendAccount
   /** Set once the body has been read. */
@@ -57,6 +67,7 @@ function admit(guard: RequestGuard, request: RpcRequest, reply: FastifyReply): P
   const caller = guard.checkHost(request, reply) && guard.checkKey(request, reply)
   const chain = caller && guard.checkChain(request, reply)
   if (!caller || !chain) return null
+  if (chain.config.observe) reply.header(MODE_HEADER, 'observe')
   const freeSlot = guard.access.acquireSlot()
   if (!freeSlot) {
     // The body is not read, so the whole request counts as one refused call.
@@ -65,11 +76,13 @@ function admit(guard: RequestGuard, request: RpcRequest, reply: FastifyReply): P
     return null
   }
   const account = new SendAccount(guard.access.sendBudget, (reason) => {
-    chain.log.warn({ reason }, 'dropped a client')
+    chain.log.warn({ reason, requestId: request.id }, 'dropped a client')
     // A plain close would leave the unread bytes with the kernel.
-    request.socket.resetAndDestroy()
+    // Node cannot reset a TLS socket.
+    if (request.socket instanceof TLSSocket) request.socket.destroy()
+    else request.socket.resetAndDestroy()
   })
-  const state: PostState = { chain, caller, freeSlot, account, context: undefined }
+  const state: PostState = { route: guard.routeOf(request, chain, caller), freeSlot, account, context: undefined }
   reply.raw.on('close', () => {
     freeSlot()
     account.close()
@@ -80,13 +93,15 @@ function admit(guard: RequestGuard, request: RpcRequest, reply: FastifyReply): P
 
 async function answer({ access }: RequestGuard, { postState, body }: RpcRequest, reply: FastifyReply): Promise<void> {
   const state = postState as PostState
-  const { chain, caller, freeSlot, account } = state
+  const { route, freeSlot, account } = state
+  const { chain, caller, requestId, explains, startSpan } = route
   const request = new RequestContext(chain.config.timeout)
+  request.id = requestId
   state.context = request
   const throttle = (calls: number): number => access.throttle(caller, calls)
   const reserve = (size: number, mustFit: boolean): boolean => account.reserve(size, mustFit)
   try {
-    const context = { chain, request, throttle, reserve }
+    const context = { chain, request, key: access.settingsOf(caller), explains, startSpan, throttle, reserve }
     const { json, outcomes, basis, status, waitMs } = await answerMessage(context, readMessage(body ?? ''))
     request.signal.abort()
     // From here on the reply costs only memory, which the account bounds.
@@ -98,7 +113,7 @@ async function answer({ access }: RequestGuard, { postState, body }: RpcRequest,
       : assurance && { [ASSURANCE_HEADER]: assurance }
     await sendJson(reply, account, status, json, labels)
   } catch (error) {
-    chain.log.error({ err: error }, 'a request failed through a fault in verirpc')
+    chain.log.error({ err: error, requestId }, 'a request failed through a fault in verirpc')
     reply.hijack().raw.destroy()
   }
 }

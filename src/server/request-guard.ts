@@ -5,18 +5,26 @@ import type { ServerConfig } from '../config/config.ts'
 import type { NodeClient } from '../node/host.ts'
 import { refusalError } from '../rpc/errors.ts'
 import type { AccessControl, Caller } from './access-control.ts'
+import type { MessageContext } from './answer-call.ts'
 import { reject } from './send-json.ts'
+import type { Tracing } from './tracing.ts'
+
+const EXPLAIN_HEADER = 'x-verirpc-explain'
 
 /** Wallets take a URL and nothing else, so the key may be in the path. */
 export const RPC_URLS: readonly string[] = ['/', '/:chain', '/key/:key', '/key/:key/:chain']
 
-export type RpcRoute = { Params: { chain?: string; key?: string }; Body: string | undefined }
+export type RpcRoute = {
+  Params: { chain?: string; key?: string }
+  Querystring: { explain?: unknown }
+  Body: string | undefined
+}
 export type RpcRequest = FastifyRequest<RpcRoute>
 
 /** Who sent a request that passed the checks, and the chain that it is for. */
-export interface RouteContext {
-  readonly chain: NodeClient
+export interface RouteContext extends Pick<MessageContext, 'chain' | 'explains' | 'startSpan'> {
   readonly caller: Caller
+  readonly requestId: string
 }
 
 /** The checks on a request to one listener, before its body is read. A check that fails sends the rejection. */
@@ -24,8 +32,10 @@ export class RequestGuard {
   readonly chains: readonly NodeClient[]
   readonly access: AccessControl
   readonly #listensOn: string
+  readonly #tracing: Tracing | undefined
 
-  constructor(chains: readonly NodeClient[], access: AccessControl, listensOn: string) {
+  constructor(chains: readonly NodeClient[], access: AccessControl, listensOn: string, tracing?: Tracing) {
+    this.#tracing = tracing
     this.chains = chains
     this.access = access
     this.#listensOn = listensOn
@@ -61,6 +71,19 @@ export class RequestGuard {
       reject(reply, 503, refusalError('the chain id is not agreed yet', 'notReady'))
     else this.notFound(reply)
     return undefined
+  }
+
+  /** For a request that has passed. A browser's WebSocket can send no header, so the query will do too. */
+  routeOf({ id, headers, query }: RpcRequest, chain: NodeClient, caller: Caller): RouteContext {
+    const tracing = this.#tracing
+    const wish = headers[EXPLAIN_HEADER] ?? query.explain
+    return {
+      chain,
+      caller,
+      requestId: id,
+      explains: wish !== undefined && /^(|1|true)$/i.test(String(wish)),
+      startSpan: tracing && ((method: string) => tracing.start(chain.config.name, method, headers)),
+    }
   }
 
   notFound(reply: FastifyReply): void {

@@ -2,14 +2,16 @@ import type { OutgoingHttpHeaders, ServerResponse } from 'node:http'
 import type { FastifyReply } from 'fastify'
 import { INVALID_REQUEST, RpcError, refusalError } from '../rpc/errors.ts'
 import { type JsonChunks, sizeOf } from '../runtime/json.ts'
+import { errorReply } from './answer-call.ts'
 import { acceptsGzip, GzipEncoder, MIN_GZIP_SIZE } from './gzip.ts'
 import { byteLengthOf, type Piece, piecesOf } from './json-chunks.ts'
-import { errorReply } from './json-rpc.ts'
+import { REQUEST_ID_HEADER } from './request-id.ts'
 import type { SendAccount } from './send-budget.ts'
 
 export const ASSURANCE_HEADER = 'x-verirpc-assurance'
 export const BASIS_HEADER = 'x-verirpc-basis'
-export const EXPOSED_HEADERS: string = `${ASSURANCE_HEADER}, ${BASIS_HEADER}, retry-after`
+export const MODE_HEADER = 'x-verirpc-mode'
+export const EXPOSED_HEADERS: string = `${ASSURANCE_HEADER}, ${BASIS_HEADER}, ${MODE_HEADER}, ${REQUEST_ID_HEADER}, retry-after`
 export const OVERLOADED: RpcError = refusalError('too many requests are under way', 'overloaded')
 const CONTENT_TYPE = 'application/json; charset=utf-8'
 
@@ -22,7 +24,11 @@ export function sendJson(
   more?: OutgoingHttpHeaders,
 ): Promise<void> | undefined {
   const { raw, request } = reply.hijack()
-  const headers: OutgoingHttpHeaders = Object.assign({ 'content-type': CONTENT_TYPE }, reply.getHeaders(), more)
+  const headers: OutgoingHttpHeaders = Object.assign(
+    { 'content-type': CONTENT_TYPE, [REQUEST_ID_HEADER]: request.id },
+    reply.getHeaders(),
+    more,
+  )
   const isLarge = sizeOf(json) >= MIN_GZIP_SIZE
   const gzip = isLarge && acceptsGzip(request.headers['accept-encoding']) ? new GzipEncoder() : undefined
   const pieces = piecesOf(json)
@@ -40,7 +46,11 @@ export function sendJson(
 /** Sends a JSON-RPC error for a request that is rejected before its calls are read. */
 export function reject(reply: FastifyReply, status: number, why: string | RpcError): void {
   const text = errorReply('null', typeof why === 'string' ? new RpcError(INVALID_REQUEST, why) : why).json.join('')
-  const headers: OutgoingHttpHeaders = { 'content-type': CONTENT_TYPE, 'content-length': Buffer.byteLength(text) }
+  const headers: OutgoingHttpHeaders = {
+    'content-type': CONTENT_TYPE,
+    [REQUEST_ID_HEADER]: reply.request.id,
+    'content-length': Buffer.byteLength(text),
+  }
   reply.hijack().raw.writeHead(status, Object.assign(headers, reply.getHeaders())).end(text)
 }
 

@@ -5,6 +5,8 @@ import type { Answer } from '../rpc/answer.ts'
 import { LIMIT_EXCEEDED, RpcError, SERVER_ERROR } from '../rpc/errors.ts'
 import type { Session, StartEvents } from '../rpc/method.ts'
 import type { AccessControl } from './access-control.ts'
+import { asMember, labelsOf } from './explain.ts'
+import type { RouteContext } from './request-guard.ts'
 
 const SUBSCRIPTIONS_PER_CONNECTION = 10_000
 
@@ -16,13 +18,15 @@ interface EventSink {
 /** The subscriptions of one connection. */
 export class Subscriptions {
   readonly #chain: NodeClient
+  readonly #explains: boolean
   readonly #access: AccessControl
   readonly #sink: EventSink
   readonly #active = new Map<string, Subscription>()
   #isClosed = false
 
-  constructor(chain: NodeClient, access: AccessControl, sink: EventSink) {
+  constructor({ chain, explains }: RouteContext, access: AccessControl, sink: EventSink) {
     this.#chain = chain
+    this.#explains = explains
     this.#access = access
     this.#sink = sink
   }
@@ -58,7 +62,10 @@ export class Subscriptions {
     const id = newId()
     const opening = `{"jsonrpc":"2.0","method":"eth_subscription","params":{"subscription":"${id}","result":`
     const notify = (events: readonly Answer[]): void => {
-      for (const event of events) if (this.#active.has(id)) this.#sink.send(`${opening}${event.text}}}`)
+      for (const event of events) {
+        const labels = this.#explains ? asMember(labelsOf(this.#chain, event)) : ''
+        if (this.#active.has(id)) this.#sink.send(`${opening}${event.text}}${labels}}`)
+      }
     }
     const subscription = start({
       deliver: (events) => afterReply(() => notify(events)),

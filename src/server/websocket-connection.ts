@@ -46,6 +46,7 @@ export class WebSocketConnection {
   readonly #queued: RawData[] = []
   /** Messages whose replies have not yet left this process. */
   readonly #serving = new Set<Promise<void>>()
+  #messages = 0
   #calls = 0
   #unsentReplyBytes = 0
   #unsentPongs = 0
@@ -57,7 +58,7 @@ export class WebSocketConnection {
     this.#socket = socket
     this.#route = route
     this.#access = access
-    this.#subscriptions = new Subscriptions(route.chain, access, {
+    this.#subscriptions = new Subscriptions(route, access, {
       send: (json) => this.#sendEvent(json),
       // No client acts on an error sent for one subscription, but all notice a closed socket.
       end: (reason) => this.#close(WS_INTERNAL_ERROR, `subscriptions ended: ${reason}`),
@@ -69,7 +70,7 @@ export class WebSocketConnection {
       if (!isAlive && !socket.isPaused) socket.terminate()
     })
     this.#account = new SendAccount(access.sendBudget, (reason) => {
-      route.chain.log.warn({ reason }, 'dropped a client')
+      route.chain.log.warn({ reason, requestId: route.requestId }, 'dropped a client')
       this.#release()
       socket.terminate()
     })
@@ -106,7 +107,8 @@ export class WebSocketConnection {
 
   #close(code: number, reason: string): void {
     if (this.#closer.signal.aborted) return
-    if (code !== WS_GOING_AWAY) this.#route.chain.log.warn({ reason }, 'closed a WebSocket')
+    if (code !== WS_GOING_AWAY)
+      this.#route.chain.log.warn({ reason, requestId: this.#route.requestId }, 'closed a WebSocket')
     this.#release()
     this.#socket.resume()
     this.#socket.close(code, reason)
@@ -141,7 +143,7 @@ export class WebSocketConnection {
 
   /** A fault closes the connection, so only what it shares with others needs freeing then. */
   async #answer(data: RawData): Promise<Reply> {
-    const { chain, caller } = this.#route
+    const { chain, caller, requestId, explains, startSpan } = this.#route
     const message = readMessage(data.toString())
     const calls = concurrencyOf(message)
     this.#calls += calls
@@ -157,7 +159,14 @@ export class WebSocketConnection {
     }
     const { json } = await withDeadline(
       chain.config.timeout,
-      (request) => answerMessage({ chain, request, session, throttle, reserve, rejection }, message),
+      (request) => {
+        request.id = `${requestId}.${++this.#messages}`
+        const key = this.#access.settingsOf(caller)
+        return answerMessage(
+          { chain, request, session, key, explains, startSpan, throttle, reserve, rejection },
+          message,
+        )
+      },
       this.#closer.signal,
     ).finally(freeSlot)
     return { json, calls, reserved, replied }

@@ -5,18 +5,21 @@ import websocket from '@fastify/websocket'
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify'
 import { MAX_BODY_SIZE } from './json-rpc.ts'
 import { type RequestGuard, type RouteContext, RPC_URLS, type RpcRequest, type RpcRoute } from './request-guard.ts'
-import { EXPOSED_HEADERS, reject } from './send-json.ts'
+import { REQUEST_ID_HEADER } from './request-id.ts'
+import { EXPOSED_HEADERS, MODE_HEADER, reject } from './send-json.ts'
 import { WebSocketConnection } from './websocket-connection.ts'
 
-type SendPage = (request: FastifyRequest, reply: FastifyReply) => FastifyReply
+type SendPage = (request: RpcRequest, reply: FastifyReply) => Promise<FastifyReply>
 
-/** The hooks also guard routes added to `server` later. `sendPage` is given if the status page shares this listener. */
+/** The hooks also guard routes added to `server` later. */
 export async function addWebSocketRoutes(
   server: FastifyInstance,
   guard: RequestGuard,
   connections: Set<WebSocketConnection>,
-  sendPage: SendPage | undefined,
+  sendPage: SendPage,
 ): Promise<void> {
+  /** Further header lines for the reply to each. */
+  const handshakes = new WeakMap<object, string[]>()
   await server.register(websocket, {
     // The library's own pongs would pile up for a client that pings and does not read.
     options: { maxPayload: MAX_BODY_SIZE, autoPong: false },
@@ -24,6 +27,7 @@ export async function addWebSocketRoutes(
     // The library has sent its close frame by now; ending the socket here would cut that off.
     errorHandler: () => {},
   })
+  server.websocketServer.on('headers', (lines, request) => lines.push(...(handshakes.get(request) ?? [])))
   // After the WebSocket plugin's hook, which closes the socket of a refused handshake; before CORS consents.
   server.addHook('onRequest', (request, reply, next) => {
     if (!guard.checkOrigin(request, reply) || !guard.checkHost(request, reply)) return
@@ -43,7 +47,12 @@ export async function addWebSocketRoutes(
     if (!chain) return
     const isFull = connections.size >= guard.access.config.websocket.maxConnections
     if (caller && isFull) return void reject(reply, 503, 'too many WebSocket connections')
-    if (caller) admitted.set(request, { chain, caller })
+    if (caller)
+      handshakes.set(request.raw, [
+        `${REQUEST_ID_HEADER}: ${request.id}`,
+        ...(chain.config.observe ? [`${MODE_HEADER}: observe`] : []),
+      ])
+    if (caller) admitted.set(request, guard.routeOf(request, chain, caller))
     next()
   }
   for (const url of RPC_URLS) {
@@ -53,7 +62,7 @@ export async function addWebSocketRoutes(
       onRequest,
       // Load balancers probe with an empty GET, which Geth answers.
       handler: (request, reply) =>
-        sendPage && request.headers.accept?.includes('text/html') ? sendPage(request, reply) : reply.send(),
+        request.headers.accept?.includes('text/html') ? sendPage(request, reply) : reply.send(),
       wsHandler: (socket, request) => {
         const connection = new WebSocketConnection(socket, admitted.get(request) as RouteContext, guard.access)
         connections.add(connection)

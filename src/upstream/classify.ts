@@ -97,6 +97,7 @@ export function classify({ status, retryAfter, error }: FailedReply): CallFailur
     code: status !== 200 ? `HTTP ${status}` : Number.isSafeInteger(code) ? `code ${code}` : undefined,
     nodeError:
       isFromNode && Number.isSafeInteger(code) ? { code: code as number, message: words[0] as string } : undefined,
+    original: isFromNode ? () => error : undefined,
     ...(kind === 'tooBig' && {
       isRangeLimit: ABOUT_BLOCKS.test(text) && !ABOUT_RESULTS.test(text),
       maxRange: rangeIn(text),

@@ -14,6 +14,7 @@ const KINDS = {
   rejected: { says: 'rejected the parameters', mayPass: true },
   // An execution error. The kinds are labels of `verirpc_upstream_calls_total`, so their names are fixed.
   judged: { says: 'judged the call to fail', mayPass: false },
+  overBudget: { says: 'has spent its budget', mayPass: false },
   denied: { says: 'refused the key or the plan', mayPass: false },
   pruned: { says: 'has pruned it', mayPass: false },
   unsupported: { says: 'does not offer the method', mayPass: false },
@@ -31,7 +32,7 @@ export interface FailureDetails {
   readonly isRangeLimit?: boolean | undefined
   readonly maxRange?: number | undefined
   readonly executionError?: ExecutionError | undefined
-  /** That error as it came, for evidence. A function, so that no logger can print it. */
+  /** The node's error as it came, for evidence and for observing. A function, so that no logger can print it. */
   readonly original?: (() => unknown) | undefined
   /** The upstream's own error. It may hold a URL or imitate anything, so it is never shown on one upstream's word. */
   readonly nodeError?: { readonly code: number; readonly message: string } | undefined

@@ -1,7 +1,8 @@
-import type { Lie } from '../runtime/status.ts'
+import type { Lie, UpstreamStatus } from '../runtime/status.ts'
 import { Mismatch } from '../verify/errors.ts'
 import type { Part } from '../verify/stored.ts'
 import { type Fault, isFailure } from './failure.ts'
+import { History } from './history.ts'
 
 /** What a query is about. An upstream can be quick with headers and have no receipts, so each has its own record. */
 export type Topic =
@@ -19,8 +20,9 @@ export type Topic =
   | 'estimate'
   | 'hint'
   | 'send'
+  | 'forward'
 
-export const LIES_KEPT = 20
+const LIES_KEPT = 20
 const LATENCY_WEIGHT = 0.2
 const VOTED_TOPICS: readonly Topic[] = ['call', 'trace', 'state']
 
@@ -31,6 +33,8 @@ export class UpstreamHealth {
   lies = 0
   /** Newest first. */
   recentLies: readonly Lie[] = []
+  lastDissent: UpstreamStatus['lastDissent'] = null
+  readonly history: History = new History()
   readonly #backoff = new Backoff<Topic | 'lie' | 'dissent' | `silent ${Topic}`>()
   readonly #latency = new Map<Topic, number>()
 
@@ -40,6 +44,9 @@ export class UpstreamHealth {
 
   /** This does not end the backoff for lies, since some lies only show after their reply was accepted. */
   succeeded(topic: Topic, elapsedMs: number): void {
+    const minute = this.history.thisMinute
+    minute.replies++
+    minute.latencyMs += elapsedMs
     this.#backoff.succeed(topic)
     this.#backoff.succeed(`silent ${topic}`)
     this.#measure(topic, elapsedMs)
@@ -49,6 +56,7 @@ export class UpstreamHealth {
     this.#backoff.fail(topic)
     if (fault instanceof Mismatch) return
     this.failedCalls++
+    this.history.thisMinute.failures++
     if (isFailure(fault, 'timeout', 'unreachable')) this.#backoff.fail(`silent ${topic}`)
     // A quick failure must not make the upstream look quick.
     if (elapsedMs > this.latency(topic)) this.#measure(topic, elapsedMs)
@@ -57,10 +65,13 @@ export class UpstreamHealth {
   lied(lie: Lie): void {
     this.#backoff.fail('lie')
     this.lies++
+    this.history.thisMinute.lies++
     this.recentLies = [lie, ...this.recentLies].slice(0, LIES_KEPT)
   }
 
-  dissented(): void {
+  dissented(dissent: UpstreamStatus['lastDissent']): void {
+    this.lastDissent = dissent
+    this.history.thisMinute.lies++
     this.#backoff.fail('dissent')
     this.dissents++
   }

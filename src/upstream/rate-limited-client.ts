@@ -3,9 +3,11 @@ import type { UpstreamConfig } from '../config/config.ts'
 import type { Metrics } from '../runtime/telemetry.ts'
 import { Claimed } from '../verify/claims.ts'
 import type { Reply } from '../verify/reply.ts'
+import type { Budget } from './budget.ts'
 import { BATCH_REFUSALS, CallBatcher } from './call-batcher.ts'
 import { CallFailure, isFailure } from './failure.ts'
 import type { LearnedLimits } from './learned-limits.ts'
+import { Meter } from './meter.ts'
 import { type Priority, PriorityLimiter } from './priority-limiter.ts'
 import type { Call, Transport } from './transport.ts'
 
@@ -19,11 +21,12 @@ const LEAST_RATE = 5
 const REPEAT_MS = 15_000
 /** A learned rate is a guess. Once it holds a call that someone is waiting on for this long, a higher one is tried. */
 const PROBE_AFTER_MS = 250
+/** Outcomes of calls that the provider has not run. */
+const UNBILLED: readonly string[] = ['unreachable', 'rateLimited', 'denied']
 
 /** The calls to one provider, kept within its limits: those configured, those it states, and those it has shown. */
 export class RateLimitedClient {
-  /** The end of a wait that the provider asked for. Nothing is sent before it. */
-  pausedUntil: number = Number.NEGATIVE_INFINITY
+  readonly meter: Meter
   /** Called with the time that each reply took, without its wait in the queue. Polls of the head are left out. */
   onReply: ((elapsedMs: number) => void) | undefined
   readonly #config: UpstreamConfig
@@ -38,24 +41,44 @@ export class RateLimitedClient {
     sendBatch: this.#exchangeBatch.bind(this),
     onTooLarge: (size: number): void => this.#learned.batchSize.lowerTo(size / 2),
   })
+  /** The end of a wait that the provider asked for. */
+  #waitsUntil: number = Number.NEGATIVE_INFINITY
   /** A 429 straight after a pause says nothing about the rate, since next to nothing was sent. */
   #hasServedSincePause = true
   #second = { start: 0, calls: 0, callsBefore: 0 }
 
-  constructor(config: UpstreamConfig, chain: string, transport: Transport, learned: LearnedLimits, metrics: Metrics) {
+  constructor(
+    config: UpstreamConfig,
+    chain: string,
+    transport: Transport,
+    learned: LearnedLimits,
+    metrics: Metrics,
+    budget?: Budget,
+  ) {
     this.#config = config
     this.#transport = transport
     this.#learned = learned
     this.#metrics = metrics
     this.#labels = { chain, upstream: config.name }
     this.#limiter = new PriorityLimiter(config.maxConcurrency, () => this.rate)
-    metrics.upstreamBytes.inc(this.#labels, 0)
+    this.meter = new Meter(config.billing, budget, metrics, this.#labels)
     metrics.upstreamDenials.inc(this.#labels, 0)
-    transport.countBytes?.((size) => metrics.upstreamBytes.inc(this.#labels, size))
+    transport.countBytes?.((size, method) => this.meter.countBytes(size, method))
+  }
+
+  /** Nothing is sent before then. */
+  get pausedUntil(): number {
+    const { whenSpent, budget } = this.meter
+    return whenSpent === 'stop' && budget ? performance.now() + budget.usage.endsAt - Date.now() : this.#waitsUntil
   }
 
   get isPaused(): boolean {
     return performance.now() < this.pausedUntil
+  }
+
+  /** Why nothing is sent, while that is so. */
+  get pause(): CallFailure | undefined {
+    return this.isPaused ? new CallFailure(this.meter.whenSpent === 'stop' ? 'overBudget' : 'rateLimited') : undefined
   }
 
   /** How many calls it takes in a second, or in two round trips. */
@@ -76,14 +99,14 @@ export class RateLimitedClient {
   }
 
   send(call: Call, priority: Priority, signal: AbortSignal): Promise<unknown> {
-    return this.#exchange(call.method, 1, priority, signal, () =>
+    return this.#exchange(call, 1, priority, signal, () =>
       this.#transport.send(call, priority === 'head' ? 'head' : 'data', signal),
     )
   }
 
   sendLarge(call: Call, priority: Priority, signal: AbortSignal, onSent?: () => void): Promise<Reply> {
     const transport = this.#transport
-    return this.#exchange(call.method, 1, priority, signal, async () => {
+    return this.#exchange(call, 1, priority, signal, async () => {
       onSent?.()
       return transport.sendLarge?.(call, signal) ?? new Claimed(await transport.send(call, 'data', signal))
     })
@@ -135,14 +158,14 @@ export class RateLimitedClient {
     signal: AbortSignal,
     onSent?: () => void,
   ): Promise<unknown[]> {
-    return this.#exchange((batch[0] as Call).method, batch.length, priority, signal, async () => {
+    return this.#exchange(batch[0] as Call, batch.length, priority, signal, async () => {
       onSent?.()
       return (await this.#transport.sendBatch?.(batch, signal)) ?? []
     })
   }
 
   #exchange<T>(
-    method: string,
+    { method, label = method }: Call,
     count: number,
     priority: Priority,
     signal: AbortSignal,
@@ -151,9 +174,9 @@ export class RateLimitedClient {
     const { upstreamCalls, upstreamDenials, upstreamDuration } = this.#metrics
     const queuedAt = performance.now()
     return this.#limiter.run(priority, count, signal, async () => {
-      if (this.isPaused) throw new CallFailure('rateLimited')
+      if (this.isPaused) throw this.pause
       const start = performance.now()
-      if (priority !== 'bulk' && start - Math.max(queuedAt, this.pausedUntil) > PROBE_AFTER_MS)
+      if (priority !== 'bulk' && start - Math.max(queuedAt, this.#waitsUntil) > PROBE_AFTER_MS)
         this.#learned.rate.probe()
       let outcome = 'ok'
       this.#countCalls(count, start)
@@ -165,10 +188,11 @@ export class RateLimitedClient {
         if (isDenial(failure, method, count)) upstreamDenials.inc(this.#labels)
         throw failure
       } finally {
-        if (outcome === 'ok' || outcome === 'unsupported') this.#learned.noteOffered(method, outcome === 'ok')
+        if (outcome === 'ok' || outcome === 'unsupported') this.#learned.noteOffered(label, outcome === 'ok')
         if (outcome === 'ok' && !this.isPaused) this.#hasServedSincePause = true
         if (outcome === 'ok' && priority !== 'head') this.onReply?.(performance.now() - start)
-        upstreamCalls.inc({ ...this.#labels, method, outcome }, count)
+        if (!UNBILLED.includes(outcome)) this.meter.countCalls(method, count, label)
+        upstreamCalls.inc({ ...this.#labels, method: label, outcome }, count)
         upstreamDuration.observe(this.#labels, (performance.now() - start) / 1000)
       }
     })
@@ -180,10 +204,10 @@ export class RateLimitedClient {
     if (kind === 'rateLimited' && !this.isPaused && this.#hasServedSincePause) {
       this.#hasServedSincePause = false
       const recent = Math.min(this.rate, Math.max(this.#second.calls, this.#second.callsBefore))
-      const isLimit = performance.now() - this.pausedUntil < REPEAT_MS || 2 * recent >= this.rate
+      const isLimit = performance.now() - this.#waitsUntil < REPEAT_MS || 2 * recent >= this.rate
       if (isLimit) this.#learned.rate.lowerTo(Math.max(LEAST_RATE, BACK_OFF * recent))
     }
-    this.pausedUntil = Math.max(this.pausedUntil, performance.now() + waitMs)
+    this.#waitsUntil = Math.max(this.#waitsUntil, performance.now() + waitMs)
   }
 
   #countCalls(count: number, now: number): void {

@@ -6,7 +6,13 @@ import { classify } from './classify.ts'
 export interface Call {
   readonly method: string
   readonly params: readonly unknown[]
+  /** For the metrics, in place of a method that a client has made up. */
+  readonly label?: string | undefined
 }
+
+/** The method of what a provider pushes. */
+export const PUSHED = 'eth_subscription'
+export type OnBytes = (size: number, method: string) => void
 
 /** One way to reach one provider. */
 export interface Transport {
@@ -18,8 +24,8 @@ export interface Transport {
   sendBatch?(calls: readonly Call[], signal: AbortSignal): Promise<unknown[]>
   /** Where the provider can push: calls `onHead` when it says that it has a new block. Without one, stops that. */
   watchHeads?(onHead: (() => void) | undefined): void
-  /** Calls `onBytes` with the size of all that arrives from now on, after decompression. */
-  countBytes?(onBytes: (size: number) => void): void
+  /** Calls `onBytes` with the size of all that arrives from now on, after decompression, and its call's label. */
+  countBytes?(onBytes: OnBytes): void
   close(): Promise<void>
 }
 

@@ -1,20 +1,21 @@
 import type { UpstreamConfig } from '../config/config.ts'
 import { BlockTime } from '../runtime/block-time.ts'
 import type { Hex } from '../runtime/bytes.ts'
-import type { Lane } from '../runtime/request.ts'
-import type { Finding, UpstreamStatus } from '../runtime/status.ts'
+import type { RequestContext, TraceStep } from '../runtime/request.ts'
+import type { Condition, Finding, UpstreamStatus } from '../runtime/status.ts'
 import type { Telemetry } from '../runtime/telemetry.ts'
 import type { BlockRef, TrustedHeader } from '../verify/block-header.ts'
 import type { Claims } from '../verify/claims.ts'
 import { CHECKS, type Check, Mismatch, Missing, Unverifiable } from '../verify/errors.ts'
 import type { ReportedHeader } from '../verify/header.ts'
+import type { Budget } from './budget.ts'
 import { type EarlyCall, sendEarly } from './early-call.ts'
 import { asFault, type Fault, isFailure } from './failure.ts'
 import { type Topic, UpstreamHealth } from './health.ts'
 import { LearnedLimits } from './learned-limits.ts'
 import type { Priority } from './priority-limiter.ts'
 import { RateLimitedClient } from './rate-limited-client.ts'
-import { type Exchange, exchangesIn, recording, type Send, senderFor, type Transcript } from './send.ts'
+import { counting, type Exchange, exchangesIn, recording, type Send, senderFor, type Transcript } from './send.ts'
 import type { Call, Transport } from './transport.ts'
 import { UnparsedReplies } from './unparsed-replies.ts'
 
@@ -28,6 +29,9 @@ export interface QuerySubject {
   readonly oldestBlock?: number | undefined
   /** What was asked of whom, by the upstream's name. Filled in only while evidence is kept. */
   transcripts?: Map<string, Transcript>
+  /** These two come from the client's request that it serves: its id, and this query's part of its trace. */
+  requestId?: string | undefined
+  steps?: TraceStep[]
 }
 
 /** Something to find out, in a form that can be put to any upstream. */
@@ -85,6 +89,8 @@ const RECENT_USE_PENALTY = 0.25
 const RECENT_USE_MS = 60_000
 /** Blocks further below the head are history: fetched at low priority, and refused first under load. */
 export const RECENT_BLOCKS = 16
+const UNHEARD: Condition = { kind: 'unknown', detail: 'has not been heard from yet' }
+const UNFIT: readonly Condition['kind'][] = ['failing', 'paused', 'behind', 'outvoted']
 const HISTORY_TOPICS: readonly Topic[] = ['header', 'body', 'uncles', 'receipts']
 
 /** One provider's URL: runs queries on it, and records how they went. */
@@ -102,21 +108,25 @@ export class Upstream {
   /** That of its chain, once it has joined one. */
   blockTime: BlockTime = new BlockTime()
   readonly learned: LearnedLimits = new LearnedLimits()
-  readonly health: UpstreamHealth = new UpstreamHealth()
+  /** That of the upstream which it replaces, after a reload. */
+  health: UpstreamHealth = new UpstreamHealth()
   readonly client: RateLimitedClient
   readonly transport: Transport
   readonly #config: UpstreamConfig
   readonly #telemetry: Telemetry
   readonly #labels: { chain: string; upstream: string }
   readonly #unparsed = new UnparsedReplies()
+  /** What the head's polls show to be wrong with it, short of a failure. */
+  #concern: Condition | undefined
+  #condition: UpstreamStatus['condition'] = { ...UNHEARD, since: new Date().toISOString() }
   #usedAt: number = Number.NEGATIVE_INFINITY
 
-  constructor(config: UpstreamConfig, chain: string, transport: Transport, telemetry: Telemetry) {
+  constructor(config: UpstreamConfig, chain: string, transport: Transport, telemetry: Telemetry, budget?: Budget) {
     this.name = config.name
     this.operator = config.operator
     this.takesTransactions = config.sendTransactions
     this.priority = config.priority
-    this.client = new RateLimitedClient(config, chain, transport, this.learned, telemetry.metrics)
+    this.client = new RateLimitedClient(config, chain, transport, this.learned, telemetry.metrics, budget)
     this.transport = transport
     this.#config = config
     this.#telemetry = telemetry
@@ -127,6 +137,16 @@ export class Upstream {
 
   get isAnswering(): boolean {
     return this.tip !== undefined && this.problem === undefined
+  }
+
+  /** Its budget is spent, and it is asked only when the others are not enough. */
+  get isReserve(): boolean {
+    return this.client.meter.whenSpent === 'reserve'
+  }
+
+  /** Whether it is this one with other settings. */
+  isReplacedBy({ name, url }: UpstreamConfig): boolean {
+    return name === this.name || url === this.#config.url
   }
 
   isConfiguredAs(config: UpstreamConfig): boolean {
@@ -146,7 +166,12 @@ export class Upstream {
   /** Runs the query once, and records the outcome. */
   async ask<T>(
     query: UpstreamQuery<T>,
-    { signal, lane }: { signal: AbortSignal; lane: Lane },
+    {
+      signal,
+      lane,
+      id,
+      trace,
+    }: { signal: AbortSignal } & Pick<RequestContext, 'lane'> & Partial<Pick<RequestContext, 'id' | 'trace'>>,
   ): Promise<ValueOrFault<T>> {
     const { topic, block } = query
     const isOld = typeof block === 'number' && this.isOld(block)
@@ -156,9 +181,12 @@ export class Upstream {
     // The time that an early reply has waited for the vote is not the upstream's.
     const start = early ? now - ((early.endedAt ?? now) - early.sentAt) : now
     if (lane !== 'head') this.#usedAt = now
+    query.requestId = id
+    const step = trace && this.#addStep(query, trace, early?.sentAt ?? now)
     const unparsed = this.#unparsed.open()
     try {
-      const send = senderFor(this.client, lane === 'head' ? 'head' : this.#priorityOf(query), signal, unparsed, early)
+      const plain = senderFor(this.client, lane === 'head' ? 'head' : this.#priorityOf(query), signal, unparsed, early)
+      const send = step ? counting(plain, step) : plain
       const value = await query.run(this.observer ? recording(send, this.#transcriptIn(query)) : send, this)
       this.observer?.onAccepted(this, query)
       this.health.succeeded(topic, performance.now() - start)
@@ -167,6 +195,7 @@ export class Upstream {
     } catch (error) {
       const fault = asFault(error)
       if (!fault) throw error
+      if (step) step.problem = fault.message
       if (fault !== error)
         this.#telemetry.log.error({ ...this.#labels, topic, at: stackOf(error as Error) }, 'could not read a reply')
       const isPruned = isFailure(fault, 'pruned') || (isOld && fault instanceof Missing)
@@ -177,6 +206,7 @@ export class Upstream {
       return { fault }
     } finally {
       unparsed.close()
+      if (step) step.endedAt = performance.now()
     }
   }
 
@@ -205,7 +235,8 @@ export class Upstream {
   failed(subject: QuerySubject, fault: Fault, block: BlockName, elapsedMs = 0): void {
     this.health.failed(subject.topic, fault, elapsedMs)
     if (fault instanceof Mismatch) this.lied(fault.check, block, subject)
-    else this.#telemetry.log.debug({ ...this.#labels, topic: subject.topic, block }, `upstream ${fault.message}`)
+    else
+      this.#telemetry.log.debug({ ...this.#about(subject), topic: subject.topic, block }, `upstream ${fault.message}`)
     // A header with an unknown key may be honest, or may hide a false field. The observer compares it with the real one.
     if (fault instanceof Unverifiable && fault.check === 'blockHash')
       this.observer?.onFault({ upstream: this, check: fault.check, block, subject })
@@ -214,38 +245,89 @@ export class Upstream {
   lied(check: Check, block: BlockName, subject: QuerySubject, vote?: FaultReport['vote']): void {
     this.health.lied({ upstream: this.name, check, block, time: new Date().toISOString() })
     this.#telemetry.metrics.failedChecks.inc({ ...this.#labels, check })
-    this.#telemetry.log.warn({ ...this.#labels, block, check }, 'caught a false reply')
+    this.#telemetry.log.warn({ ...this.#about(subject), block, check }, 'caught a false reply')
+    this.#blameSteps(subject, `sent a false reply (${check})`)
     this.observer?.onFault({ upstream: this, check, block, subject, vote })
   }
 
   /** It was outvoted. Honest nodes differ on some calls (gas caps, tracers), so this is not counted as a lie. */
   dissented(method: string, query: UpstreamQuery<unknown>, isEssential?: IsEssential): void {
     const { block } = query
-    this.health.dissented()
+    this.health.dissented({ method, block, time: new Date().toISOString() })
     this.#telemetry.metrics.dissents.inc({ ...this.#labels, method })
-    this.#telemetry.log.warn({ ...this.#labels, block, method }, 'an answer was outvoted')
+    this.#telemetry.log.warn({ ...this.#about(query), block, method }, 'an answer was outvoted')
+    this.#blameSteps(query, 'was outvoted')
     this.observer?.onFault({ upstream: this, check: 'outvoted', block, subject: query, vote: { method, isEssential } })
+  }
+
+  /** Brings its condition up to date, and with that the time since which it has held. */
+  assess(concern: Condition | undefined): void {
+    this.#concern = concern
+    const next = this.#conditionNow()
+    const since = next.kind === this.#condition.kind ? this.#condition.since : new Date().toISOString()
+    this.#condition = { ...next, since }
+    if (UNFIT.includes(next.kind)) this.health.history.thisMinute.wasUnfit = true
   }
 
   status(headNumber: number | undefined): UpstreamStatus {
     const { name, operator, tip, health, client } = this
     const [lie] = health.recentLies
+    const { whenSpent, budget } = client.meter
+    this.assess(this.#concern)
     return {
       name,
       operator,
       chainId: this.chainId ?? null,
       height: tip?.number ?? null,
-      lag: !tip || headNumber === undefined ? null : Math.max(0, headNumber - tip.number),
+      lag: !tip || whenSpent || headNumber === undefined ? null : Math.max(0, headNumber - tip.number),
       latencyMs: health.pollLatency === undefined ? null : Math.round(health.pollLatency),
       answering: this.isAnswering,
-      paused: client.isPaused,
+      paused: client.isPaused && whenSpent !== 'stop',
       benched: health.isBackingOff || client.isPaused,
       problem: this.problem ?? null,
       failedCalls: health.failedCalls,
       failedChecks: health.lies,
       dissents: health.dissents,
       lastFailedCheck: lie ? { check: lie.check, block: lie.block, time: lie.time } : null,
+      lastDissent: health.lastDissent,
+      condition: this.#condition,
+      bill: client.meter.status(),
+      budget: budget?.status() ?? null,
     }
+  }
+
+  #conditionNow(): Condition {
+    const { problem, client, health } = this
+    const { whenSpent } = client.meter
+    if (whenSpent === 'stop') return { kind: 'spent', detail: 'has spent its budget, and is not asked' }
+    if (problem) return { kind: client.isPaused ? 'paused' : 'failing', detail: problem }
+    if (whenSpent) return { kind: 'spent', detail: 'has spent its budget, and is asked only when the quorum needs it' }
+    if (client.isPaused) return { kind: 'paused', detail: 'asked for a pause' }
+    return this.#concern ?? (health.pollLatency === undefined ? UNHEARD : { kind: 'ok', detail: 'is answering' })
+  }
+
+  #about({ requestId }: QuerySubject): object {
+    return { ...this.#labels, requestId }
+  }
+
+  #addStep(query: UpstreamQuery<unknown>, trace: TraceStep[], startedAt: number): TraceStep {
+    const step: TraceStep = {
+      upstream: this.name,
+      about: query.description,
+      startedAt,
+      endedAt: undefined,
+      role: 'supply',
+      problem: undefined,
+      calls: 0,
+    }
+    trace.push(step)
+    query.steps = [...(query.steps ?? []), step]
+    return step
+  }
+
+  #blameSteps({ steps }: QuerySubject, problem: string): void {
+    const last = steps?.findLast(({ upstream }) => upstream === this.name)
+    if (last) last.problem = problem
   }
 
   #priorityOf({ topic, block, isBulk }: Pick<UpstreamQuery<unknown>, 'topic' | 'block' | 'isBulk'>): Priority {

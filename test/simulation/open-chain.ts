@@ -6,6 +6,7 @@ import { loadShedder } from '../../src/node/job-queue.ts'
 import { createLogger } from '../../src/node/logger.ts'
 import { PrometheusMetrics } from '../../src/node/metrics.ts'
 import { MemoryCache } from '../../src/runtime/cache.ts'
+import { Budgets } from '../../src/upstream/budget.ts'
 import { FAMILY_NAMES } from '../../src/verify/families/index.ts'
 import type { Oracle } from './oracle.ts'
 import type { Provider } from './provider.ts'
@@ -32,6 +33,7 @@ export function openChain(settings: Settings, providers: readonly Provider[], or
     ...telemetry,
     cache: new MemoryCache(cacheSize, telemetry.metrics),
     loadShedder,
+    budgets: new Budgets(telemetry.log),
     openBeacon: () => expect.unreachable(),
     chainNamed: () => expect.unreachable(),
     openTransport: (upstream) => providers[config.upstreams.indexOf(upstream)] as Provider,

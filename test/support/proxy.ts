@@ -49,19 +49,20 @@ export async function startProxy(settings: {
   evidence?: object
   archive?: object
   state?: object
+  log?: { level: string }
 }) {
   const log: Json[] = []
-  const logger = createLogger('info', { write: (line) => log.push(JSON.parse(line)) })
+  const logger = createLogger(settings.log?.level ?? 'info', { write: (line) => log.push(JSON.parse(line)) })
   const { url, opsUrl, close, reload } = await serve(configOf(settings), {
     log: logger,
     metrics: new PrometheusMetrics(),
   })
   onTestFinished(close)
 
-  const post = (body: unknown, path = '/') =>
+  const post = (body: unknown, path = '/', headers = {}) =>
     fetch(url + path, {
       method: 'POST',
-      headers: { 'content-type': 'application/json' },
+      headers: { 'content-type': 'application/json', ...headers },
       body: typeof body === 'string' ? body : JSON.stringify(body),
     })
   const call = async (method: string, ...params: unknown[]): Promise<Reply> => {
@@ -95,6 +96,15 @@ export async function startProxy(settings: {
     result,
     get,
     page: async () => (await fetch(opsUrl, { headers: { accept: 'text/html' } })).text(),
+    /** The sum of the series of `verirpc_<name>` that have these labels. */
+    async metric(name: string, labels: Record<string, string> = {}) {
+      const lines = (await (await get('/metrics')).text())
+        .split('\n')
+        .filter((line) => new RegExp(`^verirpc_${name}[{ ]`).test(line))
+      const hasLabels = (line: string) =>
+        Object.entries(labels).every(([label, value]) => line.includes(`${label}="${value}"`))
+      return lines.filter(hasLabels).reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0)
+    },
     status,
     until,
     ready: () => until('ready', ({ ready }) => ready),

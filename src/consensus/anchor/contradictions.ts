@@ -3,7 +3,7 @@ import type { UpstreamQuery } from '../../upstream/upstream.ts'
 import type { BlockRef } from '../../verify/block-header.ts'
 import type { ReportedHeader } from '../../verify/header.ts'
 import type { HeadDeps } from '../head/deps.ts'
-import type { UpstreamView } from '../head/tip-tracker.ts'
+import type { UpstreamView } from '../head/upstream-view.ts'
 import type { ChainAnchor } from '../signed-chain.ts'
 
 type Deps = Pick<HeadDeps, 'config' | 'canonical' | 'headers' | 'closing'>

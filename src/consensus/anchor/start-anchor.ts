@@ -2,7 +2,7 @@ import type { BeaconAnchorConfig, RollupAnchorConfig, UpstreamConfig } from '../
 import type { Upstream } from '../../upstream/upstream.ts'
 import type { Consensus } from '../consensus.ts'
 import type { HeadDeps } from '../head/deps.ts'
-import type { UpstreamView } from '../head/tip-tracker.ts'
+import type { UpstreamView } from '../head/upstream-view.ts'
 import type { ParentChain } from '../rollup/parent-chain.ts'
 import { Anchor } from './anchor.ts'
 import { Contradictions } from './contradictions.ts'

@@ -104,6 +104,7 @@ export class LightClient implements AnchorSource {
     if (fault && !beacon.problem) log.warn({ upstream: beacon.name }, `beacon ${fault.message}`)
     if (!fault && beacon.problem) log.info({ upstream: beacon.name }, 'beacon answers again')
     beacon.problem = fault?.message
+    beacon.assess(undefined)
     if (fault) this.#answering.delete(beacon)
     else this.#answering.add(beacon)
   }

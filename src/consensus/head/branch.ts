@@ -7,7 +7,8 @@ import { Missing } from '../../verify/errors.ts'
 import { parentOf, type TrustedRef } from '../trust.ts'
 import type { HeadDeps } from './deps.ts'
 import type { HeadVotes } from './head-votes.ts'
-import type { TipTracker, UpstreamView } from './tip-tracker.ts'
+import type { TipTracker } from './tip-tracker.ts'
+import type { UpstreamView } from './upstream-view.ts'
 
 /** The way from the canonical chain to a block that a quorum backs. */
 export interface Branch {

@@ -10,7 +10,8 @@ import { checkRestored } from './check-restored.ts'
 import type { HeadDeps } from './deps.ts'
 import { HeadVotes, type Winner } from './head-votes.ts'
 import { headKeeps, keepsSigned, quorumMayLead } from './signed-rule.ts'
-import type { TipTracker, UpstreamView } from './tip-tracker.ts'
+import type { TipTracker } from './tip-tracker.ts'
+import type { UpstreamView } from './upstream-view.ts'
 
 export interface ForkChoiceListener {
   /** How far above the head a block may be and still be linked to it. */

@@ -2,7 +2,7 @@ import type { UpstreamSet } from '../../quorum/upstream-set.ts'
 import { countOperators, withoutAbstentions } from '../../quorum/voters.ts'
 import type { BlockRef } from '../../verify/block-header.ts'
 import { type TrustedRef, trustBacked } from '../trust.ts'
-import type { UpstreamView } from './tip-tracker.ts'
+import type { UpstreamView } from './upstream-view.ts'
 
 /** A block with a quorum. */
 export interface Winner {

@@ -11,7 +11,8 @@ import { formOf } from '../../verify/header.ts'
 import type { HeadDeps } from './deps.ts'
 import { ForkChoice } from './fork-choice.ts'
 import { Poller } from './poller.ts'
-import { TipTracker, type UpstreamView } from './tip-tracker.ts'
+import { TipTracker } from './tip-tracker.ts'
+import type { UpstreamView } from './upstream-view.ts'
 
 /** After an idle spell the head jumps over a longer gap than this, since linking costs a call a block. */
 const MAX_WALK_AFTER_IDLE = 8
@@ -70,13 +71,38 @@ export class Head {
   get spareOperators(): number {
     const { canonical, config, upstreams } = this.#deps
     const { head } = canonical
-    const keepsUp = ({ isAnswering, client, tip }: Upstream): boolean => {
+    const keepsUp = ({ isAnswering, isReserve, client, tip }: Upstream): boolean => {
       if (!head || !tip || !isAnswering || client.isPaused) return false
+      if (isReserve) return true
       const isOnBranch = (canonical.linkedHash(tip.number) ?? tip.hash) === tip.hash
       return isOnBranch && Math.abs(head.timestamp - tip.timestamp) * 1000 <= config.maxHeadAge
     }
     const needed = config.minBasis === 'consensus' ? 1 : upstreams.quorum
     return Math.max(0, countOperators(upstreams.all.filter(keepsUp)) - needed)
+  }
+
+  /** The time since a quorum last backed the head. */
+  get confirmedMs(): number {
+    return performance.now() - this.#confirmedAt
+  }
+
+  /** Brings each upstream's condition up to date. */
+  assessUpstreams(): void {
+    for (const tracker of this.#trackers) tracker.assess()
+  }
+
+  /** Keeps the chain polled as a request would. */
+  noteUse(): void {
+    this.#poller.noteUse()
+  }
+
+  /** For the status page: polls, unless that was done within `ms`, and waits until that confirms the head. */
+  async refresh(ms: number, request: RequestContext): Promise<void> {
+    const askedAt = performance.now()
+    this.noteUse()
+    if (askedAt - this.#poller.polledAt < ms) return
+    this.#poller.pollSoon()
+    await this.waitUntil(() => this.#confirmedAt >= askedAt, request)
   }
 
   start(): void {
@@ -152,8 +178,8 @@ export class Head {
     if (canonical.restored && reached < canonical.restored.number)
       return `the upstreams have not reached finalized block ${canonical.restored.number}, which state.dir holds. If the chain was reset, delete its file there and restart`
     const nameOf = ({ number, hash }: BlockRef): string => `block ${number} (${hash.slice(0, 10)})`
-    const details = this.#trackers.map(({ upstream: { name, problem, chainId }, view }) => {
-      if (problem) return `${name} ${problem}`
+    const details = this.#trackers.map(({ upstream: { name, problem, chainId, client }, view }) => {
+      if (problem || client.pause) return `${name} ${problem ?? client.pause?.message}`
       if (view) return `${name} is at ${nameOf(view.tip)}`
       const isEarly = upstreams.chainId === undefined && chainId !== undefined
       return isEarly ? `${name} is on chain ${chainId}` : `${name} has not answered`
@@ -181,6 +207,7 @@ export class Head {
     void this.#forkChoice.update().then(() => {
       this.#confirmBySignature()
       this.onCounted?.(this.#views)
+      this.assessUpstreams()
       this.#announce()
     })
   }

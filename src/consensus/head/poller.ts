@@ -23,11 +23,13 @@ export class Poller {
   wokeAt: number = Number.NEGATIVE_INFINITY
   /** The start of the oldest poll that no confirmation of the head has followed. */
   unconfirmedSince: number | undefined
+  polledAt: number = Number.NEGATIVE_INFINITY
   readonly #deps: Deps
   readonly #trackers: readonly TipTracker[]
   readonly #onPolled: () => void
   #usedAt: number = Number.NEGATIVE_INFINITY
-  #polledAt: number = Number.NEGATIVE_INFINITY
+  /** As of the last poll's start. If the head has not reached it since, the quorum needs its reserves. */
+  #highestTip = -1
   /** The upstreams being polled because they pushed a head, and whether they have pushed again since. */
   readonly #pushed = new Map<TipTracker, boolean>()
   readonly #blockTime: BlockTimePredictor
@@ -61,7 +63,7 @@ export class Poller {
 
   noteHead(head: TrustedHeader): void {
     // A poll that ends an idle spell says nothing of when the block came.
-    if (!this.isIdle && this.#polledAt - this.wokeAt >= this.interval) this.#blockTime.note(head, this.#polledAt)
+    if (!this.isIdle && this.polledAt - this.wokeAt >= this.interval) this.#blockTime.note(head, this.polledAt)
   }
 
   noteUse(): void {
@@ -71,7 +73,7 @@ export class Poller {
 
   /** Polls as soon as is fair to the upstreams. */
   pollSoon(): void {
-    const wait = this.#polledAt + MIN_GAP_MS - performance.now()
+    const wait = this.polledAt + MIN_GAP_MS - performance.now()
     if (wait <= 0) this.#pollAll()
     else this.#soon ??= platform.setTimeout(() => this.#pollAll(), wait)
   }
@@ -101,17 +103,17 @@ export class Poller {
   #dueAt(): number {
     const { unconfirmedSince } = this
     const { pollInterval } = this.#deps.config
-    const soonest = this.#polledAt + this.interval
+    const soonest = this.polledAt + this.interval
     if (this.isIdle) {
-      if (unconfirmedSince === undefined) return this.#polledAt + IDLE_MS
-      return Math.max(soonest, this.#polledAt + Math.min(this.#polledAt - unconfirmedSince, LONGEST_RETRY_MS))
+      if (unconfirmedSince === undefined) return this.polledAt + IDLE_MS
+      return Math.max(soonest, this.polledAt + Math.min(this.polledAt - unconfirmedSince, LONGEST_RETRY_MS))
     }
     if (pollInterval !== undefined || unconfirmedSince !== undefined) return soonest
     // Between blocks it polls only to keep the head confirmed, as few times as will do, and evenly spaced.
-    const quiet = this.#blockTime.nextBlockAt - this.#polledAt
+    const quiet = this.#blockTime.nextBlockAt - this.polledAt
     return Math.max(
       soonest,
-      this.#polledAt + (quiet > 0 ? quiet / Math.ceil(quiet / this.#deps.upstreams.timeouts.quietPoll) : 0),
+      this.polledAt + (quiet > 0 ? quiet / Math.ceil(quiet / this.#deps.upstreams.timeouts.quietPoll) : 0),
     )
   }
 
@@ -121,11 +123,16 @@ export class Poller {
     this.#soon = undefined
     // A failing upstream is left alone only while the others are enough.
     const needsEveryone = this.unconfirmedSince !== undefined
-    this.#polledAt = performance.now()
-    this.unconfirmedSince ??= this.#polledAt
+    const needsReserves = needsEveryone || this.#highestTip > (this.#deps.canonical.head?.number ?? -1)
+    this.#highestTip = Math.max(-1, ...this.#trackers.map(({ view }) => view?.tip.number ?? -1))
+    this.polledAt = performance.now()
+    this.unconfirmedSince ??= this.polledAt
     for (const tracker of this.#trackers) {
-      tracker.upstream.transport.watchHeads?.(this.isIdle ? undefined : () => void this.#pollOnPush(tracker))
-      if (tracker.isDue && (needsEveryone || !tracker.upstream.health.isBackingOffFor('tip'))) void this.#poll(tracker)
+      const { transport, health, client, tip, isReserve } = tracker.upstream
+      const isWatched = !this.isIdle && !client.meter.whenSpent
+      transport.watchHeads?.(isWatched ? () => void this.#pollOnPush(tracker) : undefined)
+      const isWanted = isReserve && tip ? needsReserves : needsEveryone || !health.isBackingOffFor('tip')
+      if (tracker.isDue && isWanted) void this.#poll(tracker)
     }
   }
 

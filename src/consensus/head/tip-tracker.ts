@@ -1,72 +1,18 @@
-import type { Hex } from '../../runtime/bytes.ts'
 import { type RequestContext, withDeadline } from '../../runtime/request.ts'
+import type { Condition } from '../../runtime/status.ts'
 import type { Fault } from '../../upstream/failure.ts'
 import type { Send } from '../../upstream/send.ts'
 import type { QuerySubject, Upstream } from '../../upstream/upstream.ts'
-import { type BlockHeader, isParentOf } from '../../verify/block-header.ts'
 import { asCount } from '../../verify/claims.ts'
 import type { ReportedHeader } from '../../verify/header.ts'
 import type { HeadDeps } from './deps.ts'
-
-const MAX_CLAIMS = 16
-
-type ViewDeps = Pick<HeadDeps, 'config' | 'canonical' | 'headers' | 'closing'>
-
-/** The chain as one upstream sees it: its tip, and what is known of the tip's ancestors. */
-export class UpstreamView {
-  readonly upstream: Upstream
-  readonly tip: ReportedHeader
-  /** When the upstream was last asked and gave this tip. */
-  askedAt: number
-  readonly #deps: ViewDeps
-  /** The upstream's own word on heights that no walk through cached headers reaches. */
-  readonly #claims = new Map<number, Hex>()
-  readonly #asking = new Map<number, Promise<void>>()
-
-  constructor(deps: ViewDeps, upstream: Upstream, tip: ReportedHeader, askedAt: number) {
-    this.#deps = deps
-    this.upstream = upstream
-    this.tip = tip
-    this.askedAt = askedAt
-  }
-
-  hashAt(number: number): Hex | undefined {
-    if (number >= this.tip.number) return number === this.tip.number ? this.tip.hash : undefined
-    return this.#walkTo(number) ?? this.#claims.get(number)
-  }
-
-  /** Asks the upstream which block it has at a height below its tip. */
-  learn(number: number): Promise<void> {
-    const asking = this.#asking.get(number) ?? this.#ask(number).finally(() => this.#asking.delete(number))
-    this.#asking.set(number, asking)
-    return asking
-  }
-
-  async #ask(number: number): Promise<void> {
-    const { config, closing, headers } = this.#deps
-    const query = headers.queryAt(number)
-    const outcome = await withDeadline(config.timeout, (request) => this.upstream.ask(query, request), closing, 'head')
-    if ('fault' in outcome) return
-    if (this.#claims.size >= MAX_CLAIMS) this.#claims.clear()
-    this.#claims.set(number, outcome.value.hash)
-  }
-
-  #walkTo(number: number): Hex | undefined {
-    const { canonical } = this.#deps
-    let header: BlockHeader = this.tip
-    for (let steps = 0; steps < canonical.maxWalk; steps++) {
-      if (header.number === number + 1) return header.parentHash
-      if (canonical.leadsToHead(header)) return canonical.linkedHash(number)
-      const parent = canonical.withHash(header.parentHash) ?? canonical.headers.peek(header.parentHash)
-      if (!parent || !isParentOf(parent, header)) return undefined
-      header = parent
-    }
-    return undefined
-  }
-}
+import { UpstreamView } from './upstream-view.ts'
 
 /** How often an upstream on another chain is asked whether that has changed. */
 const RECHECK_MS = 10_000
+
+/** In blocks. Honest providers are a few apart. */
+const MAX_LAG = 4
 
 const POLL = { topic: 'tip', description: 'the tip', block: 'latest' } as const
 
@@ -81,6 +27,10 @@ export class TipTracker {
   /** The poll that brought the view's tip, for evidence. */
   #lastQuery: QuerySubject | undefined
   #inFlight = 0
+  /** Since when some poll has been under way with none ending. */
+  #silentSince: number | undefined
+  /** When its present tip was first seen to be below the head. */
+  #behindSince: number | undefined
   #awaitsChainId = false
 
   constructor(deps: Omit<HeadDeps, 'metrics'>, upstream: Upstream) {
@@ -111,14 +61,47 @@ export class TipTracker {
     return this.#awaitsChainId && this.#inFlight === 0 && this.#deps.upstreams.chainId !== undefined
   }
 
+  /** Tells the upstream what its polls show, for the status. It decides nothing. */
+  assess(): void {
+    this.upstream.assess(this.#concern())
+  }
+
+  #concern(): Condition | undefined {
+    const { canonical, upstreams, config } = this.#deps
+    const { head } = canonical
+    const view = this.#view
+    if (performance.now() - (this.#silentSince ?? Number.POSITIVE_INFINITY) > upstreams.timeouts.repoll)
+      return { kind: 'failing', detail: 'is not answering' }
+    if (!view || !head) return undefined
+    const { number, timestamp } = view.tip
+    const height = Math.min(number, head.number)
+    const [own, agreed] = [view.hashAt(height), canonical.linkedHash(height)]
+    if (own && agreed && own !== agreed) return { kind: 'outvoted', detail: `is on another branch, at block ${number}` }
+    // Under `minBasis` the head is meant to trail the tips.
+    const isFarAhead =
+      number - head.number > upstreams.blockTime.scale(MAX_LAG) ||
+      (!own && (timestamp - head.timestamp) * 1000 > config.maxHeadAge)
+    if (isFarAhead && config.minBasis === 'quorum')
+      return { kind: 'outvoted', detail: `is at block ${number}, which no quorum backs` }
+    if (number >= head.number) return undefined
+    this.#behindSince ??= performance.now()
+    const isStuck = view.askedAt - this.#behindSince > upstreams.timeouts.repoll
+    if (isStuck) return { kind: 'behind', detail: `is stuck at block ${number}` }
+    return head.number - number > upstreams.blockTime.scale(MAX_LAG) && this.#inFlight === 0
+      ? { kind: 'behind', detail: `lags, at block ${number}` }
+      : undefined
+  }
+
   async poll(): Promise<void> {
     this.askedAt = performance.now()
     this.#inFlight++
+    this.#silentSince ??= this.askedAt
     this.#awaitsChainId = false
     try {
       await withDeadline(this.#deps.config.timeout, (request) => this.#askTip(request), this.#deps.closing, 'head')
     } finally {
       this.#inFlight--
+      this.#silentSince = undefined
     }
   }
 
@@ -143,7 +126,10 @@ export class TipTracker {
     const tip = outcome.value
     headers.reader.cache(tip)
     if (this.#view?.tip.identity === tip.identity) this.#view.askedAt = askedAt
-    else this.#view = new UpstreamView(this.#deps, upstream, tip, askedAt)
+    else {
+      this.#view = new UpstreamView(this.#deps, upstream, tip, askedAt)
+      this.#behindSince = undefined
+    }
     upstream.tip = tip
     this.#lastQuery = query
     this.#setProblem(undefined)

@@ -81,7 +81,8 @@ export class Hints {
         return undefined
       })
     const query = { topic: 'hint', description: 'a hint', block: number, isBulk, run } as const
-    const isAble = (each: Upstream): boolean => upstreams.isMember(each) && !each.client.isPaused && offers(each)
+    const isAble = (each: Upstream): boolean =>
+      upstreams.isMember(each) && !each.client.isPaused && !each.isReserve && offers(each)
     const ranked = bestFirst(upstreams.all.filter(isAble), query)
     // A client can make honest hints look bad, so if all do, the best is still asked.
     const best = ranked.find(({ learned }) => !learned.lacks(GOOD_HINTS)) ?? ranked[0]

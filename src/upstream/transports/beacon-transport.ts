@@ -10,12 +10,14 @@ const ROUTES = '/eth/v1/beacon/light_client/'
 
 /** A beacon node's light client API. A call's method is the route, and its one parameter the rest of the path. */
 export class BeaconTransport extends HttpClient implements Transport {
-  async send({ method, params }: Call, lane: Lane, signal: AbortSignal): Promise<unknown> {
+  async send(call: Call, lane: Lane, signal: AbortSignal): Promise<unknown> {
+    const { method, params } = call
     const { pathname, search } = this.endpoint.url
     const route = `${pathname.replace(/\/+$/, '')}${ROUTES}${method}${params[0]}`
     // Some providers take their key in the query.
     const path = route + (route.includes('?') ? search.replace('?', '&') : search)
     const { bytes, status, retryAfter } = await this.request(
+      call,
       { method: 'GET', path, headers: { accept: 'application/json' } },
       lane,
       signal,

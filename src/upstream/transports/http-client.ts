@@ -2,7 +2,7 @@ import { unlessAborted } from '../../runtime/async.ts'
 import { joinBytes } from '../../runtime/bytes.ts'
 import type { Lane } from '../../runtime/request.ts'
 import { CallFailure, unreachable } from '../failure.ts'
-import { replyLimitOn } from '../transport.ts'
+import { type Call, type OnBytes, replyLimitOn } from '../transport.ts'
 import type { Endpoint, HttpConnection, HttpRequest, HttpResponse, Network } from './network.ts'
 import { ReadBudget } from './read-budget.ts'
 
@@ -15,7 +15,7 @@ export class HttpClient {
   protected readonly endpoint: Endpoint
   readonly #connection: HttpConnection
   readonly #budget: ReadBudget
-  #onBytes: ((size: number) => void) | undefined
+  #onBytes: OnBytes | undefined
 
   constructor(endpoint: Endpoint, network: Network) {
     this.endpoint = endpoint
@@ -23,14 +23,19 @@ export class HttpClient {
     this.#budget = new ReadBudget(endpoint.maxReplySize)
   }
 
-  protected async request(request: HttpRequest, lane: Lane, signal: AbortSignal): Promise<HttpReply> {
+  protected async request(
+    { method, label = method }: Call,
+    request: HttpRequest,
+    lane: Lane,
+    signal: AbortSignal,
+  ): Promise<HttpReply> {
     const headers = { ...this.endpoint.headers, ...request.headers }
     let response: HttpResponse | undefined
     let bytes: Uint8Array
     try {
       // undici notices an abort only once the request has a connection, which a host that drops packets never gives.
       response = await unlessAborted(this.#connection.request({ ...request, headers }, lane, signal), signal)
-      bytes = await this.#readBody(response, lane, signal)
+      bytes = await this.#readBody(response, label, lane, signal)
     } catch (error) {
       if (error instanceof CallFailure) throw error
       if (signal.aborted) throw new CallFailure('timeout')
@@ -42,7 +47,7 @@ export class HttpClient {
     return { bytes, status: response.status, retryAfter: response.retryAfter }
   }
 
-  countBytes(onBytes: (size: number) => void): void {
+  countBytes(onBytes: OnBytes): void {
     this.#onBytes = onBytes
   }
 
@@ -51,7 +56,7 @@ export class HttpClient {
   }
 
   /** Counts bytes after decompression. A poll of the head has a small limit of its own, and never waits for room. */
-  async #readBody({ body }: HttpResponse, lane: Lane, signal: AbortSignal): Promise<Uint8Array> {
+  async #readBody({ body }: HttpResponse, label: string, lane: Lane, signal: AbortSignal): Promise<Uint8Array> {
     const limit = replyLimitOn(lane, this.endpoint.maxReplySize)
     const chunks: Uint8Array[] = []
     const read = { size: 0 }
@@ -66,7 +71,7 @@ export class HttpClient {
       return joinBytes(chunks.splice(0))
     } finally {
       this.#budget.release(read)
-      this.#onBytes?.(read.size)
+      this.#onBytes?.(read.size, label)
     }
   }
 }

@@ -10,11 +10,11 @@ export class HttpTransport extends HttpClient implements Transport {
   #lastId = 0
 
   async send(call: Call, lane: Lane, signal: AbortSignal): Promise<unknown> {
-    return this.#resultIn(await this.#post(this.#envelopeOf(call), lane, signal))
+    return this.#resultIn(await this.#post(call, this.#envelopeOf(call), lane, signal))
   }
 
   async sendLarge(call: Call, signal: AbortSignal): Promise<Reply> {
-    const reply = await this.#post(this.#envelopeOf(call), 'data', signal)
+    const reply = await this.#post(call, this.#envelopeOf(call), 'data', signal)
     const isLarge = reply.status === 200 && reply.bytes.length > LARGE_REPLY
     return isLarge
       ? { bytes: reply.bytes, maxReplySize: this.endpoint.maxReplySize, signal }
@@ -24,7 +24,7 @@ export class HttpTransport extends HttpClient implements Transport {
   /** Gateways reorder a batch's replies, and refuse a batch with one error, bare or in a list. */
   async sendBatch(calls: readonly Call[], signal: AbortSignal): Promise<unknown[]> {
     const batch = calls.map((call) => this.#envelopeOf(call))
-    const { bytes, status, retryAfter } = await this.#post(batch, 'data', signal)
+    const { bytes, status, retryAfter } = await this.#post(calls[0] as Call, batch, 'data', signal)
     const text = textOf(bytes)
     const items = [parseReply(text, this.endpoint.maxReplySize)].flat().filter(isRecord)
     const byId = new Map(items.map((item) => [item.id, item]))
@@ -41,10 +41,11 @@ export class HttpTransport extends HttpClient implements Transport {
     return { jsonrpc: '2.0', id: ++this.#lastId, method, params }
   }
 
-  #post(message: object, lane: Lane, signal: AbortSignal): Promise<HttpReply> {
+  #post(call: Call, message: object, lane: Lane, signal: AbortSignal): Promise<HttpReply> {
     const { pathname, search } = this.endpoint.url
     const headers = { 'content-type': 'application/json' }
     return this.request(
+      call,
       { method: 'POST', path: pathname + search, headers, body: stringifyJson(message) },
       lane,
       signal,

@@ -4,7 +4,7 @@ import { stringifyJson, textOf } from '../../runtime/json.ts'
 import { Claimed, isRecord } from '../../verify/claims.ts'
 import { LARGE_REPLY, parseReply, type Reply } from '../../verify/reply.ts'
 import { CallFailure } from '../failure.ts'
-import { type Call, resultIn } from '../transport.ts'
+import { type Call, type OnBytes, PUSHED, resultIn } from '../transport.ts'
 import type { OpenSocket, Socket } from './network.ts'
 
 /** A socket is dead, even if it answers pings, when `MAX_UNANSWERED` calls in a row time out after this long. */
@@ -16,14 +16,17 @@ const MAX_UNSOLICITED_BYTES = 4 * 1024 * 1024
 const FLOOD_MS = 10_000
 const MIN_MESSAGE_SIZE = 2048
 
-export type ChannelListener = { onBytes(size: number): void; onEvent(): void }
+export type ChannelListener = { readonly onBytes: OnBytes; onEvent(): void }
 
 /** One WebSocket to a provider, from its opening to its end. Calls are matched to replies by id. */
 export class SocketChannel {
   isClosed = false
   readonly #socket: Socket
   readonly #opened: Promise<unknown>
-  readonly #pending = new Map<unknown, { settle(reply: unknown): void; readonly takesBytes: boolean }>()
+  readonly #pending = new Map<
+    unknown,
+    { settle(reply: unknown): void; readonly takesBytes: boolean; readonly label: string }
+  >()
   readonly #maxReplySize: number
   readonly #listener: ChannelListener
   #lastId = 0
@@ -58,11 +61,15 @@ export class SocketChannel {
     return new Claimed(resultIn(reply, '', 200))
   }
 
-  async #exchange({ method, params }: Call, signal: AbortSignal, takesBytes: boolean): Promise<unknown> {
+  async #exchange(
+    { method, params, label = method }: Call,
+    signal: AbortSignal,
+    takesBytes: boolean,
+  ): Promise<unknown> {
     if (this.isClosed) throw new CallFailure('unreachable', { code: 'socket closed' })
     const id = ++this.#lastId
     const sentAt = performance.now()
-    const answered = new Promise((settle) => this.#pending.set(id, { settle, takesBytes }))
+    const answered = new Promise((settle) => this.#pending.set(id, { settle, takesBytes, label }))
     const transmit = (): void => {
       if (this.#pending.has(id) && !this.isClosed)
         this.#socket.send(stringifyJson({ jsonrpc: '2.0', id, method, params }))
@@ -81,11 +88,15 @@ export class SocketChannel {
   }
 
   #receive(message: Uint8Array): void {
-    this.#listener.onBytes(message.length)
     if (this.isClosed) return
     const id = message.length > LARGE_REPLY ? idAtEdgeOf(message) : undefined
     const isLeftUnparsed = !!this.#pending.get(id)?.takesBytes
     const reply = isLeftUnparsed ? { id } : parseReply(textOf(message), this.#maxReplySize)
+    const { id: repliesTo, method } = isRecord(reply) ? reply : {}
+    this.#listener.onBytes(
+      message.length,
+      this.#pending.get(repliesTo)?.label ?? (method === PUSHED ? PUSHED : 'unknown'),
+    )
     if (!isRecord(reply)) this.close(new CallFailure('malformed'))
     else if (this.#pending.has(reply.id) || this.#abandoned.delete(reply.id)) {
       this.#unanswered = 0
@@ -98,7 +109,7 @@ export class SocketChannel {
       this.#unsolicited.bytes += Math.max(message.length, MIN_MESSAGE_SIZE)
       if (this.#unsolicited.bytes > MAX_UNSOLICITED_BYTES)
         this.close(new CallFailure('malformed', { code: 'a flood of messages' }))
-      else if (reply.method === 'eth_subscription') this.#listener.onEvent()
+      else if (method === PUSHED) this.#listener.onEvent()
     }
   }
 

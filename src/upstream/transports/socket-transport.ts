@@ -1,7 +1,7 @@
 import { type Lane, withDeadline } from '../../runtime/request.ts'
 import type { Reply } from '../../verify/reply.ts'
 import { CallFailure } from '../failure.ts'
-import { type Call, replyLimitOn, type Transport } from '../transport.ts'
+import { type Call, type OnBytes, replyLimitOn, type Transport } from '../transport.ts'
 import type { Endpoint, Network } from './network.ts'
 import { type ChannelListener, SocketChannel } from './socket-channel.ts'
 
@@ -13,14 +13,17 @@ export class SocketTransport implements Transport {
   readonly #openChannel: (lane: Lane) => SocketChannel
   readonly #channels = new Map<Lane, SocketChannel>()
   #onHead: (() => void) | undefined
-  #onBytes: ((size: number) => void) | undefined
+  #onBytes: OnBytes | undefined
   /** The channel on which `newHeads` was asked for, and the id that came of it. */
   #subscription: { readonly channel: SocketChannel; readonly id: Promise<unknown>; retryAt: number } | undefined
   #isClosed = false
 
   constructor(endpoint: Endpoint, network: Network) {
     const open = network.socketOpener(endpoint)
-    const listener: ChannelListener = { onBytes: (size) => this.#onBytes?.(size), onEvent: () => this.#onHead?.() }
+    const listener: ChannelListener = {
+      onBytes: (...args) => this.#onBytes?.(...args),
+      onEvent: () => this.#onHead?.(),
+    }
     this.#openChannel = (lane: Lane): SocketChannel =>
       new SocketChannel(open, replyLimitOn(lane, endpoint.maxReplySize), listener)
   }
@@ -38,9 +41,11 @@ export class SocketTransport implements Transport {
 
   watchHeads(onHead: (() => void) | undefined): void {
     this.#onHead = onHead
+    // No further poll may come.
+    if (!onHead && this.#subscription) this.#syncSubscription(this.#subscription.channel)
   }
 
-  countBytes(onBytes: (size: number) => void): void {
+  countBytes(onBytes: OnBytes): void {
     this.#onBytes = onBytes
   }
 
