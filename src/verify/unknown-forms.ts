@@ -90,7 +90,7 @@ function givesHash(transaction: Claims, rules: ChainRules): boolean {
 
 /** The system transactions that some chains keep outside their roots look like signed ones that pay nothing. */
 function isFree({ type, gasPrice }: Claims, { family }: ChainRules): boolean {
-  return gasPrice === '0x0' && !family.unsignedTypes?.has(Number(type))
+  return gasPrice === '0x0' && !family.unsignedTypes?.has(typeof type === 'object' ? Number.NaN : Number(type))
 }
 
 export function outsideRoots(check: 'transactionsRoot' | 'receiptsRoot', { family }: ChainRules): UnknownForm {

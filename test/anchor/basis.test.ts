@@ -121,7 +121,7 @@ describe('by default', () => {
       problem: expect.stringMatching(/more than maxHeadAge: x answered with an error \(HTTP 503\)/),
     })
     expect(finalized?.hash).toBe(FINALIZED.block.hash)
-    expect(await proxy.page()).toMatch(/quorum's word alone.*The anchor is failing/s)
+    expect(await proxy.page()).toMatch(/word of the quorum alone.*The anchor is failing/s)
     expect(await (await proxy.get('/metrics')).text()).toMatch(
       /anchor_up\{chain="default"\} 0.*beacon_answering\{.*"x"\} 0/s,
     )

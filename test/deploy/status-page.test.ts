@@ -54,7 +54,7 @@ describe('the verdict', () => {
     await proxy.result('eth_getBlockByNumber', 'finalized', false)
     await proxy.result('eth_getBlockReceipts', '0x25')
     const page = await open(proxy.url)
-    await shows(page, '.verdict.good', /^Ready\s+2 of 3 independent operators/)
+    await shows(page, '.verdict.good', /^Ready\s+2 of 3 operators/)
     expect(await page.innerText('body')).toMatch(
       /testnet chain 1337, ethereum.*Head\s+39.*Finalized\s+29.*a failed the check receiptsRoot at block 37/s,
     )

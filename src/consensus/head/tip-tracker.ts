@@ -1,18 +1,15 @@
 import { type RequestContext, withDeadline } from '../../runtime/request.ts'
-import type { Condition } from '../../runtime/status.ts'
 import type { Fault } from '../../upstream/failure.ts'
 import type { Send } from '../../upstream/send.ts'
 import type { QuerySubject, Upstream } from '../../upstream/upstream.ts'
 import { asCount } from '../../verify/claims.ts'
 import type { ReportedHeader } from '../../verify/header.ts'
 import type { HeadDeps } from './deps.ts'
+import { TipConcerns } from './tip-concerns.ts'
 import { UpstreamView } from './upstream-view.ts'
 
 /** How often an upstream on another chain is asked whether that has changed. */
 const RECHECK_MS = 10_000
-
-/** In blocks. Honest providers are a few apart. */
-const MAX_LAG = 4
 
 const POLL = { topic: 'tip', description: 'the tip', block: 'latest' } as const
 
@@ -29,13 +26,13 @@ export class TipTracker {
   #inFlight = 0
   /** Since when some poll has been under way with none ending. */
   #silentSince: number | undefined
-  /** When its present tip was first seen to be below the head. */
-  #behindSince: number | undefined
+  readonly #concerns: TipConcerns
   #awaitsChainId = false
 
   constructor(deps: Omit<HeadDeps, 'metrics'>, upstream: Upstream) {
     this.#deps = deps
     this.upstream = upstream
+    this.#concerns = new TipConcerns(deps)
   }
 
   /** A tip is a vote for at most `timeout`. */
@@ -63,33 +60,10 @@ export class TipTracker {
 
   /** Tells the upstream what its polls show, for the status. It decides nothing. */
   assess(): void {
-    this.upstream.assess(this.#concern())
-  }
-
-  #concern(): Condition | undefined {
-    const { canonical, upstreams, config } = this.#deps
-    const { head } = canonical
-    const view = this.#view
-    if (performance.now() - (this.#silentSince ?? Number.POSITIVE_INFINITY) > upstreams.timeouts.repoll)
-      return { kind: 'failing', detail: 'is not answering' }
-    if (!view || !head) return undefined
-    const { number, timestamp } = view.tip
-    const height = Math.min(number, head.number)
-    const [own, agreed] = [view.hashAt(height), canonical.linkedHash(height)]
-    if (own && agreed && own !== agreed) return { kind: 'outvoted', detail: `is on another branch, at block ${number}` }
-    // Under `minBasis` the head is meant to trail the tips.
-    const isFarAhead =
-      number - head.number > upstreams.blockTime.scale(MAX_LAG) ||
-      (!own && (timestamp - head.timestamp) * 1000 > config.maxHeadAge)
-    if (isFarAhead && config.minBasis === 'quorum')
-      return { kind: 'outvoted', detail: `is at block ${number}, which no quorum backs` }
-    if (number >= head.number) return undefined
-    this.#behindSince ??= performance.now()
-    const isStuck = view.askedAt - this.#behindSince > upstreams.timeouts.repoll
-    if (isStuck) return { kind: 'behind', detail: `is stuck at block ${number}` }
-    return head.number - number > upstreams.blockTime.scale(MAX_LAG) && this.#inFlight === 0
-      ? { kind: 'behind', detail: `lags, at block ${number}` }
-      : undefined
+    const { repoll } = this.#deps.upstreams.timeouts
+    const isSilent = performance.now() - (this.#silentSince ?? Number.POSITIVE_INFINITY) > repoll
+    const concern = this.#concerns.about(this.#view)
+    this.upstream.assess(isSilent ? { kind: 'failing', detail: 'is not answering' } : concern)
   }
 
   async poll(): Promise<void> {
@@ -126,10 +100,7 @@ export class TipTracker {
     const tip = outcome.value
     headers.reader.cache(tip)
     if (this.#view?.tip.identity === tip.identity) this.#view.askedAt = askedAt
-    else {
-      this.#view = new UpstreamView(this.#deps, upstream, tip, askedAt)
-      this.#behindSince = undefined
-    }
+    else this.#view = new UpstreamView(this.#deps, upstream, tip, askedAt)
     upstream.tip = tip
     this.#lastQuery = query
     this.#setProblem(undefined)

@@ -12,9 +12,9 @@ const IDIOMORPH: string = readFileSync(
 export const SCRIPT: string = `${IDIOMORPH};
 // Only the browser knows for certain by which scheme, host and prefix a proxy in between is reached.
 function locate(page) {
-  const { route } = page.querySelector('main').dataset
-  if (route === undefined || !location.pathname.endsWith(route)) return
-  const base = location.origin + location.pathname.slice(0, location.pathname.length - route.length)
+  const { depth } = page.querySelector('main').dataset
+  if (!depth) return
+  const base = location.origin + location.pathname.split('/').slice(0, -depth).join('/')
   for (const url of page.querySelectorAll('[data-path]')) url.textContent = base + url.dataset.path
 }
 

@@ -44,7 +44,9 @@ export async function sendPage(
 ${hasKeys && html`<p class="dim">Put the key that you were given in place of YOUR_KEY.</p>`}`
   }
   const [route = ''] = request.url.split('?')
-  const root = `./${'../'.repeat(route.split('/').length - 2)}`
+  // Its depth and not the route itself, which may hold a key.
+  const depth = route.split('/').length - 1
+  const root = `./${'../'.repeat(depth - 1)}`
   const content = showsStatus
     ? html`${await Promise.all(chains.map((chain) => sectionOf(chain, guard, urlBox(chain))))}
 <footer><a href="${root}status">JSON</a> · <a href="${root}metrics">Metrics</a></footer>`
@@ -54,7 +56,7 @@ ${chains.map((chain) => html`<h2>${chain.config.name}</h2>${chain.config.observe
   const page = html`<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <title>verirpc</title><link rel="icon" href="data:,"><noscript><meta http-equiv="refresh" content="10"></noscript><style>${new Html(STYLE)}</style></head>
-<body><main ${!rpcUrl && html`data-route="${route}"`}><h1>verirpc <small>${VERSION}</small></h1>
+<body><main ${!rpcUrl && html`data-depth="${depth}"`}><h1>verirpc <small>${VERSION}</small></h1>
 ${content}</main>
 <script>${new Html(SCRIPT)}</script></body></html>`
   return reply.headers(HEADERS).send(page.text)

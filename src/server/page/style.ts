@@ -7,7 +7,7 @@ export const STYLE = `
 body { font: 1rem/1.5 system-ui, sans-serif; max-width: 62rem; margin: 1.5rem auto; padding: 0 1rem; background: var(--page); color: var(--text); overflow-wrap: anywhere }
 h1, h2, h3, h4, p, dl, dd { margin: .4rem 0 } h1 { font-size: 1.1rem } h2 { margin-top: 1.5rem } h3 { font-size: 1.05rem; margin-top: 1.5rem } p:empty { display: none }
 section + section { border-top: 1px solid var(--line); margin-top: 2rem }
-a { color: inherit } small, dt, time, .dim, .legend { color: var(--dim); font-weight: normal } small, dt, .legend { font-size: .8rem }
+a { color: inherit } time { white-space: nowrap } small, dt, li time, .dim, .legend { color: var(--dim); font-weight: normal } small, dt, .legend { font-size: .8rem }
 .good { color: var(--good) } .warn { color: var(--warn) } .bad { color: var(--bad) } .idle { color: var(--line) }
 .verdict { background: var(--panel); border-left: .4rem solid; border-radius: .4rem; padding: .6rem 1rem }
 .verdict strong { font-size: 1.4rem } .verdict p { color: var(--text) }

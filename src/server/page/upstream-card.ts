@@ -23,7 +23,7 @@ export function upstreamCard(upstream: UpstreamStatus, minutes: readonly Minute[
   const marks = marksOf(upstream)
   return html`<article data-upstream="${name}">
 <h4>${name} ${operator !== name && html`<small>run by ${operator}</small>`}</h4>
-<div>${marks}${(marks.length === 0 || condition.kind !== 'ok') && html`<p><b class="${level}">It ${condition.detail}</b>, since ${time(condition.since)}. ${advice}</p>`}</div>
+<div>${marks}${(marks.length === 0 || condition.kind !== 'ok') && html`<p><b class="${level}">It ${condition.detail}</b>, since <time>${time(condition.since)}</time>. ${advice}</p>`}</div>
 <div>${minutes && plot(minutes)}</div>
 ${facts([
   ['Lag', lag === null ? null : count(lag)],
@@ -44,14 +44,14 @@ function marksOf({ lastFailedCheck: lie, lastDissent: dissent }: UpstreamStatus)
   const isRecent = (at: string): boolean => Date.now() - Date.parse(at) < MARKED_MS
   return [
     lie &&
-      html`<p><b class="${isRecent(lie.time) ? 'bad' : 'warn'}">It was caught lying</b>, last at ${time(lie.time)} (${lie.check}, block ${blockName(lie.block)}). Tell the provider, or replace it.</p>`,
+      html`<p><b class="${isRecent(lie.time) ? 'bad' : 'warn'}">It was caught lying</b>, last at <time>${time(lie.time)}</time> (${lie.check}, block ${blockName(lie.block)}). Tell the provider, or replace it.</p>`,
     dissent &&
       isRecent(dissent.time) &&
-      html`<p><b class="warn">It was outvoted</b> on ${dissent.method}, last at ${time(dissent.time)}. Honest nodes differ on some calls; if it goes on, compare its settings with the others'.</p>`,
+      html`<p><b class="warn">It was outvoted</b> on ${dissent.method}, last at <time>${time(dissent.time)}</time>. Honest nodes differ on some calls; if it goes on, compare its settings with the others'.</p>`,
   ].filter((mark) => !!mark)
 }
 
 function budgetLine({ account, used, units, level, renewsAt }: BudgetStatus): Html {
   return html`<p><meter max="${units}" value="${used}" aria-label="Budget used"></meter>
-<span class="${level === 'ok' ? 'dim' : 'warn'}">${count(used)} of ${count(units)} units of the budget ${account} are used. It renews at ${time(renewsAt)}.</span></p>`
+<span class="${level === 'ok' ? 'dim' : 'warn'}">${count(used)} of ${count(units)} units of the budget ${account} are used. It renews at <time>${time(renewsAt)}</time>.</span></p>`
 }

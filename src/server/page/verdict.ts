@@ -34,7 +34,7 @@ function promiseOf({ minBasis, quorum, operators }: ChainStatus): string {
   const basis =
     minBasis === 'consensus'
       ? "Only blocks that the chain's validators have vouched for are served"
-      : `${quorum} of ${operators} independent operators must agree on each block`
+      : `${quorum} of ${operators} operators must agree on each block`
   return `${basis}. Answers are proven against that block or voted on, and what cannot be checked is refused.`
 }
 
@@ -83,7 +83,10 @@ function weaknesses(status: ChainStatus, config: ChainConfig): Maybe[] {
         quorum === 1 ? 'One operator is trusted' : 'A minority is trusted',
         `The quorum is ${count(quorum)} of ${count(operators)}, and so few can ${risk}.`,
       ),
-    anchor && !anchor.up && ready && warn("On the quorum's word alone", `The anchor is failing: ${anchor.problem}.`),
+    anchor &&
+      !anchor.up &&
+      ready &&
+      warn('On the word of the quorum alone', `The anchor is failing: ${anchor.problem}.`),
     ...unknownForms.map(({ form, block, outcome, advice }) =>
       warn(
         'An unknown form',
