@@ -1,5 +1,4 @@
 import { copyBytes } from '../runtime/bytes.ts'
-import type { TraceStep } from '../runtime/request.ts'
 import { Claimed } from '../verify/claims.ts'
 import { Malformed } from '../verify/errors.ts'
 import { claimIn, type Reply } from '../verify/reply.ts'
@@ -52,21 +51,6 @@ export function senderFor(
   const large: Send['large'] = (method, ...params) => client.sendLarge({ method, params }, priority, signal).then(keep)
   const early = earlyCall && { call: earlyCall.call, reply: () => earlyCall.take(signal).then(keep) }
   return Object.assign(one, { all, batched, large, early })
-}
-
-/** Also counts the calls in `step`. */
-export function counting(send: Send, step: TraceStep): Send {
-  const count = <T>(calls: number, reply: T): T => {
-    step.calls += calls
-    return reply
-  }
-  const { early } = send
-  return Object.assign((...call: Parameters<Send>) => count(1, send(...call)), {
-    large: (...call: Parameters<Send>) => count(1, send.large(...call)),
-    batched: (...call: Parameters<Send>) => count(1, send.batched(...call)),
-    all: (...[method, paramLists]: Parameters<Send['all']>) => count(paramLists.length, send.all(method, paramLists)),
-    early: early && count(1, early),
-  })
 }
 
 /** Also writes each reply into `transcript`, for evidence. Of errors, only those of execution count as replies. */

@@ -15,7 +15,8 @@ import { type Topic, UpstreamHealth } from './health.ts'
 import { LearnedLimits } from './learned-limits.ts'
 import type { Priority } from './priority-limiter.ts'
 import { RateLimitedClient } from './rate-limited-client.ts'
-import { counting, type Exchange, exchangesIn, recording, type Send, senderFor, type Transcript } from './send.ts'
+import { type Exchange, exchangesIn, recording, type Send, senderFor, type Transcript } from './send.ts'
+import { addStep, blameStep, counting } from './trace.ts'
 import type { Call, Transport } from './transport.ts'
 import { UnparsedReplies } from './unparsed-replies.ts'
 
@@ -182,7 +183,7 @@ export class Upstream {
     const start = early ? now - ((early.endedAt ?? now) - early.sentAt) : now
     if (lane !== 'head') this.#usedAt = now
     query.requestId = id
-    const step = trace && this.#addStep(query, trace, early?.sentAt ?? now)
+    const step = trace && addStep(trace, query, this.name, early?.sentAt ?? now)
     const unparsed = this.#unparsed.open()
     try {
       const plain = senderFor(this.client, lane === 'head' ? 'head' : this.#priorityOf(query), signal, unparsed, early)
@@ -246,7 +247,7 @@ export class Upstream {
     this.health.lied({ upstream: this.name, check, block, time: new Date().toISOString() })
     this.#telemetry.metrics.failedChecks.inc({ ...this.#labels, check })
     this.#telemetry.log.warn({ ...this.#about(subject), block, check }, 'caught a false reply')
-    this.#blameSteps(subject, `sent a false reply (${check})`)
+    blameStep(subject, this.name, `sent a false reply (${check})`)
     this.observer?.onFault({ upstream: this, check, block, subject, vote })
   }
 
@@ -256,7 +257,7 @@ export class Upstream {
     this.health.dissented({ method, block, time: new Date().toISOString() })
     this.#telemetry.metrics.dissents.inc({ ...this.#labels, method })
     this.#telemetry.log.warn({ ...this.#about(query), block, method }, 'an answer was outvoted')
-    this.#blameSteps(query, 'was outvoted')
+    blameStep(query, this.name, 'was outvoted')
     this.observer?.onFault({ upstream: this, check: 'outvoted', block, subject: query, vote: { method, isEssential } })
   }
 
@@ -308,26 +309,6 @@ export class Upstream {
 
   #about({ requestId }: QuerySubject): object {
     return { ...this.#labels, requestId }
-  }
-
-  #addStep(query: UpstreamQuery<unknown>, trace: TraceStep[], startedAt: number): TraceStep {
-    const step: TraceStep = {
-      upstream: this.name,
-      about: query.description,
-      startedAt,
-      endedAt: undefined,
-      role: 'supply',
-      problem: undefined,
-      calls: 0,
-    }
-    trace.push(step)
-    query.steps = [...(query.steps ?? []), step]
-    return step
-  }
-
-  #blameSteps({ steps }: QuerySubject, problem: string): void {
-    const last = steps?.findLast(({ upstream }) => upstream === this.name)
-    if (last) last.problem = problem
   }
 
   #priorityOf({ topic, block, isBulk }: Pick<UpstreamQuery<unknown>, 'topic' | 'block' | 'isBulk'>): Priority {

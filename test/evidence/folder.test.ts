@@ -60,7 +60,7 @@ test('the status and its page show the latest findings', async () => {
   const [file] = readdirSync(dir)
   expect(recentFindings).toMatchObject([{ upstream: 'a', kind: 'contradiction', block: 5, file }])
   const page = await (await fetch(proxy.url, { headers: { accept: 'text/html' } })).text()
-  expect(page).toContain(`${recentFindings[0]?.difference}<br><code>${file}`)
+  expect(page).toContain(`${recentFindings[0]?.difference} <code>${file}`)
   expect(await (await proxy.get('/metrics')).text()).toContain(
     'evidence_files_total{chain="default",result="written"} 1',
   )

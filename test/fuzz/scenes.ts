@@ -106,13 +106,15 @@ function blockScenes(name: string, chain: readonly MadeBlock[], number: number, 
   const { block } = at(chain, number)
   const [first, last] = [block.transactions[0]?.hash, block.transactions.at(-1)?.hash]
   const scenes = scenesOf(name, chain, provenPart)
+  // Polygon's blocks are proven in part, so their receipts are fetched whole.
+  const byBlock = provenPart || name.startsWith('Polygon')
   return [
     ...scenes(['body', 'header'], 'eth_getBlockByNumber', block.number, true),
     ...scenes(['body', 'eth_getBlockReceipts'], 'eth_getBlockReceipts', block.number),
-    ...scenes([provenPart ? 'eth_getBlockReceipts' : 'eth_getLogs'], 'eth_getLogs', { blockHash: block.hash }),
+    ...scenes([byBlock ? 'eth_getBlockReceipts' : 'eth_getLogs'], 'eth_getLogs', { blockHash: block.hash }),
     ...scenes(['eth_getTransactionByHash'], 'eth_getTransactionByHash', first),
     ...scenes(
-      ['eth_getTransactionByHash', provenPart ? 'eth_getBlockReceipts' : 'eth_getTransactionReceipt'],
+      ['eth_getTransactionByHash', byBlock ? 'eth_getBlockReceipts' : 'eth_getTransactionReceipt'],
       'eth_getTransactionReceipt',
       last,
     ),

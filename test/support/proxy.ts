@@ -52,7 +52,9 @@ export async function startProxy(settings: {
   log?: { level: string }
 }) {
   const log: Json[] = []
-  const logger = createLogger(settings.log?.level ?? 'info', { write: (line) => log.push(JSON.parse(line)) })
+  const logger = createLogger(settings.log?.level === 'debug' ? 'debug' : 'info', {
+    write: (line) => log.push(JSON.parse(line)),
+  })
   const { url, opsUrl, close, reload } = await serve(configOf(settings), {
     log: logger,
     metrics: new PrometheusMetrics(),
