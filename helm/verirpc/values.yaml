@@ -11,13 +11,26 @@ image:
 # verirpc's configuration file. It goes into a ConfigMap, so write keys as ${NAME} and put them in a Secret.
 # The chart sets server.host, port, opsHost and opsPort, from `listen`.
 config:
+  # workers: 2              # threads that verify large answers. Else one for each CPU, up to 4
+  # server:
+  #   apiKeys:
+  #     - { key: "${INDEXER_KEY}", name: indexer, rateLimit: 500, methods: [eth_getLogs, "eth_getBlock*"] }
   chains:
     - name: mainnet
       upstreams:
         - ${UPSTREAM_A}
         - ${UPSTREAM_B}
         - ${UPSTREAM_C}
-      # To trust no provider (docs/deployment.md#an-anchor):
+        # - name: alchemy
+        #   url: ${ALCHEMY_URL}
+        #   billing:                  # docs/billing.md. Pods share a budget only through `valkey`
+        #     units: { "*": 20, eth_getLogs: 60 }
+        #     price: 0.45             # of a million units
+        #     budget: { units: 300000000, per: month }
+        # - { name: newcomer, url: "${NEW_URL}", trial: 5% }   # compared with the answers, and has no vote
+      # To try verirpc, with clients getting one upstream's answers UNVERIFIED (docs/roll-out.md):
+      # observe: { upstream: alchemy, sample: 10% }
+      # Or, to trust no provider (docs/deployment.md#an-anchor):
       # chainId: 1
       # anchor:
       #   beacon: ["${BEACON_A}", "${BEACON_B}"]
@@ -37,6 +50,15 @@ listen:
   address: 0.0.0.0          # "::" for IPv6. A sidecar's RPC port is on 127.0.0.1 whatever this says
   rpcPort: 8545
   opsPort: 9545             # probes, /status and /metrics
+
+tls:
+  existingSecret: ""        # of type kubernetes.io/tls. The RPC port then speaks only HTTPS and WSS; opsPort stays plain
+
+trustedProxies: []          # addresses or ranges of your ingress controller, whose X-Forwarded-For is believed
+
+tracing:
+  endpoint: ""              # an OpenTelemetry collector's OTLP/HTTP port, such as http://collector:4318
+  sampleRatio: 0.01         # of the calls that bring no traceparent
 
 readinessPath: /readyz      # any chain is ready; /readyz/<name> waits for that one
 startupSeconds: 300         # after which a container that has not started is restarted
@@ -67,6 +89,9 @@ archive:
 
 valkey:
   url: ""                   # such as redis://:${VALKEY_PASSWORD}@valkey:6379. The chart does not install one
+  mode: standalone          # or sentinel or cluster; `url` is then one or a list of the sentinels, or of the nodes
+  primary: ""               # the name under which the sentinels know it. Else mymaster
+  sentinelPassword: ""      # such as ${SENTINEL_PASSWORD}. That in `url` is the primary's
 
 evidence:
   enabled: false
@@ -96,13 +121,21 @@ service:
   sessionAffinity: ClientIP            # a filter lives in the pod that made it
   annotations: {}
 
+ingress:                               # for the RPC port; see docs/deployment.md#an-ingress
+  enabled: false
+  className: ""
+  annotations: {}
+  host: ""                             # required, such as rpc.example.com
+  path: /
+  tls: { secretName: "" }              # the certificate that the controller shows to clients
+
 podDisruptionBudget: { enabled: true, maxUnavailable: 1 }
 
 autoscaling: { enabled: false, minReplicas: 2, maxReplicas: 6, targetCPUUtilizationPercentage: 70 }
 
 networkPolicy:
   enabled: false
-  rpcFrom:                             # an empty list admits nobody
+  rpcFrom:                             # an empty list admits nobody. With an ingress, add its controller
     - podSelector: {}
   opsFrom:
     - podSelector: {}

@@ -20,6 +20,7 @@ const ROOT = fileURLToPath(new URL('../..', import.meta.url))
 const CHART = join(ROOT, 'helm/verirpc')
 const SECRET = { UPSTREAM_A: 'http://127.0.0.1:1', UPSTREAM_B: 'http://127.0.0.1:2', UPSTREAM_C: 'http://127.0.0.1:3' }
 const on = { enabled: true }
+const ingress = { ...on, host: 'rpc.example.com' }
 
 let folder: string
 beforeAll(() => {
@@ -54,6 +55,34 @@ function load(configMap: Json, environment: Record<string, string> = SECRET): Co
 function podOf(objects: Record<string, Json>, name = 'verirpc'): Json {
   return objects[`Deployment/${name}`].spec.template
 }
+
+/** `helm template` leaves the notes out, so a copy of the chart puts them in an object. */
+function notes(values: object): string {
+  const chart = join(folder, 'with-notes')
+  cpSync(CHART, chart, { recursive: true })
+  const text = '{{ include "verirpc/templates/NOTES.txt" . | quote }}'
+  writeFileSync(join(chart, 'templates/notes.yaml'), `kind: Notes\nmetadata: { name: all }\ntext: ${text}\n`)
+  return render(values, chart)['Notes/all'].text
+}
+
+/** The `config` of values.yaml with its commented examples in force, except the keys that match `without`. */
+function exampleConfig(without: RegExp): object {
+  const [section = ''] = /^config:\n( .*\n)+/m.exec(readFileSync(join(CHART, 'values.yaml'), 'utf8')) ?? []
+  const lines = section.replace(/^( +)# (?= *(- |\w+:))/gm, '$1').split('\n')
+  return parse(lines.filter((line) => !without.test(line)).join('\n')).config
+}
+
+const EXAMPLE_SECRET = {
+  ...SECRET,
+  ...Object.fromEntries(
+    ['BEACON_A', 'BEACON_B', 'BASE_A', 'BASE_B', 'BASE_C', 'ALCHEMY_URL', 'NEW_URL'].map((name, index) => [
+      name,
+      `http://127.0.0.1:${index + 4}/key`,
+    ]),
+  ),
+  CHECKPOINT: `0x${'ab'.repeat(32)}`,
+  INDEXER_KEY: 'a-key-of-enough-characters',
+} as Record<string, string>
 
 describe('the Deployment', () => {
   test('passes helm lint on the default values', () => {
@@ -105,7 +134,7 @@ describe('the Deployment', () => {
     const config = { server: { apiKeys: [`\${KEY}`] }, chains: [{ chainId: 11_155_111, checkpoint, upstreams }] }
     const KEY = 'a-key-of-enough-characters'
     const { server, chains } = load(render({ config })['ConfigMap/verirpc'], { KEY })
-    expect(server.apiKeys).toEqual([KEY])
+    expect(server.apiKeys).toEqual([{ key: KEY }])
     expect(chains[0]).toMatchObject({
       chainId: 11_155_111,
       checkpoint,
@@ -156,8 +185,158 @@ describe('the Deployment', () => {
     [{ serviceMonitor: on, podMonitor: on }, /enable one/],
     [{ mode: 'sidecar', serviceMonitor: on }, /enable podMonitor/],
     [{ mode: 'sidecar', networkPolicy: on }, /would cut off the app/],
+    [{ mode: 'sidecar', ingress }, /can have no ingress/],
+    [{ ingress: on }, /needs ingress.host/],
+    [{ ingress: { ...on, host: 'https://rpc.example.com' } }, /host/],
+    [{ ingress, config: { server: { rate_limit: 10 } } }, /all clients would share one.*set trustedProxies/],
+    [{ tls: { existingSecret: 'pair' }, config: { server: { tls: { cert: 'a', key: 'b' } } } }, /only one of them/],
+    [{ valkey: { url: ['redis://a', 'redis://b'] } }, /set valkey.mode/],
+    [{ valkey: { mode: 'cluster' } }, /needs valkey.url/],
+    [{ tracing: { sampleRatio: 10 } }, /sampleRatio/],
   ])('refuses the values %j', ([values, message]) => {
     expect(() => render(values)).toThrow(message)
+  })
+})
+
+describe('an Ingress', () => {
+  const serverOf = (values: object) => load(render(values)['ConfigMap/verirpc']).server
+  const apiKeys = ['a-key-of-enough-characters']
+
+  test('leads to the RPC port alone, and tells verirpc its URL and its proxies', () => {
+    const annotations = { 'example.com/sticky': 'true' }
+    const objects = render({
+      ingress: { ...ingress, className: 'edge', annotations, tls: { secretName: 'public' } },
+      trustedProxies: ['10.0.0.0/8'],
+      config: { server: { rateLimit: 10 } },
+    })
+    const service = { name: 'verirpc', port: { name: objects['Service/verirpc'].spec.ports[0].name } }
+    expect(objects['Ingress/verirpc'].metadata.annotations).toEqual(annotations)
+    expect(objects['Ingress/verirpc'].spec).toEqual({
+      ingressClassName: 'edge',
+      tls: [{ hosts: [ingress.host], secretName: 'public' }],
+      rules: [{ host: ingress.host, http: { paths: [{ path: '/', pathType: 'Prefix', backend: { service } }] } }],
+    })
+    expect(load(objects['ConfigMap/verirpc']).server).toMatchObject({
+      publicUrl: expect.stringMatching(/^https:\/\/rpc.example.com\/?$/),
+      trustedProxies: ['10.0.0.0/8'],
+      allowedHosts: [],
+    })
+  })
+
+  test("keeps the user's own settings in any spelling, and adds to their lists", () => {
+    const server = { public_url: 'https://cdn.example.com/a', allowed_hosts: ['verirpc'], TrustedProxies: ['10.0.0.1'] }
+    expect(serverOf({ ingress, trustedProxies: ['10.0.0.2'], config: { server } })).toMatchObject({
+      publicUrl: server.public_url,
+      allowedHosts: ['verirpc', ingress.host],
+      trustedProxies: ['10.0.0.1', '10.0.0.2'],
+    })
+  })
+
+  test.each([
+    ['/rpc/', /^http:\/\/rpc.example.com\/rpc$/],
+    ['/mainnet', /^http:\/\/rpc.example.com\/?$/],
+  ])("puts the path %s in the public URL unless it is a chain's", (path, url) => {
+    const config = { server: { apiKeys, rateLimit: 10 } }
+    expect(serverOf({ ingress: { ...ingress, path }, config }).publicUrl).toMatch(url)
+  })
+
+  test('draws warnings without keys, and where the NetworkPolicy shuts the controller out', () => {
+    expect(notes({ ingress, networkPolicy: on })).toMatch(/apiKeys is empty.*Add its namespace/s)
+    const rpcFrom = [{ namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': 'edge' } } }]
+    expect(notes({ ingress, networkPolicy: { ...on, rpcFrom }, config: { server: { apiKeys } } })).not.toContain(
+      'WARNING',
+    )
+  })
+})
+
+describe('optional parts', () => {
+  const sync = { existingClaim: 'history', sync: { ...on, from: 0 } }
+  const withBilling = (billing: object) => ({
+    chains: [{ upstreams: [{ url: SECRET.UPSTREAM_A, billing }, SECRET.UPSTREAM_B] }],
+  })
+
+  test('a certificate is mounted whole for the proxy, and the archive writer runs without it', async () => {
+    const values = { tls: { existingSecret: 'pair' }, archive: sync }
+    const objects = render(values)
+    const { urls } = await startNodes()
+    const secret = Object.fromEntries(Object.keys(SECRET).map((name, index) => [name, urls[index] as string]))
+    const { containers, volumes } = podOf(objects).spec
+    const mount = { name: 'verirpc-tls', mountPath: '/etc/verirpc-tls', readOnly: true }
+    expect(containers[0].volumeMounts).toContainEqual(mount)
+    expect(volumes).toContainEqual({ name: mount.name, secret: { secretName: 'pair' } })
+    expect(load(objects['ConfigMap/verirpc']).server.tls).toEqual({
+      cert: `${mount.mountPath}/tls.crt`,
+      key: `${mount.mountPath}/tls.key`,
+    })
+    expect(containers[0].readinessProbe.httpGet).toEqual({ path: '/readyz', port: 9545 })
+    expect(notes(values)).toMatch(/^JSON-RPC is at https:\/\/verirpc\./)
+
+    expect(JSON.stringify(podOf(objects, 'verirpc-sync'))).not.toContain(mount.name)
+    const cli = ['--import', 'tsx', 'src/commands/cli.ts', '--config', join(folder, 'config.yaml'), '--workers', '0']
+    const args = [...cli, '--archive-dir', join(folder, 'archive'), 'archive', 'sync', '--from', '0']
+    const writer = spawnSync(process.execPath, args, { cwd: ROOT, env: secret, encoding: 'utf8', timeout: 30_000 })
+    expect(writer.status, writer.stdout + writer.stderr).toBe(0)
+  })
+
+  test('Valkey takes a list of sentinels, and a mode in config stands', () => {
+    const url = ['redis://a:26379', 'redis://b:26379']
+    const valkey = { url, mode: 'sentinel', primary: 'main', sentinelPassword: `\${PASSWORD}` }
+    expect(load(render({ valkey })['ConfigMap/verirpc'], { ...SECRET, PASSWORD: 'secret' }).cache).toMatchObject({
+      valkey: url,
+      valkeyMode: 'sentinel',
+      valkeyPrimary: 'main',
+      valkeySentinelPassword: 'secret',
+    })
+    const objects = render({ valkey: { url }, config: { cache: { valkeyMode: 'cluster' } } })
+    expect(load(objects['ConfigMap/verirpc']).cache.valkeyMode).toBe('cluster')
+  })
+
+  test("tracing sets the proxy's variables, except those that env has", () => {
+    const own = { name: 'OTEL_TRACES_SAMPLER', value: 'traceidratio' }
+    const tracing = { endpoint: 'http://collector:4318', sampleRatio: 0 }
+    const objects = render({ tracing, env: [own], archive: sync })
+    expect(podOf(objects).spec.containers[0].env).toEqual([
+      own,
+      { name: 'OTEL_EXPORTER_OTLP_ENDPOINT', value: tracing.endpoint },
+      { name: 'OTEL_TRACES_SAMPLER_ARG', value: '0' },
+    ])
+    expect(podOf(objects, 'verirpc-sync').spec.containers[0].env).toEqual([own])
+    expect(podOf(render()).spec.containers[0]).not.toHaveProperty('env')
+  })
+
+  test('may be missing from the values, as after helm upgrade --reuse-values', () => {
+    const valkey = { mode: null, primary: null, sentinelPassword: null }
+    const values = { ingress: null, tls: null, tracing: null, trustedProxies: null, valkey }
+    expect(render(values)).toEqual(render())
+    expect(notes(values)).toBe(notes({}))
+  })
+
+  test('load as values.yaml shows them, and observing draws a warning', () => {
+    const config = exampleConfig(/minBasis:|minAssurance:/)
+    const { workers, server, chains } = load(render({ config })['ConfigMap/verirpc'], EXAMPLE_SECRET)
+    expect([workers, server.apiKeys[0]?.name]).toEqual([2, 'indexer'])
+    expect(chains[0]).toMatchObject({ observe: { upstream: 'alchemy', sample: 0.1 }, trials: [{ trial: 0.05 }] })
+    expect(chains[0]?.upstreams[3]?.billing).toMatchObject({ price: 0.45, budget: { units: 300_000_000 } })
+    expect(notes({ config }).match(/.*NOT VERIFIED/g)).toEqual(['WARNING: ANSWERS ON mainnet ARE NOT VERIFIED'])
+  })
+
+  test.each([
+    [3e9, 0.45],
+    [Number.MAX_SAFE_INTEGER, 0.000_000_45],
+    [300_000_000, 0.000_01],
+    [1e15, 1_234_567.5],
+  ])('a budget of %d units and a price of %d reach verirpc unchanged', (units, price) => {
+    const billing = { price, budget: { units, per: 'month', account: '1e-07' } }
+    const { chains } = load(render({ config: withBilling(billing) })['ConfigMap/verirpc'])
+    expect(chains[0]?.upstreams[0]?.billing).toMatchObject(billing)
+  })
+
+  test('a budget draws a warning where pods would not share or keep its count', () => {
+    const config = withBilling({ budget: { units: 100, per: 'day' } })
+    expect(notes({ config })).toContain('each pod counts a budget by itself')
+    expect(notes({ config, replicas: 1 })).toContain('each new pod counts a budget from 0')
+    expect(notes({ config, replicas: 1, state: { existingClaim: 'kept' } })).not.toContain('WARNING')
+    expect(notes({ config, valkey: { url: 'redis://valkey' } })).not.toContain('WARNING')
   })
 })
 
@@ -171,16 +350,16 @@ describe('an anchor', () => {
   })
 
   test("loads as values.yaml shows it, with the beacons' URLs from the Secret and a worker for signatures", () => {
-    const shown = readFileSync(join(CHART, 'values.yaml'), 'utf8').replace(/^( {4,})# (?= *(- |\w+:))/gm, '$1')
-    const { config } = parse(shown)
-    const names = ['BEACON_A', 'BEACON_B', 'BASE_A', 'BASE_B', 'BASE_C']
-    const urls = Object.fromEntries(names.map((name, index) => [name, `http://127.0.0.1:${index + 4}/key`]))
-    const loaded = load(render({ config })['ConfigMap/verirpc'], { ...SECRET, ...urls, CHECKPOINT })
+    const config = exampleConfig(/observe:|workers:/)
+    const loaded = load(render({ config })['ConfigMap/verirpc'], EXAMPLE_SECRET)
     expect(loaded.chains).toMatchObject([
       {
         minBasis: 'consensus',
         minAssurance: 'proven',
-        anchor: { beacon: [{ url: urls.BEACON_A }, { url: urls.BEACON_B }], checkpoint: CHECKPOINT },
+        anchor: {
+          beacon: [{ url: EXAMPLE_SECRET.BEACON_A }, { url: EXAMPLE_SECRET.BEACON_B }],
+          checkpoint: CHECKPOINT,
+        },
       },
       { anchor: { parent: 'mainnet', stack: 'op-stack' } },
     ])
@@ -196,12 +375,6 @@ describe('an anchor', () => {
   })
 
   test('draws a warning where a new pod would not have its progress', () => {
-    // `helm template` leaves the notes out, so a copy of the chart puts them in an object.
-    const chart = join(folder, 'with-notes')
-    cpSync(CHART, chart, { recursive: true })
-    const text = '{{ include "verirpc/templates/NOTES.txt" . | quote }}'
-    writeFileSync(join(chart, 'templates/notes.yaml'), `kind: Notes\nmetadata: { name: all }\ntext: ${text}\n`)
-    const notes = (values: object) => render(values, chart)['Notes/all'].text
     expect(notes(valuesWith({}))).toContain('each new pod starts mainnet from anchor.checkpoint')
     expect(notes({ ...valuesWith({}), replicas: 1, state: { existingClaim: 'kept' } })).not.toContain('WARNING')
     expect(notes({})).not.toContain('WARNING')
@@ -267,7 +440,7 @@ test('the stores are mounted where the configuration says, and only the sync may
     config: { cache: { maxSize: '32MiB' } },
   })
   const { archive, evidence, cache } = load(objects['ConfigMap/verirpc'])
-  expect(cache).toMatchObject({ valkey: 'redis://valkey:6379', maxSize: 32 * 1024 ** 2 })
+  expect(cache).toMatchObject({ valkey: ['redis://valkey:6379'], maxSize: 32 * 1024 ** 2 })
   const [proxy, sync] = ['verirpc', 'verirpc-sync'].map((name) => objects[`Deployment/${name}`].spec.template)
   for (const [{ spec }, readOnly] of [
     [proxy, true],

@@ -29,6 +29,41 @@ labels:
   {{- include "verirpc.labels" . | nindent 2 }}
 {{- end }}
 
+{{/* A mapping of the configuration as JSON, with its keys in lower case: verirpc reads apiKeys and api_keys as one key. */}}
+{{- define "verirpc.lowerKeys" -}}
+{{- $result := dict -}}
+{{- if kindIs "map" . -}}
+  {{- range $key, $value := . -}}
+    {{- $_ := set $result (regexReplaceAll "[-_ ]" (lower $key) "") $value -}}
+  {{- end -}}
+{{- end -}}
+{{- toJson $result -}}
+{{- end }}
+
+{{/* toYaml, but with 0.00000045 for 4.5e-07, since verirpc reads no exponents. Text that looks like one is in quotes. */}}
+{{- define "verirpc.toPlainYaml" -}}
+{{- $lines := list -}}
+{{- range $line := toYaml . | splitList "\n" -}}
+  {{- with regexFind `[:-] \d(\.\d+)?e[+-]\d+$` $line | trimAll ":- " -}}
+    {{- $parts := splitList "e" . -}}
+    {{- $decimals := sub (first $parts | replace "." "" | len) (add1 (last $parts | atoi)) | max 0 -}}
+    {{- $line = printf "%s%.*f" (trimSuffix . $line) (int $decimals) (float64 .) -}}
+  {{- end -}}
+  {{- $lines = append $lines $line -}}
+{{- end -}}
+{{- join "\n" $lines -}}
+{{- end }}
+
+{{/* Where clients reach the Ingress. The status page adds a chain's name, so a path that is one is left out. */}}
+{{- define "verirpc.ingressUrl" -}}
+{{- $ingress := .Values.ingress -}}
+{{- $prefix := default "/" $ingress.path | trimSuffix "/" -}}
+{{- range .Values.config.chains -}}
+  {{- if eq $prefix (printf "/%v" .name) }}{{ $prefix = "" }}{{ end -}}
+{{- end -}}
+http{{ if ($ingress.tls).secretName }}s{{ end }}://{{ $ingress.host }}{{ $prefix }}
+{{- end }}
+
 {{- define "verirpc.config" -}}
 {{- $config := deepCopy .Values.config -}}
 {{- $server := default dict $config.server -}}
@@ -48,6 +83,38 @@ labels:
 {{- if not (or $isSidecar (hasKey $server "shutdownDelay")) -}}
   {{- $_ := set $server "shutdownDelay" "5s" -}}
 {{- end -}}
+{{- $given := include "verirpc.lowerKeys" $server | fromJson -}}
+{{- if (.Values.tls).existingSecret -}}
+  {{- if $given.tls -}}
+    {{- fail "tls.existingSecret sets config.server.tls; give only one of them" -}}
+  {{- end -}}
+  {{- $_ := set $server "tls" (dict "cert" "/etc/verirpc-tls/tls.crt" "key" "/etc/verirpc-tls/tls.key") -}}
+{{- end -}}
+{{- $additions := dict "trustedProxies" .Values.trustedProxies -}}
+{{- if (.Values.ingress).enabled -}}
+  {{- if $isSidecar -}}
+    {{- fail "a sidecar has no Service, so it can have no ingress" -}}
+  {{- end -}}
+  {{- $publicHost := required "ingress.enabled needs ingress.host" .Values.ingress.host -}}
+  {{- if and $given.ratelimit (not (or $given.apikeys $given.trustedproxies .Values.trustedProxies)) -}}
+    {{- fail "behind the ingress, all clients would share one config.server.rateLimit; set trustedProxies to the controller's addresses, or give clients config.server.apiKeys" -}}
+  {{- end -}}
+  {{- if not $given.publicurl -}}
+    {{- $_ := set $server "publicUrl" (include "verirpc.ingressUrl" .) -}}
+  {{- end -}}
+  {{- /* An empty list admits every name, and a first entry would shut out the Service's. */ -}}
+  {{- if $given.allowedhosts -}}
+    {{- $_ := set $additions "allowedHosts" (list $publicHost) -}}
+  {{- end -}}
+{{- end -}}
+{{- range $key, $items := $additions -}}
+  {{- if $items -}}
+    {{- range $written := keys $server -}}
+      {{- if eq (regexReplaceAll "[-_ ]" (lower $written) "") (lower $key) }}{{ $_ := unset $server $written }}{{ end -}}
+    {{- end -}}
+    {{- $_ := set $server $key (concat (get $given (lower $key) | default list) $items | uniq) -}}
+  {{- end -}}
+{{- end -}}
 {{- if .Values.state.enabled -}}
   {{- /* A dir of the user's own stands: it is on one of their `volumes`. */ -}}
   {{- $_ := set $config "state" (merge (default dict $config.state) (dict "dir" "/var/lib/verirpc/state")) -}}
@@ -58,10 +125,22 @@ labels:
 {{- if .Values.evidence.enabled -}}
   {{- $_ := set $config "evidence" (merge (dict "dir" "/var/lib/verirpc/evidence") (default dict $config.evidence)) -}}
 {{- end -}}
-{{- with .Values.valkey.url -}}
-  {{- $_ := set $config "cache" (merge (dict "valkey" .) (default dict $config.cache)) -}}
+{{- $valkey := .Values.valkey -}}
+{{- /* verirpc's own default is left out, so that a config.cache.valkeyMode stands. */ -}}
+{{- $valkeyMode := default "" $valkey.mode | replace "standalone" "" -}}
+{{- range $key, $value := dict "valkey" $valkey.url "valkeyMode" $valkeyMode "valkeyPrimary" $valkey.primary "valkeySentinelPassword" $valkey.sentinelPassword -}}
+  {{- if $value -}}
+    {{- $_ := set $config "cache" (set (default dict $config.cache) $key $value) -}}
+  {{- end -}}
 {{- end -}}
-{{- toYaml (set $config "server" $server) -}}
+{{- $cache := include "verirpc.lowerKeys" $config.cache | fromJson -}}
+{{- if and $valkeyMode (not $cache.valkey) -}}
+  {{- fail "valkey.mode needs valkey.url" -}}
+{{- end -}}
+{{- if and (kindIs "slice" $valkey.url) (gt (len $valkey.url) 1) (not $cache.valkeymode) -}}
+  {{- fail "valkey.url lists several servers; set valkey.mode to sentinel or cluster" -}}
+{{- end -}}
+{{- include "verirpc.toPlainYaml" (set $config "server" $server) -}}
 {{- end }}
 
 {{/* Rolls the pods when the configuration changes. */}}
@@ -80,9 +159,14 @@ verirpc/config-checksum: {{ include "verirpc.config" . | sha256sum | quote }}
   emptyDir: {}
   {{- end }}
 {{- end }}
+{{- with (.Values.tls).existingSecret }}
+- name: verirpc-tls
+  secret:
+    secretName: {{ quote . }}
+{{- end }}
 {{- end }}
 
-{{/* Those that the archive writer has too. It keeps no state, and must not hold the proxy's claim. */}}
+{{/* Those that the archive writer has too. It keeps no state and opens no port, so it gets neither the claim nor the key. */}}
 {{- define "verirpc.sharedVolumes" -}}
 - name: verirpc-config
   configMap:
@@ -122,7 +206,19 @@ verirpc/config-checksum: {{ include "verirpc.config" . | sha256sum | quote }}
         name: {{ quote . }}
     {{- end }}
   {{- end }}
-  {{- with .Values.env }}
+  {{- $env := default list .Values.env }}
+  {{- if and (.Values.tracing).endpoint (not .writesArchive) }}
+    {{- $tracing := .Values.tracing }}
+    {{- $variables := dict "OTEL_EXPORTER_OTLP_ENDPOINT" $tracing.endpoint }}
+    {{- if hasKey $tracing "sampleRatio" }}
+      {{- $_ := set $variables "OTEL_TRACES_SAMPLER" "parentbased_traceidratio" }}
+      {{- $_ := set $variables "OTEL_TRACES_SAMPLER_ARG" (toString $tracing.sampleRatio) }}
+    {{- end }}
+    {{- /* The user's own stand: server-side apply refuses a name that is there twice. */}}
+    {{- range $env }}{{ $_ := unset $variables .name }}{{ end }}
+    {{- range $name, $value := $variables }}{{ $env = append $env (dict "name" $name "value" $value) }}{{ end }}
+  {{- end }}
+  {{- with $env }}
   env:
     {{- toYaml . | nindent 4 }}
   {{- end }}
@@ -146,6 +242,12 @@ verirpc/config-checksum: {{ include "verirpc.config" . | sha256sum | quote }}
     {{- if and .Values.state.enabled (not .writesArchive) }}
     - name: verirpc-state
       mountPath: /var/lib/verirpc/state
+    {{- end }}
+    {{- /* Never with a subPath, which would not get a renewed certificate. */}}
+    {{- if and (.Values.tls).existingSecret (not .writesArchive) }}
+    - name: verirpc-tls
+      mountPath: /etc/verirpc-tls
+      readOnly: true
     {{- end }}
     {{- with .Values.volumeMounts }}
     {{- toYaml . | nindent 4 }}
@@ -203,5 +305,6 @@ verirpc/config-checksum: {{ include "verirpc.config" . | sha256sum | quote }}
 
 {{- define "verirpc.rpcUrl" -}}
 {{- $host := ternary "127.0.0.1" (printf "%s.%s.svc" (include "verirpc.fullname" .) .Release.Namespace) (eq .Values.mode "sidecar") -}}
-http://{{ $host }}:{{ .Values.listen.rpcPort }}
+{{- $hasTls := or (.Values.tls).existingSecret (include "verirpc.lowerKeys" .Values.config.server | fromJson).tls -}}
+http{{ if $hasTls }}s{{ end }}://{{ $host }}:{{ .Values.listen.rpcPort }}
 {{- end }}
