@@ -378,3 +378,115 @@ tests:
       - eval_time: 31m
         alertname: VerirpcLieCaught
         exp_alerts: []
+
+  - name: observing alerts at once, and makes a lost quorum a warning that speaks of no refusals
+    interval: 1m
+    input_series:
+      - series: 'verirpc_chain_observing{chain="mainnet"}'
+        values: 1x5 0x5
+      - series: 'verirpc_chain_ready{chain="mainnet"}'
+        values: 0x11
+    alert_rule_test:
+      - eval_time: 0m
+        alertname: VerirpcObserving
+        exp_alerts:
+          - exp_labels: { severity: warning, chain: mainnet }
+            exp_annotations:
+              summary: "Answers on mainnet are NOT VERIFIED: it is observing one upstream"
+              runbook: docs/monitoring.md#verirpcobserving
+      - eval_time: 6m
+        alertname: VerirpcObserving
+        exp_alerts: []
+      - eval_time: 5m
+        alertname: VerirpcQuorumLost
+        exp_alerts:
+          - exp_labels: { severity: warning, chain: mainnet }
+            exp_annotations:
+              summary: No quorum confirms the newest blocks of mainnet, which is observing, so subscriptions stall
+              runbook: docs/monitoring.md#verirpcquorumlost
+      - eval_time: 8m
+        alertname: VerirpcQuorumLost
+        exp_alerts:
+          - exp_labels: { severity: critical, chain: mainnet }
+            exp_annotations:
+              summary: No quorum confirms the newest blocks of mainnet, so calls are refused
+              runbook: docs/monitoring.md#verirpcquorumlost
+
+  - name: the observed upstream's outage or pause alerts, and another's does not
+    interval: 1m
+    input_series:
+      - series: 'verirpc_chain_observing{chain="mainnet"}'
+        values: 1x5
+      - series: 'verirpc_comparisons_total{chain="mainnet", upstream="a", method="unknown", outcome="matched"}'
+        values: 0x5
+      - series: 'verirpc_upstream_answering{chain="mainnet", upstream="a"}'
+        values: 1 1 0 0 1 1
+      - series: 'verirpc_upstream_paused{chain="mainnet", upstream="a"}'
+        values: 0x3 1 1
+      - series: 'verirpc_upstream_answering{chain="mainnet", upstream="b"}'
+        values: 0x5
+      - series: 'verirpc_chain_observing{chain="base"}'
+        values: 0x5
+      - series: 'verirpc_comparisons_total{chain="base", upstream="once-on-trial", method="unknown", outcome="matched"}'
+        values: 0x5
+      - series: 'verirpc_upstream_answering{chain="base", upstream="once-on-trial"}'
+        values: 0x5
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: VerirpcObservedUpstreamDown
+        exp_alerts: []
+      - eval_time: 3m
+        alertname: VerirpcObservedUpstreamDown
+        exp_alerts: &observedDown
+          - exp_labels: { severity: critical, chain: mainnet, upstream: a }
+            exp_annotations:
+              summary: a does not answer, and clients of mainnet depend on it alone
+              runbook: docs/monitoring.md#verirpcobservedupstreamdown
+      - { eval_time: 5m, alertname: VerirpcObservedUpstreamDown, exp_alerts: *observedDown }
+
+  - name: a shared budget alerts once for all replicas, as low and then as spent, until it renews
+    interval: 1m
+    input_series:
+      - { series: 'verirpc_budget_units{instance="one", account="alchemy"}', values: 100x3 }
+      - { series: 'verirpc_budget_units{instance="two", account="alchemy"}', values: 100x3 }
+      - { series: 'verirpc_budget_used_units{instance="one", account="alchemy"}', values: 60 85 100 0 }
+      - { series: 'verirpc_budget_used_units{instance="two", account="alchemy"}', values: 60 84 99 0 }
+      - { series: 'verirpc_budget_low{instance="one", account="alchemy"}', values: 0 1 1 0 }
+      - { series: 'verirpc_budget_low{instance="two", account="alchemy"}', values: 0 1 1 0 }
+      - { series: 'verirpc_budget_renewal_timestamp_seconds{instance="one", account="alchemy"}', values: 86400x3 }
+      - { series: 'verirpc_budget_renewal_timestamp_seconds{instance="two", account="alchemy"}', values: 86400x3 }
+    alert_rule_test:
+      - { eval_time: 0m, alertname: VerirpcBudgetLow, exp_alerts: [] }
+      - eval_time: 1m
+        alertname: VerirpcBudgetLow
+        exp_alerts:
+          - exp_labels: { severity: warning, account: alchemy }
+            exp_annotations:
+              summary: 85% of the budget of alchemy is used
+              runbook: docs/monitoring.md#verirpcbudgetlow
+      - { eval_time: 1m, alertname: VerirpcBudgetSpent, exp_alerts: [] }
+      - { eval_time: 2m, alertname: VerirpcBudgetLow, exp_alerts: [] }
+      - eval_time: 2m
+        alertname: VerirpcBudgetSpent
+        exp_alerts:
+          - exp_labels: { severity: warning, account: alchemy }
+            exp_annotations:
+              summary: The budget of alchemy is spent until 1970-01-02 00:00:00 +0000 UTC
+              runbook: docs/monitoring.md#verirpcbudgetspent
+      - { eval_time: 3m, alertname: VerirpcBudgetSpent, exp_alerts: [] }
+
+  - name: a certificate alerts in its last week, until it is renewed
+    interval: 1m
+    input_series:
+      - series: 'verirpc_tls_expiry_timestamp_seconds{instance="one"}'
+        values: 604890x3 7776000
+    alert_rule_test:
+      - { eval_time: 1m, alertname: VerirpcCertificateExpiring, exp_alerts: [] }
+      - eval_time: 2m
+        alertname: VerirpcCertificateExpiring
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: one }
+            exp_annotations:
+              summary: The certificate of one is valid only until 1970-01-08 00:01:30 +0000 UTC
+              runbook: docs/monitoring.md#verirpccertificateexpiring
+      - { eval_time: 4m, alertname: VerirpcCertificateExpiring, exp_alerts: [] }

@@ -16,6 +16,10 @@ const PROCESS = 'job=~"$job", instance=~"$instance"'
 const UPSTREAM = '{{chain}} {{upstream}}'
 const REFUSED = 'outcome="refused"'
 const NO_ANCHOR = 'No anchor'
+const NO_BILLING = 'No billing'
+const NO_BUDGET = 'No budget'
+const NO_COMPARISONS = 'Nothing compared'
+const NO_KEYS = 'No named keys'
 
 const ofProcess = (name: string, ...more: string[]): string => `verirpc_${name}{${[PROCESS, ...more].join(', ')}}`
 const of = (name: string, ...more: string[]): string => ofProcess(name, 'chain=~"$chain"', ...more)
@@ -33,10 +37,21 @@ const refusedShare = `${refusals} / clamp_min(${count('chain', of('requests_tota
 // Honest upstreams contradict a signed block that is reorganised, so these are not counted as lies.
 const contradictions = of('failed_checks_total', 'check="signedChain"')
 const lies = countRare('chain', of('failed_checks_total', 'check!="signedChain"'), '1h')
+const observing = `${of('chain_observing')} == 1`
+// Replicas that share Valkey all report the same total, so budgets are never summed.
+const budgetShare = `max by (account) (${ofProcess('budget_used_units')} / ${ofProcess('budget_units')})`
+const certificateLeft = `${ofProcess('tls_expiry_timestamp_seconds')} - time()`
+const ofSide = (name: string, side: string): string =>
+  rate('chain, upstream', of(`comparison_duration_seconds_${name}`, `side="${side}"`))
+const perComparison = (total: string): string => `(${total}) / (${ofSide('count', 'verified')} > 0)`
+const byMethod = (name: string): string => `${rate('chain, upstream, method', of(name))} > 0`
 
 /** Mildest first; the worst that holds is shown. The thresholds are those of the alerts. */
 const STATES: [text: string, colour: string, condition: string][] = [
   ['All is well', 'green', of('chain_ready')],
+  ['Budget low', 'orange', `${ofProcess('budget_low')} == 1`],
+  ['Certificate expiring', 'orange', `${certificateLeft} < 7 * 86400`],
+  ['Budget spent', 'orange', `${budgetShare} >= 1`],
   [
     'One failure away',
     'orange',
@@ -45,9 +60,15 @@ const STATES: [text: string, colour: string, condition: string][] = [
   ['Refusing calls', 'orange', `${refusedShare} > 0.05 and ${refusals} >= 10`],
   ['Anchor down', 'orange', `${of('anchor_up')} == 0`],
   ['Lie caught', 'orange', `${lies} > 0`],
+  ['Not verifying', 'red', observing],
   ['Signed chain contradicted', 'red', `increase(${contradictions}[15m]) > 5`],
   ['Head stalled', 'red', `${of('head_age_seconds')} > 180`],
   ['Quorum lost', 'red', `${of('chain_ready')} == 0`],
+  [
+    'Observed upstream down',
+    'red',
+    `(${of('upstream_answering')} == 0 or ${of('upstream_paused')} == 1) and ignoring (method, outcome) ${of('comparisons_total')} and ignoring (upstream) ${observing}`,
+  ],
   ['Down', 'red', `up{${PROCESS}} == 0 and on (job, instance) last_over_time(${of('chain_ready')}[1d])`],
   ['Finality violated', 'red', `${of('chain_halted')} == 1`],
 ]
@@ -62,20 +83,28 @@ const ROWS: Record<string, Panel[]> = {
         .join('\nor '),
       STATES.map(([text, colour]) => [text, colour]),
     ),
-    verdict('Ready', 'Whether a quorum confirms the head.', `min by (chain) (${of('chain_ready')})`, [
-      ['Not ready', 'red'],
-      ['Ready', 'green'],
-    ]),
+    verdict(
+      'Ready',
+      'Whether a quorum confirms the head, and answers are verified.',
+      `2 * max by (chain) (${observing}) or min by (chain) (${of('chain_ready')})`,
+      [
+        ['Not ready', 'red'],
+        ['Ready', 'green'],
+        ['Not verifying', 'red'],
+      ],
+    ),
     stat(
       'Spare operators',
       'How many more operators can fail before calls are refused.',
       `min by (chain) (${of('chain_spare_operators')})`,
       ['orange', [1, 'green']],
     ),
-    stat('Lies in the last hour', 'Replies that failed a check. None was served.', `round(${lies})`, [
-      'green',
-      [1, 'orange'],
-    ]),
+    stat(
+      'Lies in the last hour',
+      'Replies that failed a check. None was served, unless the chain is observing.',
+      `round(${lies})`,
+      ['green', [1, 'orange']],
+    ),
     stat('Head age', 'An idle chain is polled once a minute.', `max by (chain) (${of('head_age_seconds')})`, [
       'green',
       [180, 'red'],
@@ -107,6 +136,10 @@ const ROWS: Record<string, Panel[]> = {
       '{{chain}} subscriptions': `sum by (chain) (${of('subscriptions')})`,
       '{{chain}} filters': `sum by (chain) (${of('filters')})`,
     }),
+    graph('Calls by API key', 'reqps', { '{{key}}': rate('key', of('key_requests_total')) }).noValue(NO_KEYS),
+    graph('Calls turned away, by API key', 'reqps', {
+      '{{key}} {{outcome}}': `${rate('key, outcome', of('key_requests_total', 'outcome=~"refused|throttled|forbidden"'))} > 0`,
+    }).noValue('None'),
   ],
   'Who lies, lags or fails?': [
     graph('Lies by check', 'short', {
@@ -123,7 +156,7 @@ const ROWS: Record<string, Panel[]> = {
     graph('Key or plan refused', 'short', {
       [UPSTREAM]: countRare('chain, upstream', of('upstream_denials_total'), '$__rate_interval'),
     }),
-    graph('Paused by a rate limit', 'bool_yes_no', {
+    graph('Paused by a rate limit or a spent budget', 'bool_yes_no', {
       [UPSTREAM]: `max by (chain, upstream) (${of('upstream_paused')})`,
     }).max(1),
   ],
@@ -153,6 +186,49 @@ const ROWS: Record<string, Panel[]> = {
     graph('Latency, 95th percentile', 's', {
       [UPSTREAM]: quantile(0.95, 'chain, upstream', 'upstream_call_duration_seconds'),
     }),
+    graph('Units a second, by method', 'short', {
+      [`${UPSTREAM} {{method}}`]: byMethod('upstream_units_total'),
+    }).noValue(NO_BILLING),
+    graph('Cost of a day at this rate, by method', 'short', {
+      [`${UPSTREAM} {{method}}`]: `86400 * ${byMethod('upstream_cost_total')}`,
+    }).noValue(NO_BILLING),
+    graph('Bytes received, by method', 'Bps', { [`${UPSTREAM} {{method}}`]: byMethod('upstream_method_bytes_total') }),
+    graph('Cost of a day at this rate', 'short', {
+      [UPSTREAM]: `86400 * ${rate('chain, upstream', of('upstream_cost_total'))}`,
+    }).noValue(NO_BILLING),
+    graph('Budget, in units', 'short', {
+      '{{account}} used': `max by (account) (${ofProcess('budget_used_units')})`,
+      '{{account}} limit': `max by (account) (${ofProcess('budget_units')})`,
+    }).noValue(NO_BUDGET),
+    graph('Share of the budget used', 'percentunit', { '{{account}}': budgetShare }).noValue(NO_BUDGET),
+  ],
+  'Observing and trials': [
+    graph('Comparisons by outcome', 'reqps', {
+      [`${UPSTREAM} {{outcome}}`]: `${rate('chain, upstream, outcome', of('comparisons_total'))} > 0`,
+    })
+      .noValue(NO_COMPARISONS)
+      .span(6),
+    graph('Answers that differed or would be refused', 'short', {
+      [`${UPSTREAM} {{method}} {{outcome}}`]: `${countRare('chain, upstream, method, outcome', of('comparisons_total', 'outcome=~"differed|refused"'), '$__rate_interval')} > 0`,
+    })
+      .noValue('None')
+      .span(6),
+    // A cached answer is faster than the upstream's, so the delay can be negative.
+    graph(
+      'Mean delay that verifying adds',
+      's',
+      {
+        [UPSTREAM]: perComparison(`${ofSide('sum', 'verified')} - ${ofSide('sum', 'upstream')}`),
+      },
+      { signed: true },
+    )
+      .noValue(NO_COMPARISONS)
+      .span(6),
+    graph('Calls to upstreams for each verified answer', 'short', {
+      [UPSTREAM]: perComparison(rate('chain, upstream', of('comparison_calls_total'))),
+    })
+      .noValue(NO_COMPARISONS)
+      .span(6),
   ],
   Chains: [
     graph('Finality and events, in blocks behind the head', 'short', {
@@ -182,6 +258,9 @@ const ROWS: Record<string, Panel[]> = {
     graph('Event-loop delay, 99th percentile', 's', {
       '{{instance}}': ofProcess('nodejs_eventloop_lag_p99_seconds'),
     }).span(6),
+    graph('Time until the certificate expires', 's', { '{{instance}}': certificateLeft }, { signed: true })
+      .noValue('No TLS')
+      .span(6),
   ],
 }
 

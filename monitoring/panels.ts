@@ -41,8 +41,8 @@ export function verdict(title: string, description: string, expr: string, states
   return stat(title, description, expr, ['gray']).mappings([{ type: dashboard.MappingType.ValueToText, options }])
 }
 
-/** `queries` maps each legend to its expression. */
-export function graph(title: string, unit: string, queries: Record<string, string>): Graph {
+/** `queries` maps each legend to its expression. The axis starts at 0, unless the values are `signed`. */
+export function graph(title: string, unit: string, queries: Record<string, string>, { signed = false } = {}): Graph {
   const targets = Object.entries(queries).map(([legend, expr], index) =>
     new DataqueryBuilder().refId('ABCDEF'.charAt(index)).expr(expr).legendFormat(legend).range(),
   )
@@ -50,15 +50,15 @@ export function graph(title: string, unit: string, queries: Record<string, strin
     .showLegend(true)
     .displayMode(common.LegendDisplayMode.List)
     .placement(common.LegendPlacement.Bottom)
-  return new Graph()
+  const panel = new Graph()
     .title(title)
     .datasource(DATASOURCE)
     .targets(targets)
     .unit(unit)
-    .min(0)
     .lineWidth(1)
     .fillOpacity(10)
     .legend(legend)
     .span(8)
     .height(8)
+  return signed ? panel : panel.min(0)
 }

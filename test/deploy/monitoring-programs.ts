@@ -37,7 +37,7 @@ function start(program: string, args: string[], config: object, address: RegExp)
     const read = (chunk: Buffer) => {
       output += chunk
       const found = address.exec(output)?.[1]
-      if (found) resolve(`http://${found}`)
+      if (found) resolve(found)
     }
     child.stdout.on('data', read)
     child.stderr.on('data', read)
@@ -47,25 +47,31 @@ function start(program: string, args: string[], config: object, address: RegExp)
 }
 
 /** The command itself, since only it reports the process's metrics. */
-export function startVerirpc(chain: object): Promise<string> {
+export async function startVerirpc(chain: object, server: object = {}): Promise<{ url: string; opsUrl: string }> {
   const tsx = inRepository('node_modules/tsx/dist/loader.mjs')
   const args = ['--import', tsx, inRepository('src/commands/cli.ts'), '--config', 'config.yaml']
   // A worker's script exists only in a build.
-  const config = { server: { host: '127.0.0.1', port: 0 }, workers: 0, chains: [chain] }
-  return start(process.execPath, args, config, /"url":"http:\/\/(127\.0\.0\.1:\d+)"/)
+  const config = { server: { host: '127.0.0.1', port: 0, ...server }, workers: 0, chains: [chain] }
+  const printed = await start(process.execPath, args, config, /("url":"[^"]+","opsUrl":"[^"]+")/)
+  return JSON.parse(`{${printed}}`)
 }
 
-export async function startPrometheus(target: string) {
+/** With several `instances`, the target is scraped once as each, and so looks like replicas that report the same. */
+export async function startPrometheus(target: string, instances = ['one']) {
+  const targets = instances.map((instance) => ({ targets: [new URL(target).host], labels: { instance } }))
   const config = {
     global: { scrape_interval: '500ms', evaluation_interval: '500ms' },
     rule_files: [ALERTS],
-    scrape_configs: [{ job_name: 'verirpc', static_configs: [{ targets: [new URL(target).host] }] }],
+    scrape_configs: [{ job_name: 'verirpc', static_configs: targets }],
   }
   const args = ['--config.file=config.yaml', '--storage.tsdb.path=data', '--web.listen-address=127.0.0.1:0']
-  const url = await start('prometheus', args, config, /msg="Listening on".* address=(127\.0\.0\.1:\d+)\s/)
+  const address = await start('prometheus', args, config, /msg="Listening on".* address=(127\.0\.0\.1:\d+)\s/)
   /** The samples that are numbers: a quantile of nothing is NaN. */
   return async (query: string): Promise<{ labels: Record<string, string>; value: number }[]> => {
-    const response = await fetch(`${url}/api/v1/query`, { method: 'POST', body: new URLSearchParams({ query }) })
+    const response = await fetch(`http://${address}/api/v1/query`, {
+      method: 'POST',
+      body: new URLSearchParams({ query }),
+    })
     if (!response.ok) throw new Error(`${query}: ${await response.text()}`)
     const { data }: Json = await response.json()
     return data.result

@@ -17,12 +17,22 @@ groups:
           runbook: docs/monitoring.md#verirpcliecaught
 
       - alert: VerirpcQuorumLost
-        expr: verirpc_chain_ready == 0 unless verirpc_chain_halted == 1
+        expr: verirpc_chain_ready == 0 unless verirpc_chain_halted == 1 unless verirpc_chain_observing == 1
         for: 1m
         labels:
           severity: critical
         annotations:
           summary: "No quorum confirms the newest blocks of {{ $labels.chain }}, so calls are refused"
+          runbook: docs/monitoring.md#verirpcquorumlost
+
+      - alert: VerirpcQuorumLost
+        # An observing chain still answers calls.
+        expr: verirpc_chain_ready == 0 and verirpc_chain_observing == 1 unless verirpc_chain_halted == 1
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: "No quorum confirms the newest blocks of {{ $labels.chain }}, which is observing, so subscriptions stall"
           runbook: docs/monitoring.md#verirpcquorumlost
 
       - alert: VerirpcOneFailureAway
@@ -140,6 +150,60 @@ groups:
         annotations:
           summary: "{{ $labels.chain }} forks at {{ $value | humanizeTimestamp }}, and this release does not list that. Upgrade"
           runbook: docs/monitoring.md#verirpcunknownforkahead
+
+      - alert: VerirpcObserving
+        expr: verirpc_chain_observing == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: "Answers on {{ $labels.chain }} are NOT VERIFIED: it is observing one upstream"
+          runbook: docs/monitoring.md#verirpcobserving
+
+      - alert: VerirpcObservedUpstreamDown
+        # Of the upstreams with a vote, the observed one is that whose answers are compared.
+        # A budget that is spent with `whenSpent: stop` shows as a pause.
+        expr: |
+          (verirpc_upstream_answering == 0 or verirpc_upstream_paused == 1)
+          and ignoring (method, outcome) verirpc_comparisons_total
+          and ignoring (upstream) verirpc_chain_observing == 1
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.upstream }} does not answer, and clients of {{ $labels.chain }} depend on it alone"
+          runbook: docs/monitoring.md#verirpcobservedupstreamdown
+
+      - alert: VerirpcBudgetLow
+        # Replicas that share Valkey all report the same total, so they raise one alert.
+        expr: |
+          max by (namespace, job, account) (
+            verirpc_budget_used_units / verirpc_budget_units and verirpc_budget_low == 1
+          ) < 1
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the budget of {{ $labels.account }} is used"
+          runbook: docs/monitoring.md#verirpcbudgetlow
+
+      - alert: VerirpcBudgetSpent
+        # A warning, since QuorumLost or ObservedUpstreamDown fires if clients suffer from it.
+        expr: |
+          max by (namespace, job, account) (
+            verirpc_budget_renewal_timestamp_seconds and verirpc_budget_used_units >= verirpc_budget_units
+          )
+        labels:
+          severity: warning
+        annotations:
+          summary: "The budget of {{ $labels.account }} is spent until {{ $value | humanizeTimestamp }}"
+          runbook: docs/monitoring.md#verirpcbudgetspent
+
+      - alert: VerirpcCertificateExpiring
+        expr: verirpc_tls_expiry_timestamp_seconds < time() + 7 * 86400
+        labels:
+          severity: warning
+        annotations:
+          summary: "The certificate of {{ $labels.instance }} is valid only until {{ $value | humanizeTimestamp }}"
+          runbook: docs/monitoring.md#verirpccertificateexpiring
 
       - alert: VerirpcDown
         # The job's name is not known here, so a target counts as verirpc if it has had verirpc's metrics.
