@@ -156,7 +156,7 @@ const ROWS: Record<string, Panel[]> = {
     graph('Key or plan refused', 'short', {
       [UPSTREAM]: countRare('chain, upstream', of('upstream_denials_total'), '$__rate_interval'),
     }),
-    graph('Paused by a rate limit or a spent budget', 'bool_yes_no', {
+    graph('Paused by a rate limit', 'bool_yes_no', {
       [UPSTREAM]: `max by (chain, upstream) (${of('upstream_paused')})`,
     }).max(1),
   ],

@@ -161,7 +161,6 @@ groups:
 
       - alert: VerirpcObservedUpstreamDown
         # Of the upstreams with a vote, the observed one is that whose answers are compared.
-        # A budget that is spent with `whenSpent: stop` shows as a pause.
         expr: |
           (verirpc_upstream_answering == 0 or verirpc_upstream_paused == 1)
           and ignoring (method, outcome) verirpc_comparisons_total
@@ -186,7 +185,7 @@ groups:
           runbook: docs/monitoring.md#verirpcbudgetlow
 
       - alert: VerirpcBudgetSpent
-        # A warning, since QuorumLost or ObservedUpstreamDown fires if clients suffer from it.
+        # A warning, since QuorumLost or RefusalsRising follows if clients suffer from it.
         expr: |
           max by (namespace, job, account) (
             verirpc_budget_renewal_timestamp_seconds and verirpc_budget_used_units >= verirpc_budget_units
