@@ -28,9 +28,9 @@ function sendReadiness(reply: FastifyReply, chains: readonly NodeClient[], acces
 /** While observing, clients need only the one upstream, and no trouble of the others may take them out of service. */
 function readinessOf({ name, ready, reason, observing }: ChainStatus): { ready: boolean; line: string } {
   if (!observing) return { ready, line: `${name}: ${reason ?? 'ready'}` }
-  const { name: upstream, chainId, problem, condition } = observing.upstream
+  const { name: upstream, chainId, problem, condition, benched } = observing.upstream
   return {
-    ready: chainId !== null && problem === null,
+    ready: chainId !== null && problem === null && !(condition.kind === 'spent' && benched),
     line: `${name}: observing, NOT VERIFIED; ${upstream} ${condition.detail}`,
   }
 }

@@ -282,7 +282,7 @@ export class Upstream {
       height: tip?.number ?? null,
       lag: !tip || whenSpent || headNumber === undefined ? null : Math.max(0, headNumber - tip.number),
       latencyMs: health.pollLatency === undefined ? null : Math.round(health.pollLatency),
-      answering: this.isAnswering,
+      answering: this.isAnswering && whenSpent !== 'stop',
       paused: client.isPaused && whenSpent !== 'stop',
       benched: health.isBackingOff || client.isPaused,
       problem: this.problem ?? null,

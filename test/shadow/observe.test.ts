@@ -169,3 +169,13 @@ test.each<[object, RegExp]>([
   const upstreams = ['a', 'b'].map((name) => ({ name, url: `https://${name}.invalid` }))
   expect(() => configOf({ chains: [{ upstreams, ...settings }] })).toThrow(message)
 })
+
+test('an upstream that its budget has stopped is not ready', async () => {
+  const billing = { units: { '*': 0, eth_gasPrice: 1 }, budget: { units: 1, per: 'day', whenSpent: 'stop' } }
+  const { proxy } = await startFleet(chain, [{ billing }, {}, {}], OBSERVE)
+  await proxy.result('eth_gasPrice')
+  expect((await proxy.call('eth_chainId')).error.message).toMatch(/a has spent its budget/)
+  expect([(await proxy.get('/readyz')).status, await proxy.metric('upstream_answering', { upstream: 'a' })]).toEqual([
+    503, 0,
+  ])
+})
