@@ -187,6 +187,7 @@ export function createChainClient<M extends Metrics>(config: ChainConfig, host: 
     }),
     async close(): Promise<void> {
       closer.abort('closing')
+      events.filters.clear()
       await Promise.all(
         [...upstreams.all, ...beacons, ...(client.shadow?.trials ?? [])].map(({ transport }) => transport.close()),
       )

@@ -56,6 +56,10 @@ export class FilterTable<Event, Query> {
     return filter.events.splice(0)
   }
 
+  clear(): void {
+    for (const id of this.#filters.keys()) this.uninstall(id)
+  }
+
   uninstall(id: string): boolean {
     const filter = this.#filters.get(id)
     if (!filter) return false

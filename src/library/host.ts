@@ -5,6 +5,7 @@ import type { Logger, Metrics } from '../runtime/telemetry.ts'
 import { Budgets } from '../upstream/budget.ts'
 import type { Network } from '../upstream/transports/network.ts'
 import { transportsOn } from '../upstream/transports/open-transport.ts'
+import { finishingSends } from './finish-sends.ts'
 
 const ignore = (): void => {}
 const SERIES = { inc: ignore, observe: ignore, set: ignore } as const
@@ -29,8 +30,10 @@ const NO_METRICS: Metrics = {
 /** Around the one chain of a library's client. It has no metrics, and sheds no load: all requests are the app's own. */
 export function hostOn(network: Network, cacheSize: number, log: Logger): Host {
   const none = (): number => 0
+  const { openTransport, openBeacon } = transportsOn(network)
   return {
-    ...transportsOn(network),
+    openTransport: (...args: Parameters<typeof openTransport>) => finishingSends(openTransport(...args)),
+    openBeacon,
     log,
     metrics: NO_METRICS,
     cache: new MemoryCache(cacheSize, NO_METRICS),

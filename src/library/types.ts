@@ -85,7 +85,7 @@ export interface ClientStorage {
   setItem(key: string, value: string): unknown
 }
 
-interface Block {
+type Block = {
   readonly number: number
   readonly hash: string
 }
@@ -149,7 +149,7 @@ export interface RequestArguments {
   readonly params?: unknown
 }
 
-interface AddOrRemove {
+type AddOrRemove = {
   <Name extends keyof ClientEvents>(event: Name, listener: (value: ClientEvents[Name]) => void): Client
   /** For EIP-1193's `chainChanged` and `accountsChanged`, which never come. */
   (event: string, listener: (value: never) => void): Client

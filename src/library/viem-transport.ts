@@ -1,8 +1,9 @@
 import { type Chain, createTransport, type EIP1193RequestFn, RpcRequestError } from 'viem'
 import { optionError, withUpstreams } from './options.ts'
 import type { Client, ClientEvents, ClientOptions, ProviderRpcError, RequestArguments } from './types.ts'
-import type { Subscribe, VerifiedTransport } from './viem-types.ts'
+import type { VerifiedTransport } from './viem-types.ts'
 
+type Subscribe = NonNullable<ReturnType<VerifiedTransport>['value']>['subscribe']
 type CreateClient = (options: ClientOptions) => Client
 
 export function transportOf(createClient: CreateClient, given: ClientOptions | readonly string[]): VerifiedTransport {

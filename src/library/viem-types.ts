@@ -2,7 +2,7 @@ import type { Transport } from 'viem'
 import type { Client, ClientEvents, ProviderRpcError } from './types.ts'
 
 /** What viem's `watch` actions call. */
-export type Subscribe = (args: {
+type Subscribe = (args: {
   readonly params: readonly unknown[]
   onData(data: ClientEvents['message']['data']): void
   onError?(error: ProviderRpcError): void

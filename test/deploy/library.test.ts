@@ -3,15 +3,19 @@ import { execFile } from 'node:child_process'
 import { copyFileSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join, resolve } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { promisify } from 'node:util'
+import { build } from 'esbuild'
 import { chromium } from 'playwright-core'
+import { keccak256 } from 'viem'
+import { privateKeyToAccount } from 'viem/accounts'
 import { afterAll, describe, expect, onTestFinished, test } from 'vitest'
 import { runNode } from '../e2e/run-node.ts'
 import { startProviders } from '../library/stage.ts'
 import { bundle, chromiumPath, serveFiles } from '../support/browser.ts'
-import { makeChain } from '../support/chain.ts'
+import { hashOf, makeChain } from '../support/chain.ts'
 import { eventually, type Json } from '../support/proxy.ts'
-import { busy, logsIn } from '../support/world.ts'
+import { busy, logsIn, teach } from '../support/world.ts'
 import { setStage } from './library/stage.ts'
 
 const app = mkdtempSync(join(tmpdir(), 'verirpc-app-'))
@@ -62,12 +66,13 @@ describe('the package', () => {
       client.on('lie', ({ upstream }) => upstream.length).on('chainChanged', () => {})
       createPublicClient({ transport: custom(client) })
       export const status: Status = createPublicClient({ transport: verified(['a']) }).transport.provider.status()
+      export const inferred = [verified(['a']), client.status().head, client.on, client.request, createPublicClient({ transport: verified(['a']) }).transport.subscribe] as const
       // @ts-expect-error
       createClient({ upstreams: [], qorum: 2 })
       // @ts-expect-error
       client.on('lie', ({ missing }) => missing)`
     writeFileSync(join(app, 'typed.ts'), program)
-    await tool('tsc', '--noEmit', '--strict', '--skipLibCheck', '--module', 'nodenext', 'typed.ts')
+    await tool('tsc', '--noEmit', '--declaration', '--strict', '--skipLibCheck', '--module', 'nodenext', 'typed.ts')
   })
 })
 
@@ -98,6 +103,33 @@ describe('in Node', () => {
     const { stdout, stderr } = await node(`import { run } from './program.js'
       console.log(JSON.stringify(await run(${JSON.stringify(input)})))`)
     expect([JSON.parse(stdout), stderr]).toEqual([expected, ''])
+  })
+
+  test('a script ends only once its transaction has left for every upstream, also from an ESM bundle', async () => {
+    const { providers, options } = await startProviders(chain, { quorum: 3, timeout: '1m' })
+    const raw = await privateKeyToAccount(hashOf('key')).signTransaction({
+      chainId: 1337,
+      gas: 21_000n,
+      maxFeePerGas: 10n ** 10n,
+    })
+    teach('eth_sendRawTransaction', keccak256(raw), ...providers)
+    let wasAwaited = false
+    providers[2].onRequest = async ({ body, request }) => {
+      if (!body.includes('eth_sendRawTransaction')) return
+      await sleep(500)
+      wasAwaited = !request.socket.destroyed
+    }
+    const contents = `import { createClient } from 'verirpc'
+      await createClient(${JSON.stringify(options)}).request({ method: 'eth_sendRawTransaction', params: ['${raw}'] })`
+    await build({
+      stdin: { contents, resolveDir: app },
+      bundle: true,
+      platform: 'node',
+      format: 'esm',
+      outfile: join(app, 'bundled.js'),
+    })
+    await run(process.execPath, 'bundled.js')
+    expect(wasAwaited).toBe(true)
   })
 
   test('a script waits for its answer, and not for a provider that hangs', async () => {
@@ -196,6 +228,30 @@ describe('in Chromium', async () => {
       logsIn(chain),
     )
     expect(site.loadedSize()).toBeLessThanOrEqual(150_000)
+  })
+
+  test('a page that was frozen during a poll is answered when it resumes', async () => {
+    const { providers, options } = await startProviders(chain, { timeout: '3s', pollInterval: '500ms' })
+    const { page } = await openFiles(
+      await bundle("import { createClient } from 'verirpc'; globalThis.createClient = createClient", app),
+    )
+    await page.evaluate(async (given) => {
+      const client = (globalThis as Json).createClient(given)
+      const ask = () => client.request({ method: 'eth_blockNumber' }).catch(({ message }) => message)
+      await ask()
+      Object.assign(globalThis, { ask })
+    }, options)
+    const polled = providers[0].requests
+    for (const provider of providers) provider.hang()
+    await eventually(() => expect(providers[0].requests).toBeGreaterThan(polled))
+    for (const provider of providers) provider.recover()
+    // A script that never yields stops the page's timers as a freeze does, and asks before any of them has run.
+    expect(
+      await page.evaluate(() => {
+        for (const end = Date.now() + 3600; Date.now() < end; );
+        return (globalThis as Json).ask()
+      }),
+    ).toBe('0x4')
   })
 
   test("nothing is served if the light client's code does not load", async () => {

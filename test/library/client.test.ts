@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { inspect } from 'node:util'
 import { gzipSync } from 'node:zlib'
-import { describe, expect, test } from 'vitest'
+import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { extend, makeChain, tipOf } from '../support/chain.ts'
 import { FakeProvider, RpcError, SECRET_KEY } from '../support/provider.ts'
 import { eventually, type Json } from '../support/proxy.ts'
@@ -181,4 +181,14 @@ test.each<[string, Json, number, RegExp]>([
 ])('a request with %s is rejected with the cause', async (_, args, code, message) => {
   const { client } = open((await startProviders(chain)).options)
   await expect(client.request(args)).rejects.toMatchObject({ code, message: expect.stringMatching(message) })
+})
+
+test('after the machine has slept, the head is asked for again before it is served', async () => {
+  const { providers, options } = await startProviders(chain, { pollInterval: '1m', timeout: '10m' })
+  const { call } = open(options)
+  expect(await call('eth_blockNumber')).toBe('0x4')
+  move(winning, ...providers)
+  vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 120_000 })
+  onTestFinished(() => void vi.useRealTimers())
+  expect(await call('eth_blockNumber')).toBe('0x6')
 })

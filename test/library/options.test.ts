@@ -46,6 +46,7 @@ test.each<[Json, RegExp]>([
   [undefined, /upstreams: expected a list/],
   [[upstreams[0], undefined], /upstreams\[1\].url: is missing/],
   [{ upstreams, observe: { upstream: 'a.invalid' } }, /observe: .* only the proxy/],
+  [[{ url: upstreams[0], headers: new Headers({ a: 'b' }) }], /headers: expected a mapping/],
   [{ upstreams, storage: new Map() }, /storage: expected an object with getItem/],
   [{ upstreams, chainId: 10, anchor: { parent: 'mainnet' } }, /anchor.parent: .* only the proxy/],
   [[...upstreams, 'wss://me:secret@d.invalid'], /browser sends no headers/],

@@ -6,8 +6,9 @@ export function isUnset(input: unknown): boolean {
   return input === undefined || input === null || (typeof input === 'string' && /^(|~|null)$/i.test(input.trim()))
 }
 
+/** Not a `Map` or `Headers`, which would be read as empty. */
 export function isMapping(input: unknown): input is Record<string, unknown> {
-  return typeof input === 'object' && input !== null && !Array.isArray(input)
+  return Object.prototype.toString.call(input) === '[object Object]'
 }
 
 /** `chainId`, `chainID` and `chain_id` are one key. */

@@ -241,7 +241,8 @@ export class Head {
   }
 
   get #isConfirmedSinceIdle(): boolean {
-    return this.#confirmedAt >= this.#poller.wokeAt - this.#poller.interval
+    const { wokeAt, interval, resumedAt } = this.#poller
+    return this.#confirmedAt >= Math.max(wokeAt - interval, resumedAt)
   }
 
   /**

@@ -13,6 +13,8 @@ const LONGEST_RETRY_MS = 10_000
 const MIN_GAP_MS = 200
 /** The least time between the polls that an upstream triggers by pushing new heads. */
 const PUSH_GAP_MS = 50
+/** A tick that is this late was not just held up by work. */
+const SUSPENDED_MS = 3000
 
 type Deps = Pick<HeadDeps, 'config' | 'upstreams' | 'canonical' | 'closing'>
 
@@ -21,6 +23,8 @@ export class Poller {
   readonly interval: number
   /** When a request last ended an idle spell. */
   wokeAt: number = Number.NEGATIVE_INFINITY
+  /** When the process last ran again after it had been suspended. */
+  resumedAt: number = Number.NEGATIVE_INFINITY
   /** The start of the oldest poll that no confirmation of the head has followed. */
   unconfirmedSince: number | undefined
   polledAt: number = Number.NEGATIVE_INFINITY
@@ -34,6 +38,7 @@ export class Poller {
   readonly #pushed = new Map<TipTracker, boolean>()
   readonly #blockTime: BlockTimePredictor
   #tick: Timer | undefined
+  #tickedAt: { readonly clock: number; readonly monotonic: number } | undefined
   #soon: Timer | undefined
 
   constructor(deps: Deps, trackers: readonly TipTracker[], onPolled: () => void) {
@@ -67,6 +72,7 @@ export class Poller {
   }
 
   noteUse(): void {
+    this.#noticeSuspension()
     if (this.isIdle) this.wokeAt = performance.now()
     this.#usedAt = performance.now()
   }
@@ -93,11 +99,27 @@ export class Poller {
 
   /** Wakes at least every interval, since use and new blocks change what is due. */
   #run(): void {
+    this.#noticeSuspension()
+    this.#tickedAt = { clock: Date.now(), monotonic: performance.now() }
     if (this.#dueAt() <= performance.now()) this.#pollAll()
     this.#tick = platform.setTimeout(
       () => this.#run(),
       Math.ceil(Math.min(this.interval, Math.max(1, this.#dueAt() - performance.now()))),
     )
+  }
+
+  /**
+   * A frozen page or a machine that slept comes back with a head of unknown age, and the time between was no failure of
+   * the upstreams. Only the wall clock shows a sleep.
+   */
+  #noticeSuspension(): void {
+    const last = this.#tickedAt
+    if (!last || Date.now() - last.clock < this.interval + SUSPENDED_MS) return
+    const now = performance.now()
+    this.#tickedAt = { clock: Date.now(), monotonic: now }
+    this.resumedAt = now
+    this.wokeAt = now
+    this.unconfirmedSince &&= Math.min(now, this.unconfirmedSince + now - last.monotonic)
   }
 
   #dueAt(): number {

@@ -1,6 +1,7 @@
 // Sockets that do not hold the process open. `fetch` and undici have none, and importing undici sets a global.
 import type { ClientRequest } from 'node:http'
 import type { Lane } from '../../runtime/request.ts'
+import { CallFailure } from '../../upstream/failure.ts'
 import type {
   Endpoint,
   HttpConnection,
@@ -12,7 +13,6 @@ import type {
   SocketEvents,
 } from '../../upstream/transports/network.ts'
 import { DEFAULT_HEADERS, responseOf } from '../network/http-response.ts'
-import { openSocket } from '../network/open-socket.ts'
 
 export const unrefNetwork: Network = { openHttp, socketOpener }
 
@@ -32,10 +32,18 @@ function openHttp({ url }: Endpoint): HttpConnection {
   }
 }
 
+/** `ws` is loaded on first use: it cannot be loaded at all in some bundles. */
 function socketOpener(endpoint: Endpoint): OpenSocket {
   const finishRequest = (request: ClientRequest): void => void unref(request).end()
-  return (maxPayload: number, events: SocketEvents): Socket =>
-    openSocket(endpoint, events, { maxPayload, finishRequest })
+  return (maxPayload: number, events: SocketEvents): Socket => {
+    const opened = import('../network/open-socket.ts')
+      .then(({ openSocket }) => openSocket(endpoint, events, { maxPayload, finishRequest }))
+      .catch(() => events.onEnd(new CallFailure('unreachable', { code: 'the ws package did not load' })))
+    return {
+      send: (text: string): void => void opened.then((socket) => socket?.send(text)),
+      close: (): void => void opened.then((socket) => socket?.close()),
+    }
+  }
 }
 
 function unref(request: ClientRequest): ClientRequest {
