@@ -40,6 +40,8 @@ function resolve(raw: RawConfig, problems: ConfigProblem[]): Config {
   checkBudgets(chains, report)
   if (Number(raw.cache.valkey?.length) > 1 && raw.cache.valkeyMode === 'standalone')
     report('lists several servers; set cache.valkeyMode to sentinel or cluster', 'cache', 'valkey')
+  if (raw.cache.valkeyMode === 'cluster' && raw.cache.valkey?.some((url) => Number(new URL(url).pathname.slice(1)) > 0))
+    report('names a database, and cluster mode uses only database 0; remove the number from the URL', 'cache', 'valkey')
   return { ...raw, chains }
 }
 

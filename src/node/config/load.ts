@@ -131,12 +131,19 @@ function fromFlags(flags: ConfigFlags, environment: Environment): unknown {
     allowedOrigins: list('VERIRPC_ALLOWED_ORIGINS'),
     allowedHosts: list('VERIRPC_ALLOWED_HOSTS'),
   }
+  // A password may hold a comma, so a comma splits only before the next URL.
+  const valkey = environment.VERIRPC_CACHE_VALKEY?.split(/[\s,]+(?=\w+:\/\/|$)/).filter(Boolean)
   const rest = {
     workers: environment.VERIRPC_WORKERS,
     state: { dir: environment.VERIRPC_STATE_DIR },
     evidence: { dir: environment.VERIRPC_EVIDENCE_DIR },
     archive: { dir: environment.VERIRPC_ARCHIVE_DIR },
-    cache: { valkey: environment.VERIRPC_CACHE_VALKEY },
+    cache: {
+      valkey: valkey?.length ? valkey : undefined,
+      valkeyMode: environment.VERIRPC_CACHE_VALKEY_MODE,
+      valkeyPrimary: environment.VERIRPC_CACHE_VALKEY_PRIMARY,
+      valkeySentinelPassword: environment.VERIRPC_CACHE_VALKEY_SENTINEL_PASSWORD,
+    },
   }
   if (upstreams.length > 0) return { server, log: { level: environment.VERIRPC_LOG_LEVEL }, ...rest, chains: [chain] }
   const message = 'no upstreams; give --upstream URL two or more times, or --config FILE, or set VERIRPC_UPSTREAMS'
