@@ -77,23 +77,30 @@ export class ValkeyRouter {
     // The source may be cut off from the rest and name an old primary, so after a failure the next one is asked.
     if (this.#hasFailed) this.#sources.push(this.#sources.shift() as string)
     this.#hasFailed = false
+    try {
+      this.#setRanges(await this.#askSources())
+    } catch (error) {
+      if (!this.#isClosed) this.#onError(error as Error)
+    }
+    this.#isRefreshing = false
+  }
+
+  /** The first answer that names a primary. Without one, rejects with the first failure. */
+  async #askSources(): Promise<SlotRange[]> {
     const { valkeyMode, valkeyPrimary } = this.#config
-    let failure: unknown = new Error('NO_PRIMARY')
+    let failure: unknown
     for (const source of this.#sources) {
       try {
         const ranges = await this.#servers
           .get(source)
           ?.send((client) => (valkeyMode === 'sentinel' ? askSentinel(client, valkeyPrimary) : askCluster(client)))
-        if (!ranges?.length) continue
-        this.#setRanges(ranges)
-        failure = undefined
-        break
+        if (ranges?.length) return ranges
+        failure ??= new Error('NO_PRIMARY')
       } catch (error) {
-        failure = error instanceof NotSentError ? (error.cause ?? failure) : error
+        failure ??= error instanceof NotSentError ? error.cause : error
       }
     }
-    if (failure && !this.#isClosed) this.#onError(failure as Error)
-    this.#isRefreshing = false
+    throw failure ?? new Error('no answer')
   }
 
   /** Keeps a connection to each seed and to each node in `ranges`, and to no other. */
