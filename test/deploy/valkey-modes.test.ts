@@ -197,14 +197,14 @@ test('proxies share entries through a cluster that starts late, is resharded, an
   ])
 
   // No command is lost to ASK while a slot moves, or to MOVED afterwards.
-  const add = () => connection.run((client) => client.incrbyfloat('b', 1.5))
+  const add = (field: string) => connection.run((client) => client.hset('b', field, 1))
   await first.client.del('b')
   await second.client.cluster('SETSLOT', SLOT_OF_B, 'IMPORTING', first.id)
   await first.client.cluster('SETSLOT', SLOT_OF_B, 'MIGRATING', second.id)
-  expect(await add()).toBe('1.5')
+  expect(await add('x')).toBe(1)
   for (const { client } of [second, first]) await client.cluster('SETSLOT', SLOT_OF_B, 'NODE', second.id)
-  expect([await add(), await second.client.get('b')]).toEqual(['3', '3'])
-  expect(await connection.run((client) => client.pexpire('b', 60_000))).toBe(1)
+  expect([await add('y'), await second.client.hkeys('b')]).toEqual([1, ['x', 'y']])
+  expect(await connection.run((client) => client.pexpireat('b', Date.now() + 60_000))).toBe(1)
 
   // Slot 3168 is still the first node's.
   await first.stop()
@@ -258,12 +258,15 @@ test('valkeys:// uses TLS and checks the certificate in every mode, and close() 
     import { ValkeyConnection } from './src/node/valkey/connection.ts'
     for (const cache of ${JSON.stringify(caches.map(cacheOf))}) {
       const connection = new ValkeyConnection(cache, { info() {}, warn() {} })
-      while (!(await connection.run((client) => client.incrbyfloat('count', 1)))) await sleep(20)
+      while (!(await connection.run((client) => client.hset('modes', cache.valkeyMode, 1)))) await sleep(20)
       connection.close()
     }`
   const env = { ...process.env, NODE_EXTRA_CA_CERTS: cert }
   await exec(process.execPath, ['--import', 'tsx', '--input-type=module', '-e', script], { env, timeout: 30_000 })
-  expect([await primary.client.get('count'), await node.client.get('count')]).toEqual(['2', '1'])
+  expect([await primary.client.hkeys('modes'), await node.client.hkeys('modes')]).toEqual([
+    ['standalone', 'sentinel'],
+    ['cluster'],
+  ])
 })
 
 test('variables set the mode, and errors name them', () => {

@@ -5,7 +5,7 @@ import { ValkeyRouter } from './router.ts'
 import { NotSentError } from './server.ts'
 
 /** Each is routed by its first argument, which must be its only key. */
-const COMMANDS = ['del', 'getrangeBuffer', 'incrbyfloat', 'pexpire', 'set'] as const
+const COMMANDS = ['del', 'getrangeBuffer', 'hset', 'hvals', 'pexpireat', 'set'] as const
 const WARN_MS = 60_000
 
 export type ValkeyClient = Pick<Valkey, (typeof COMMANDS)[number]>
