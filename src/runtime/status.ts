@@ -124,7 +124,7 @@ export interface UpstreamStatus {
 
 /** How an upstream is doing now. Its lies and dissents are recorded apart from that. */
 export interface Condition {
-  readonly kind: 'ok' | 'unknown' | 'failing' | 'paused' | 'behind' | 'outvoted' | 'spent'
+  readonly kind: 'ok' | 'unknown' | 'failing' | 'paused' | 'behind' | 'ahead' | 'outvoted' | 'spent'
   /** Follows the upstream's name in a sentence. */
   readonly detail: string
 }

@@ -1,6 +1,6 @@
 // One call of a client's message: its reply, and what is counted, logged and traced of it.
 import type { ApiKeyConfig } from '../config/config.ts'
-import { matchesMethod } from '../config/method-patterns.ts'
+import { allowsMethod } from '../config/method-patterns.ts'
 import type { NodeClient } from '../node/host.ts'
 import type { Assurance } from '../quorum/assured.ts'
 import {
@@ -71,7 +71,7 @@ export async function answerCall(context: MessageContext, call: ClientCall): Pro
   try {
     if (context.rejection) throw context.rejection
     if (!name) throw new RpcError(INVALID_REQUEST, 'invalid request')
-    if (key?.methods && !key.methods.some((pattern) => matchesMethod(pattern, name))) throw FORBIDDEN
+    if (!allowsMethod(key, name)) throw FORBIDDEN
     const answer = await (chain.shadow ?? chain).call(name, params, request, session)
     const json = [`{"jsonrpc":"2.0","id":${id},"result":`, ...answer.json, '}']
     said = answer

@@ -16,7 +16,7 @@ export interface Labels {
 
 export interface Explanation extends Labels {
   readonly requestId: string | undefined
-  /** The operators that backed the block or a descendant, if that vote is still remembered. */
+  /** The upstreams of the operators that backed the block or a descendant. An operator's own name may be an address. */
   readonly votedBy: readonly string[] | undefined
   readonly ms: number
   readonly steps: readonly Step[]
@@ -44,6 +44,7 @@ export function explain(
 ): Explanation {
   const { headers, canonical } = chain.consensus
   const now = performance.now()
+  const operators = about.block && headers.agreements.on(about.block, canonical)?.operators
   const stepOf = ({ upstream, about, role, problem, calls, startedAt, endedAt }: TraceStep): Step => ({
     upstream,
     about,
@@ -56,7 +57,8 @@ export function explain(
   return {
     requestId: id,
     ...labelsOf(chain, about),
-    votedBy: about.block && headers.agreements.on(about.block, canonical)?.operators,
+    votedBy:
+      operators && chain.upstreams.all.flatMap(({ name, operator }) => (operators.includes(operator) ? name : [])),
     ms: rounded(now - start),
     steps: trace.slice(0, MAX_STEPS).map(stepOf),
     stepsLeftOut: trace.length > MAX_STEPS ? trace.length - MAX_STEPS : undefined,

@@ -31,6 +31,10 @@ export class Subscriptions {
     this.#sink = sink
   }
 
+  get size(): number {
+    return this.#active.size
+  }
+
   /** No event may come before the reply that carries its subscription's id, so events are held until `replied`. */
   forMessage(): { session: Session; replied: () => void } {
     let held: (() => void)[] | undefined = []

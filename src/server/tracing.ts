@@ -71,7 +71,8 @@ function startSpan(tracer: Tracer, chain: string, method: string, headers: Incom
     for (const { upstream, about, role, problem, calls, startMs, ms: took } of steps) {
       const attributes = {
         'verirpc.upstream': upstream,
-        'verirpc.about': about,
+        // Addresses and hashes would tell the collector what clients read.
+        'verirpc.about': about.replace(/0x[\da-f]+/gi, '0x'),
         'verirpc.role': role,
         'verirpc.calls': calls,
       }

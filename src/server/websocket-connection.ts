@@ -1,4 +1,5 @@
 import type { RawData, WebSocket } from 'ws'
+import { allowsMethod } from '../config/method-patterns.ts'
 import { startHeartbeat } from '../node/heartbeat.ts'
 import { sharedController } from '../runtime/async.ts'
 import { type JsonChunks, sizeOf } from '../runtime/json.ts'
@@ -95,6 +96,11 @@ export class WebSocketConnection {
   closeIfRevoked(): void {
     if (!this.#access.isAuthorized(this.#route.caller))
       this.#close(WS_POLICY_VIOLATION, 'the API key is no longer valid')
+    else if (
+      this.#subscriptions.size > 0 &&
+      !allowsMethod(this.#access.settingsOf(this.#route.caller), 'eth_subscribe')
+    )
+      this.#close(WS_POLICY_VIOLATION, 'the API key may no longer subscribe')
   }
 
   /** Answers the calls that have been started, then closes the socket. */

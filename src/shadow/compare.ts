@@ -5,6 +5,7 @@ import type { Answer } from '../rpc/answer.ts'
 import { REFUSED, toRpcError } from '../rpc/errors.ts'
 import { type RequestContext, withDeadline } from '../runtime/request.ts'
 import type { ComparisonOutcome } from '../runtime/status.ts'
+import { isFailure } from '../upstream/failure.ts'
 import type { Call } from '../upstream/transport.ts'
 import type { Upstream } from '../upstream/upstream.ts'
 import type { TrustedHeader } from '../verify/block-header.ts'
@@ -37,6 +38,8 @@ export interface Sample {
   readonly upstream: Upstream
   readonly head: number
   readonly generation: unknown
+  /** Whether the upstream's last poll had shown that head. */
+  readonly hadHead: boolean
 }
 
 export function settle(answer: Promise<Answer>, { method }: Call, { log }: ChainClient): Promise<Verified> {
@@ -61,6 +64,9 @@ export async function compare(chain: ChainClient, sample: Sample, claim: Forward
   if (truth.rejection)
     return { outcome: 'value' in claim ? 'refused' : 'fault' in claim ? 'failed' : 'matched', detail: truth.rejection }
   if ('fault' in claim) return { outcome: 'failed' }
+  // Such an error is about the provider, as a rate limit is, and says nothing of the chain.
+  if ('error' in claim && !isFailure(claim.failure, 'judged', 'behind'))
+    return { outcome: 'error' in truth && truth.error.code === claim.error.code ? 'matched' : 'failed' }
   const detail = differenceOf(claim, truth, GIVES_BYTES.test(call.method))
   if (!detail) return { outcome: 'matched' }
   if (truth.isEstimate || NOT_COMPARABLE.test(call.method) || MOVING_TAG.test(JSON.stringify(call.params)))
@@ -73,7 +79,7 @@ export async function compare(chain: ChainClient, sample: Sample, claim: Forward
 /** An old block's answer cannot change. Near the head, two answers differ only if each stays as it was once both sides have caught up. */
 async function lookAgain(
   chain: ChainClient,
-  { call, upstream, head }: Sample,
+  { call, upstream, head, hadHead }: Sample,
   claim: Result,
   truth: Verified,
   request: RequestContext,
@@ -83,7 +89,8 @@ async function lookAgain(
   const tip = 'value' in height && typeof height.value === 'string' ? Number(height.value) : Number.NaN
   const isOld = !!truth.block && truth.block.number < head
   if (tip < (truth.block?.number ?? 0)) return 'stale'
-  if (isOld) return 'differed'
+  const hasStoodStill = hadHead && tip === head && consensus.canonical.head?.number === head
+  if (isOld || hasStoodStill) return 'differed'
   const claimAgain = await forward(upstream, call, request)
   const agreed = await consensus.head.reaching(tip || 0, request).catch(ignoreRefusal)
   const truthAgain = await settle(chain.call(call.method, call.params, request), call, chain)

@@ -9,6 +9,8 @@ export type Result =
 
 /** Honest clients write these in ways that no spelling evens out. */
 const IGNORED: ReadonlySet<string> = new Set(['v', 'l1FeeScalar'])
+/** That one of these is null or absent says something: that a transaction is pending, or that a call did not fail. */
+const TELLING: ReadonlySet<string> = new Set(['to', 'status', 'blockHash', 'contractAddress', 'error', 'calls', 'logs'])
 const LONGEST_PATH = 120
 
 /** Where they first differ, in words that hold nothing of the claim. `isBytes` says that leading zeros count in a bare value. */
@@ -36,14 +38,22 @@ function firstDifference(wholeClaim: unknown, wholeTruth: unknown, isBytes: bool
       for (let index = truth.length - 1; index >= 0; index--)
         open.push([claim[index], truth[index], key, under(`[${index}]`)])
     } else if (isRecord(truth) && isRecord(claim)) {
-      const names = Object.keys(truth).filter((name) => !IGNORED.has(name))
+      // A pending transaction's gas price is each client's own guess.
+      const isIgnored = (name: string): boolean => IGNORED.has(name) || (name === 'gasPrice' && !truth.blockHash)
+      const names = [
+        ...new Set([...Object.keys(truth), ...Object.keys(claim).filter((name) => TELLING.has(name))]),
+      ].filter((name) => !isIgnored(name))
       // Clients leave out a few keys, but no list that has items.
       const compared = names.filter(
-        (name) => !isAbsent(fieldOf(claim, name)) || (Array.isArray(truth[name]) && truth[name].length > 0),
+        (name) =>
+          TELLING.has(name) ||
+          !isAbsent(fieldOf(claim, name)) ||
+          (Array.isArray(truth[name]) && truth[name].length > 0),
       )
       if (2 * compared.length < names.length) return `${path} lacks most of its keys`
       for (const name of compared.reverse()) open.push([fieldOf(claim, name), truth[name], name, under(`.${name}`)])
-    } else if (spellingOf(claim, key) !== spellingOf(truth, key)) return isAbsent(claim) ? `${path} is missing` : path
+    } else if (spellingOf(claim, key) !== spellingOf(truth, key))
+      return isAbsent(claim) ? `${path} is missing` : isAbsent(truth) ? `${path} does not exist` : path
   }
   return undefined
 }

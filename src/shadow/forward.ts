@@ -7,7 +7,10 @@ import { isRecord } from '../verify/claims.ts'
 /** A node's result or error as it gave it, or why it gave neither. */
 export type Forwarded =
   | { readonly value: unknown }
-  | { readonly error: { readonly code: number; readonly message: string; readonly data?: unknown } }
+  | {
+      readonly error: { readonly code: number; readonly message: string; readonly data?: unknown }
+      readonly failure: CallFailure
+    }
   | { readonly fault: Fault }
 
 /** Sends a client's call to one upstream as it is, once, and checks nothing. */
@@ -16,9 +19,11 @@ export async function forward(upstream: Upstream, call: Call, request: RequestCo
     upstream.client.send(call, 'prompt', request.signal).then(
       (value) => ({ value }),
       (failure: unknown) => {
-        const error = failure instanceof CallFailure ? failure.details.original?.() : undefined
+        if (!(failure instanceof CallFailure)) throw failure
+        const error = failure.details.original?.()
         if (!isRecord(error) || !Number.isSafeInteger(error.code)) throw failure
         return {
+          failure,
           error: {
             code: error.code as number,
             message: typeof error.message === 'string' ? error.message : '',

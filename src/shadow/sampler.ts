@@ -48,9 +48,16 @@ export class Sampler {
       const { answer, step } = verify(background)
       const verified = timed(settle(answer, call, chain))
       const checkOne = async ({ upstream, claim: served }: Side): Promise<void> => {
+        const sample = {
+          call,
+          upstream,
+          head: head?.number ?? 0,
+          generation,
+          hadHead: upstream.tip?.hash === head?.hash,
+        }
         const [claim, upstreamMs] = await timed(served ?? forward(upstream, call, background))
         const [truth, verifiedMs] = await verified
-        const verdict = await compare(chain, { call, upstream, head: head?.number ?? 0, generation }, claim, truth)
+        const verdict = await compare(chain, sample, claim, truth)
         if (chain.closing.aborted) return
         // That verirpc had no answer says nothing about a provider on trial.
         this.tallyOf(upstream).count(truth.rejection && !served ? { outcome: 'inconclusive' } : verdict, {

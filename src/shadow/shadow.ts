@@ -26,6 +26,9 @@ import { Sampler } from './sampler.ts'
 const NEVER_SAMPLED = /^(eth_(send|new|getFilter|uninstallFilter|(un)?subscribe|accounts|syncing)|net_|web3_)/
 /** A provider cannot push over HTTP, so these come from the verified chain in either mode. */
 const NEVER_OBSERVED = /^eth_(un)?subscribe$/
+/** Of the methods that verirpc lacks, those whose name says that they only read. Any other may control the node. */
+const READS =
+  /^((txpool|trace|arbtrace)_|[a-z\d]+_(get|trace|estimate|simulate|call)|eth_newPendingTransactionFilter$)\w*$/
 const REMINDER_MS = 600_000
 
 interface Trial {
@@ -79,13 +82,17 @@ class ChainShadow implements Shadow {
     if (NEVER_OBSERVED.test(method)) return chain.call(method, params, request, session)
     const isKnown = chain.methods.has(method)
     const isBarred =
-      NEVER_FORWARDED.test(method) || chain.config.methods.barred.some((pattern) => matchesMethod(pattern, method))
+      !READS.test(method) ||
+      NEVER_FORWARDED.test(method) ||
+      chain.config.methods.barred.some((pattern) => matchesMethod(pattern, method))
     if (!isKnown && (!observed || isBarred)) throw new MethodNotOffered()
     const call: Call = { method, params: asArguments(params), label: isKnown ? method : 'unknown' }
     // An added method may have an effect that its name does not show, so only a built-in one is ever sent twice.
     const maySample = !NEVER_SAMPLED.test(method) && (!isKnown || METHODS.has(method))
     const isDrawn = ({ sample }: Trial): boolean => maySample && Math.random() < sample
-    const trials = isKnown ? this.#trials.filter(isDrawn) : []
+    const trials = isKnown
+      ? this.#trials.filter((trial) => isDrawn(trial) && !trial.upstream.client.meter.whenSpent)
+      : []
     if (!observed) {
       const step = trials.length > 0 && !request.trace ? traced(request) : request
       const answer = chain.call(method, params, step, session)

@@ -97,6 +97,14 @@ describe('the verdict', () => {
     await shows(await open((await start(settings)).proxy.url), '.verdict.warn', text)
   })
 
+  test('warns, and blames nobody, when all providers but one are stuck', async () => {
+    const { proxy, providers } = await start({ timeout: '2s' })
+    move(await extend(chain, 6), providers[2])
+    const page = await open(proxy.url)
+    await shows(page, '.verdict.warn', /^The head may be behind\s+c is at block 45/)
+    expect(await page.innerText(cardOf('c'))).toMatch(/Either it is wrong, or the others are stuck/)
+  })
+
   test('says when the process is shutting down, and when it is gone', async () => {
     const { proxy } = await start({}, { server: { shutdownDelay: '5s' } })
     const page = await open(proxy.url)

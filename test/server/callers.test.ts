@@ -45,6 +45,9 @@ describe('a named key', () => {
     proxy.reload({ ...configWith([{}, {}, {}]), server: { apiKeys: [{ ...wallet, methods: undefined }] } })
     expect((await socket.call('eth_blockNumber')).result).toBe('0x2')
     expect(proxy.log.map(({ msg }) => msg)).toContain('wallet may now call other methods')
+    await socket.subscribe('newHeads')
+    proxy.reload(configWith([{}, {}, {}]))
+    expect(await socket.closed).toEqual([1008, 'the API key may no longer subscribe'])
   })
 
   test('cannot be given twice with other settings, or be its own name', () => {

@@ -62,7 +62,7 @@ describe('on request, a reply', () => {
       basis: 'quorum',
       block: { number: 3, hash: chain[3]?.block.hash },
     })
-    expect(verirpc.votedBy.length).toBeGreaterThanOrEqual(2)
+    expect(verirpc.votedBy.join()).toMatch(/^[abc](,[abc]){1,2}$/)
     const times = { startMs: expect.any(Number), ms: expect.any(Number), calls: 1 }
     expect(verirpc.steps).toEqual(
       expect.arrayContaining([

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { expect, test } from 'vitest'
+import { differenceOf } from '../../src/shadow/difference.ts'
 import { extend, makeChain, tipOf } from '../support/chain.ts'
 import { startFleet } from '../support/fleet.ts'
 import { RpcError, SECRET_KEY } from '../support/provider.ts'
@@ -10,6 +11,13 @@ import { busy, logsIn, move, TOKEN, teach } from '../support/world.ts'
 const chain = await makeChain({ length: 20, contents: busy })
 const longer = await extend(chain, 1, { contents: busy })
 const OBSERVE = { observe: { upstream: 'A', sample: '100%' }, calls: 'vote' }
+const BARRED = [
+  'admin_peers',
+  'trace_block',
+  'tenderly_setBalance',
+  'eth_sendUnsignedTransaction',
+  'debug_writeMemProfile',
+]
 const start = (settings: object = {}) => startFleet(chain, [{}, {}, {}], { ...OBSERVE, ...settings })
 
 /** The outcomes that are not 0, once there are this many. */
@@ -117,15 +125,14 @@ test('a client does not wait for the check, and checks that pile up are skipped'
   expect(await outcomesOf(proxy, 2)).toEqual({ skipped: 2 })
 })
 
-test('a transaction is sent once, any method is passed on, and none that controls a node', async () => {
+test('a transaction is sent once, any read is passed on, and none that controls a node', async () => {
   const { proxy, providers } = await start({ methods: { barred: ['trace_*'] } })
-  for (const method of ['eth_sendRawTransaction', 'txpool_status', 'admin_peers', 'trace_block'])
-    teach(method, '0x1', ...providers)
+  for (const method of ['eth_sendRawTransaction', 'txpool_status', ...BARRED]) teach(method, '0x1', ...providers)
   expect([await proxy.result('eth_sendRawTransaction', '0x02'), await proxy.result('txpool_status')]).toEqual([
     '0x1',
     '0x1',
   ])
-  for (const method of ['admin_peers', 'trace_block']) expect((await proxy.call(method)).error.code).toBe(-32601)
+  for (const method of BARRED) expect((await proxy.call(method)).error.code).toBe(-32601)
   expect(await outcomesOf(proxy, 1)).toEqual({ refused: 1 })
   expect(providers.map(({ node }) => node.callsTo('eth_sendRawTransaction').length)).toEqual([1, 0, 0])
   expect(await (await proxy.get('/metrics')).text()).not.toContain('txpool')
@@ -178,4 +185,31 @@ test('an upstream that its budget has stopped is not ready', async () => {
   expect([(await proxy.get('/readyz')).status, await proxy.metric('upstream_answering', { upstream: 'a' })]).toEqual([
     503, 0,
   ])
+})
+
+test('a one-off lie on a chain that stands still differs, and an error of the provider only fails', async () => {
+  const { proxy, providers } = await start()
+  teach('eth_call', '0x01', ...providers)
+  const answers = ['0x02']
+  teach('eth_call', () => answers.pop() ?? '0x01', providers[0])
+  await proxy.result('eth_call', { to: TOKEN }, 'latest')
+  expect(await outcomesOf(proxy, 1)).toEqual({ differed: 1 })
+  teach('eth_getLogs', new RpcError(-32_603, 'internal error'), providers[0])
+  await proxy.call('eth_getLogs', { fromBlock: '0x1', toBlock: '0x2' })
+  expect(await outcomesOf(proxy, 2)).toEqual({ differed: 1, failed: 1 })
+})
+
+const MINED = { hash: '0x01', blockHash: '0x02', to: '0x03', gasPrice: '0x4', status: '0x1', contractAddress: null }
+test.each<[object, object, string | undefined]>([
+  [MINED, { contractAddress: '0x05' }, 'result.contractAddress does not exist'],
+  [MINED, { status: null }, 'result.status is missing'],
+  [MINED, { to: null }, 'result.to is missing'],
+  [MINED, { blockHash: null }, 'result.blockHash is missing'],
+  [MINED, { gasPrice: '0x5' }, 'result.gasPrice'],
+  [{ ...MINED, blockHash: null }, { gasPrice: '0x5' }, undefined],
+  [{ type: 'CALL', gas: '0x1' }, { calls: [{ type: 'CALL' }] }, 'result.calls does not exist'],
+  [{ type: 'CALL', gas: '0x1' }, { error: 'out of gas' }, 'result.error does not exist'],
+  [{ type: 'CALL', gas: '0x1' }, { gas: '0x01', calls: [], own: 1 }, undefined],
+])('%j with %j differs in: %s', (truth, changes, difference) => {
+  expect(differenceOf({ value: { ...truth, ...changes } }, { value: truth }, false)).toBe(difference)
 })

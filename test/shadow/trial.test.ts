@@ -26,7 +26,7 @@ test('a provider on trial is compared with the answers, and none of its words is
   ])
   expect(await proxy.page()).toMatch(/d is on trial/)
 
-  providers[3].hang()
+  providers[3].goDown()
   expect((await proxy.call('eth_getBlockReceipts', '0x4')).assurance).toBe('proven')
   await proxy.until('done', ({ trials }) => trials[0]?.outcomes.failed === 1)
 })
@@ -66,4 +66,14 @@ test('a trial does not count towards the quorum', () => {
   const upstreams = ['https://a.invalid', { url: 'https://b.invalid', trial: true }]
   expect(() => configOf({ chains: [{ upstreams }] })).toThrow(/one operator cannot be outvoted/)
   expect(() => configOf({ chains: [{ upstreams: upstreams.slice(1) }] })).toThrow(/^[^\n]*are all on trial[^\n]*$/)
+})
+
+test('a trial stops at its budget', async () => {
+  const billing = { budget: { units: 1, per: 'day' } }
+  const { proxy, providers } = await startFleet(chain, [{}, {}, {}, { ...TRIAL, billing }])
+  await proxy.result('eth_chainId')
+  await proxy.until('done', ({ trials }) => trials[0]?.outcomes.matched === 1)
+  await proxy.result('eth_getBlockReceipts', '0x2')
+  await afterPolls(providers.slice(0, 3))
+  expect(providers[3].node.calls).toHaveLength(1)
 })

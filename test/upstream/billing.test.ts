@@ -7,7 +7,7 @@ import { extend, makeChain } from '../support/chain.ts'
 import { startFleet } from '../support/fleet.ts'
 import { tempFolder } from '../support/folder.ts'
 import { configOf, type Json, startProxy } from '../support/proxy.ts'
-import { afterPolls, busy, hashOfTip, move, TOKEN, teach } from '../support/world.ts'
+import { afterPolls, busy, delay, hashOfTip, move, TOKEN, teach } from '../support/world.ts'
 
 const chain = await makeChain({ length: 20, contents: busy })
 const longer = await extend(chain, 1)
@@ -100,6 +100,20 @@ describe('a budget', () => {
     c.goDown()
     expect(await proxy.result('eth_gasPrice')).toBe('0x10')
     expect((await proxy.result('eth_getBlockByNumber', '0x4', false)).hash).toBe(chain[4]?.block.hash)
+  })
+
+  test('in reserve, it is not polled for a slow poll of the others, and is seen to be back after a failure', async () => {
+    const { proxy, providers } = await spend()
+    const [a, b, c] = providers
+    for (const slow of [b, c]) delay(100, slow)
+    await afterPolls([b, c], 4)
+    expect(a.node.calls.length).toBeLessThan(2)
+    for (const provider of [a, c]) provider.goDown()
+    await proxy.until('missing a', ({ upstreams }) => !!upstreams[0]?.problem)
+    c.recover()
+    await afterPolls([c], 2)
+    a.recover()
+    await proxy.until('hearing from a', ({ upstreams }) => upstreams[0]?.condition.kind === 'spent')
   })
 
   test('set to stop, it is never asked, the refusal says why, and a reload raises it', async () => {

@@ -139,21 +139,32 @@ export class Poller {
     )
   }
 
+  /** A poll that is still on time is no shortfall, or any client that asks for a fresh head could spend the reserves. */
+  get #needsReserves(): boolean {
+    const { canonical, upstreams } = this.#deps
+    if (this.#highestTip > (canonical.head?.number ?? -1)) return true
+    if (this.unconfirmedSince === undefined) return false
+    const isLate = performance.now() - this.unconfirmedSince > upstreams.timeouts.repoll
+    return isLate || !this.#trackers.some(({ isAwaited }) => isAwaited)
+  }
+
   #pollAll(): void {
     if (this.#deps.closing.aborted) return
     clearTimeout(this.#soon)
     this.#soon = undefined
     // A failing upstream is left alone only while the others are enough.
     const needsEveryone = this.unconfirmedSince !== undefined
-    const needsReserves = needsEveryone || this.#highestTip > (this.#deps.canonical.head?.number ?? -1)
+    const needsReserves = this.#needsReserves
     this.#highestTip = Math.max(-1, ...this.#trackers.map(({ view }) => view?.tip.number ?? -1))
     this.polledAt = performance.now()
     this.unconfirmedSince ??= this.polledAt
     for (const tracker of this.#trackers) {
-      const { transport, health, client, tip, isReserve } = tracker.upstream
+      const { name, transport, health, client, isAnswering, isReserve } = tracker.upstream
       const isWatched = !this.isIdle && !client.meter.whenSpent
       transport.watchHeads?.(isWatched ? () => void this.#pollOnPush(tracker) : undefined)
-      const isWanted = isReserve && tip ? needsReserves : needsEveryone || !health.isBackingOffFor('tip')
+      // One that has failed is polled until it is back, and the observed one serves every client anyway.
+      const isResting = isReserve && isAnswering && name !== this.#deps.config.observe?.upstream
+      const isWanted = isResting ? needsReserves : needsEveryone || !health.isBackingOffFor('tip')
       if (tracker.isDue && isWanted) void this.#poll(tracker)
     }
   }

@@ -42,7 +42,7 @@ export class TipConcerns {
     }
     // Under `minBasis` the head is meant to trail the tips.
     const isAlone = this.#isFar(number) && config.minBasis === 'quorum'
-    return isAlone ? { kind: 'outvoted', detail: `is at block ${number}, which no quorum backs` } : undefined
+    return isAlone ? { kind: 'ahead', detail: `is at block ${number}, far ahead of the quorum` } : undefined
   }
 
   #isFar(number: number): boolean {

@@ -5,6 +5,7 @@ import type { NodeClient } from '../../node/host.ts'
 import { withDeadline } from '../../runtime/request.ts'
 import { VERSION } from '../../runtime/version.ts'
 import type { RequestGuard, RpcRequest } from '../request-guard.ts'
+import { REQUEST_ID_HEADER } from '../request-id.ts'
 import { chainSection } from './chain-section.ts'
 import { Html, html } from './html.ts'
 import { REFRESH_MS, SCRIPT } from './script.ts'
@@ -59,7 +60,7 @@ ${chains.map((chain) => html`<h2>${chain.config.name}</h2>${chain.config.observe
 <body><main ${!rpcUrl && html`data-depth="${depth}"`}><h1>verirpc <small>${VERSION}</small></h1>
 ${content}</main>
 <script>${new Html(SCRIPT)}</script></body></html>`
-  return reply.headers(HEADERS).send(page.text)
+  return reply.headers(HEADERS).header(REQUEST_ID_HEADER, request.id).send(page.text)
 }
 
 /** An open page keeps the chain polled, or it would show an idle chain's state of a minute ago. */

@@ -13,6 +13,7 @@ const CONDITIONS: Readonly<Record<Condition['kind'], readonly [level: string, ad
   failing: ['bad', "Check its URL and key, and the provider's own status."],
   paused: ['warn', "Set its rateLimit to your plan's, or raise the plan."],
   behind: ['warn', 'Its node does not keep up. Restart it, or tell the provider.'],
+  ahead: ['warn', 'Either it is wrong, or the others are stuck. Compare the head with a source that you trust.'],
   outvoted: ['bad', 'If this lasts, it has missed a fork or is not honest. Replace it.'],
   spent: ['warn', 'Raise the budget and send SIGHUP, or wait for it to renew.'],
 }

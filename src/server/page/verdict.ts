@@ -24,7 +24,7 @@ export function verdictOn(status: ChainStatus, config: ChainConfig, isClosing: b
         'Not verifying',
         `It is in observing mode: every answer is the unverified word of ${status.observing.upstream.name}.`,
       ),
-    outage(status) ?? stall(status),
+    outage(status) ?? stall(status) ?? lead(status),
     ...weaknesses(status, config),
   ].filter((finding) => !!finding)
   return [all[0] ?? { level: 'good', title: 'Ready', text: promiseOf(status) }, ...all.slice(1)]
@@ -61,13 +61,19 @@ function outage({
     : undefined
 }
 
-function stall({ head }: ChainStatus): Maybe {
+function stall({ head }: ChainStatus): Notice | undefined {
+  if (!head?.stalled) return undefined
+  const cause = 'The chain has stopped, or a quorum of the providers has.'
+  return warn(
+    'The head has stalled',
+    `The newest block is ${duration(head.ageSeconds)} old, so answers may be out of date. ${cause}`,
+  )
+}
+
+function lead({ upstreams }: ChainStatus): Notice | undefined {
+  const ahead = upstreams.find(({ condition }) => condition.kind === 'ahead')
   return (
-    head?.stalled &&
-    warn(
-      'The head has stalled',
-      `The newest block is ${duration(head.ageSeconds)} old, so answers may be out of date. The chain has stopped, or a quorum of the providers has.`,
-    )
+    ahead && warn('The head may be behind', `${ahead.name} ${ahead.condition.detail}, so answers may be out of date.`)
   )
 }
 
