@@ -7,16 +7,15 @@ import { LightClientStore } from '../src/consensus/beacon/store.ts'
 import { BeaconChain, SEATS, SLOTS_PER_EPOCH } from '../test/support/beacon/chain.ts'
 import { FakeBeacon } from '../test/support/beacon/server.ts'
 import type { HeaderJson } from '../test/support/chain.ts'
-import { bodyOf, Client, hex, type Request } from './rig/client.ts'
+import { Client, hex, type Request } from './rig/client.ts'
 import { median, report, timed } from './rig/figures.ts'
-import { hammerInTurns } from './rig/hammer.ts'
 import { FIRST } from './rig/long-chain.ts'
+import { compareCachedRates } from './rig/pairs.ts'
 import { configFile, type Providers, type Server, startProviders, startProxy } from './rig/rig.ts'
 
 const BLOCKS = 10
 const UPDATES = 40
 const ROUNDS = 3
-const PAIRS = 5
 /** On mainnet some 2% of the seats miss a slot. */
 const SIGNING = { seats: SEATS - 12 }
 /** A month of mainnet has 27 periods. These are half as long, since a checkpoint of that age is refused. */
@@ -48,10 +47,15 @@ export async function benchAnchor(): Promise<void> {
     () => startFrom(starts.at(-1)),
   )
 
-  await cachedRates(
-    () => startFrom(starts.at(-1)),
-    () => startProxy(configFile(providers, { chainId: 1 })),
-  )
+  for (const request of [['eth_blockNumber'], ['eth_getBlockReceipts', 'latest']] as Request[]) {
+    const figure = { name: `Cached ${request[0]}, anchored`, atLeast: 0.95 }
+    await compareCachedRates(
+      figure,
+      request,
+      () => startFrom(starts.at(-1)),
+      () => startProxy(configFile(providers, { chainId: 1 })),
+    )
+  }
   await beacon.close()
   providers.stop()
 }
@@ -94,21 +98,6 @@ async function catchUp(startOld: () => Promise<Server>, startNew: () => Promise<
     baseline: median(baseline),
     by: 'difference',
   })
-}
-
-/** Two processes of one program differ in speed, so each round starts a new pair. The median pair is reported. */
-async function cachedRates(startOurs: () => Promise<Server>, startPlain: () => Promise<Server>): Promise<void> {
-  for (const request of [['eth_blockNumber'], ['eth_getBlockReceipts', 'latest']] as Request[]) {
-    const rounds: [number, number][] = []
-    for (let round = 0; round < PAIRS; round++) {
-      const [anchored, plain] = [await startOurs(), await startPlain()]
-      rounds.push(await hammerInTurns(anchored.url, plain.url, bodyOf(request)))
-      await Promise.all([anchored.stop(), plain.stop()])
-    }
-    const [ours, baseline] = rounds.toSorted(([a, b], [c, d]) => a / b - c / d)[PAIRS >> 1] as [number, number]
-    report({ name: `Cached ${request[0]}, anchored`, unit: 'a second', ours, baseline, by: 'ratio', atLeast: 0.95 })
-    console.log(`  ratio in each pair: ${rounds.map(([rate, plain]) => (rate / plain).toFixed(2)).join(', ')}`)
-  }
 }
 
 async function startAnchored(providers: Providers, anchor: object): Promise<Server> {

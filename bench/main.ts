@@ -7,6 +7,7 @@ import { benchBill } from './bill.ts'
 import { benchCalls } from './calls.ts'
 import { benchGrowth } from './growth.ts'
 import { benchLibrary } from './library.ts'
+import { benchOptions } from './options.ts'
 import { benchOverload } from './overload.ts'
 import { build } from './rig/rig.ts'
 import { benchServing } from './serving.ts'
@@ -28,6 +29,7 @@ const sections: Record<string, () => Promise<void>> = {
   anchor: benchAnchor,
   calls: benchCalls,
   library: benchLibrary,
+  options: benchOptions,
 }
 
 build()

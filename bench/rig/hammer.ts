@@ -10,9 +10,9 @@ const CONNECTIONS = 32
  * since an HTTP client would be slower than the servers that it is to compare.
  */
 async function hammer(url: string, body: string, ms: number): Promise<number> {
-  const { hostname, port, host } = new URL(url)
+  const { hostname, port, host, pathname, search } = new URL(url)
   const request = Buffer.from(
-    `POST / HTTP/1.1\r\nhost: ${host}\r\ncontent-type: application/json\r\ncontent-length: ${body.length}\r\n\r\n${body}`,
+    `POST ${pathname}${search} HTTP/1.1\r\nhost: ${host}\r\ncontent-type: application/json\r\ncontent-length: ${body.length}\r\n\r\n${body}`,
   )
   const buffer = Buffer.allocUnsafe(1024 * 1024)
   const start = performance.now()
@@ -45,9 +45,14 @@ const WARM_UP_TURNS = 4
 const TURN_MS = 400
 
 /** The median rates of two servers. They take turns, so that a change in the machine's speed meets both. */
-export async function hammerInTurns(url: string, baselineUrl: string, body: string): Promise<[number, number]> {
+export async function hammerInTurns(
+  url: string,
+  baselineUrl: string,
+  body: string,
+  turns: number = TURNS,
+): Promise<[number, number]> {
   const [ours, baseline]: [number[], number[]] = [[], []]
-  for (let turn = 0; turn < WARM_UP_TURNS + TURNS; turn++) {
+  for (let turn = 0; turn < WARM_UP_TURNS + turns; turn++) {
     ours.push(await hammer(url, body, TURN_MS))
     baseline.push(await hammer(baselineUrl, body, TURN_MS))
   }
