@@ -97,10 +97,16 @@ export class Consensus {
   async at(number: number, request: RequestContext): Promise<TrustedHeader | null> {
     const { canonical, history } = this
     const known = history && canonical.known(number)
-    if (!history || (known && canonical.cached(known.hash))) return this.fromUpstreams(number, request)
+    // The store may link a block to a signed one, where the upstreams have only voted on it.
+    const mayRise = known?.basis === 'quorum' && number <= (canonical.anchor?.tip?.number ?? -1)
+    if (!history || (known && !mayRise && canonical.cached(known.hash))) return this.fromUpstreams(number, request)
     canonical.throwIfHalted()
     await this.head.chainId(request)
-    return (await history.header(number, request)) ?? this.fromUpstreams(number, request)
+    const generation = canonical.generationOf(number)
+    const stored = await history.header(number, request)
+    // Cached answers about it look their basis up there.
+    if (stored?.basis === 'consensus') canonical.remember(stored, generation)
+    return stored ?? this.fromUpstreams(number, request)
   }
 
   /** Like `at`, without the history store. */

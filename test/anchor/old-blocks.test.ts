@@ -124,3 +124,19 @@ test('without proofs, the archive links its blocks to a signed one, with or with
     })
   }
 })
+
+test.each([
+  ['from the archive', 5],
+  ["by a vote, as a chunk's last block is", 9],
+])('a block that was served %s before the anchor was up is later served as signed', async (_, index) => {
+  const site = await startSite(history)
+  await site.sync(990)
+  const { proxy, beacons } = await startStage(history, signedChain(history), {
+    root: { archive: { dir: site.dir } },
+    prepare: ({ beacons }) => Object.assign(beacons[0], { failure: 503 }),
+  })
+  const old = history[index] as MadeBlock
+  for (const _ of [1, 2, 3]) await serves(proxy, old, 'quorum')
+  beacons[0].failure = undefined
+  await serves(proxy, old, 'consensus')
+})
