@@ -1,6 +1,7 @@
 import type { Hex } from '../runtime/bytes.ts'
 import { type Fault, isFailure } from '../upstream/failure.ts'
-import type { QuerySubject, Upstream } from '../upstream/upstream.ts'
+import type { QuerySubject } from '../upstream/query-subject.ts'
+import type { Upstream } from '../upstream/upstream.ts'
 import type { BlockRef } from '../verify/block-header.ts'
 import { Mismatch, Unverifiable } from '../verify/errors.ts'
 import { countOperators, type FromUpstream } from './voters.ts'

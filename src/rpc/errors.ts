@@ -6,7 +6,7 @@ import { withPlainNumbers } from '../runtime/json.ts'
 import type { Logger } from '../runtime/telemetry.ts'
 import { type ExecutionError, SERVER_ERROR } from '../upstream/execution-error.ts'
 import type { Topic } from '../upstream/health.ts'
-import type { QuerySubject } from '../upstream/upstream.ts'
+import type { QuerySubject } from '../upstream/query-subject.ts'
 import type { TrustedHeader } from '../verify/block-header.ts'
 
 export { INVALID_PARAMS, SERVER_ERROR } from '../upstream/execution-error.ts'

@@ -1,15 +1,12 @@
 // Writes down what an upstream is asked for a call that is being explained.
 import type { TraceStep } from '../runtime/request.ts'
+import type { QuerySubject } from './query-subject.ts'
 import type { Send } from './send.ts'
 
-/** A query keeps its own steps, since a vote or a later check may change what is known of them. */
-interface Traced {
-  steps?: TraceStep[]
-}
-
+/** A query keeps its own steps too, since a vote or a later check may change what is known of them. */
 export function addStep(
   trace: TraceStep[],
-  query: Traced & { readonly description: string },
+  query: QuerySubject & { readonly description: string },
   upstream: string,
   startedAt: number,
 ): TraceStep {
@@ -27,7 +24,7 @@ export function addStep(
   return step
 }
 
-export function blameStep({ steps }: Traced, upstream: string, problem: string): void {
+export function blameStep({ steps }: QuerySubject, upstream: string, problem: string): void {
   const last = steps?.findLast((step) => step.upstream === upstream)
   if (last) last.problem = problem
 }

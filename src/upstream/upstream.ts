@@ -1,10 +1,9 @@
 import type { UpstreamConfig } from '../config/config.ts'
 import { BlockTime } from '../runtime/block-time.ts'
-import type { Hex } from '../runtime/bytes.ts'
-import type { RequestContext, TraceStep } from '../runtime/request.ts'
+import type { RequestContext } from '../runtime/request.ts'
 import type { Condition, Finding, UpstreamStatus } from '../runtime/status.ts'
 import type { Telemetry } from '../runtime/telemetry.ts'
-import type { BlockRef, TrustedHeader } from '../verify/block-header.ts'
+import type { BlockRef } from '../verify/block-header.ts'
 import type { Claims } from '../verify/claims.ts'
 import { CHECKS, type Check, Mismatch, Missing, Unverifiable } from '../verify/errors.ts'
 import type { ReportedHeader } from '../verify/header.ts'
@@ -14,26 +13,12 @@ import { asFault, type Fault, isFailure } from './failure.ts'
 import { type Topic, UpstreamHealth } from './health.ts'
 import { LearnedLimits } from './learned-limits.ts'
 import type { Priority } from './priority-limiter.ts'
+import type { BlockName, QuerySubject } from './query-subject.ts'
 import { RateLimitedClient } from './rate-limited-client.ts'
 import { type Exchange, exchangesIn, recording, type Send, senderFor, type Transcript } from './send.ts'
 import { addStep, blameStep, counting } from './trace.ts'
 import type { Call, Transport } from './transport.ts'
 import { UnparsedReplies } from './unparsed-replies.ts'
-
-export type BlockName = number | Hex | 'latest' | 'safe' | 'finalized'
-
-/** What a reply was about. */
-export interface QuerySubject {
-  readonly topic: Topic
-  readonly header?: TrustedHeader | undefined
-  /** Set where it is about a range, or about any block up to the one named. */
-  readonly oldestBlock?: number | undefined
-  /** What was asked of whom, by the upstream's name. Filled in only while evidence is kept. */
-  transcripts?: Map<string, Transcript>
-  /** These two come from the client's request that it serves: its id, and this query's part of its trace. */
-  requestId?: string | undefined
-  steps?: TraceStep[]
-}
 
 /** Something to find out, in a form that can be put to any upstream. */
 export interface UpstreamQuery<T> extends QuerySubject {
