@@ -49,6 +49,12 @@ evidence:
   # dir: ./evidence         # each caught lie is written here, as a file that anyone can check
   maxSize: 256MiB           # of the folder; beyond it dissents go, and then the oldest files
 
+attest:                     # signs answers for clients that ask; see docs/attestations.md
+  # key: ${SIGNING_KEY}     # a private key that is used for nothing else
+  # contract: "0x00000000000000000000000000000000000b0bd0"   # the bond contract that you deployed
+  # chainId: 1              # of the contract. Else: the chain that an answer is about
+  # final: false            # also sign that a block is final. A lying quorum could then cost you the bond
+
 chains:
   - name: mainnet           # served at /mainnet and /1; the first chain also at /
     # chainId: 1            # an upstream on another chain has no vote. Else: the id that a quorum reports
@@ -108,6 +114,7 @@ chains:
         batchSize: 32       # the most calls in one request, where receipts must be fetched one by one; 1 for none
         priority: 0         # the higher is asked first for what one upstream can supply. It gives no extra vote
         trial: false        # true, or a share of the calls such as 5%: it is only compared with the answers, and has no vote
+        # attest: true      # it is a verirpc: ask it to sign, so that a lie can be challenged
         # billing:          # see docs/billing.md. The figures are examples; take yours from your plan
         #   units: { "*": 20, eth_getLogs: 60, "debug_*": 40 }   # the provider's units for a call. Else: 1
         #   price: 0.45     # of a million units. The cheaper upstream is asked first

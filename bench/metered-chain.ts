@@ -34,7 +34,7 @@ export class Meter implements Transport {
     )
     this.bytes += JSON.stringify(reply).length
     await this.#travel()
-    return resultIn(reply, '', 200)
+    return resultIn(reply, '', 200).unchecked
   }
 
   sendBatch(calls: readonly Call[]): Promise<unknown[]> {

@@ -62,6 +62,8 @@ export interface ChainClient<M extends Metrics = Metrics> extends Services, Tele
   call(method: string, params: unknown, request: RequestContext, session?: Session): Promise<Answer>
   /** `shadow/` plugs in here. Clients' calls then go through it. */
   shadow: Shadow | undefined
+  /** `attest/` plugs in here. */
+  attester: Attester | undefined
   /** Opens an upstream that has no vote and is in no query. */
   open(upstream: UpstreamConfig): Upstream
   /** Nothing, for an answer that is about no block. */
@@ -78,6 +80,15 @@ export interface Shadow extends Pick<ChainClient, 'call'> {
   readonly trials: readonly Upstream[]
   status(): Pick<ChainStatus, 'observing' | 'trials'>
 }
+
+/** Signs answers, for the clients that ask. */
+export interface Attester {
+  attest(question: { method: string; params: unknown }, answer: Answer, request: RequestContext): Promise<Attestation>
+}
+
+/** `unsigned` says why there is no signature. */
+export type Attestation =
+  { readonly unsigned: string } | Readonly<Record<'header' | 'request', unknown> & Record<string, unknown>>
 
 /** The one place where a chain's parts are wired together. */
 export function createChainClient<M extends Metrics>(config: ChainConfig, host: Host<M>): ChainClient<M> {
@@ -144,6 +155,7 @@ export function createChainClient<M extends Metrics>(config: ChainConfig, host: 
   const client: ChainClient<M> = {
     ...services,
     shadow: undefined,
+    attester: undefined,
     open,
     log,
     metrics,

@@ -40,7 +40,9 @@ function explain(evidence: Evidence): string[] {
     ...(vote?.answers.map((each) => line('Answer', `${each.hash} ${each.upstream} (${each.operator})`)) ?? []),
     '',
     'What it cannot show:',
-    '- Providers do not sign their replies. Who sent this one, and when, is the word of whoever made the file.',
+    calls.some(({ attestation }) => attestation)
+      ? '- Who sent it. It came with an attestation, which `verirpc attest verify` checks.'
+      : '- Providers do not sign their replies. Who sent this one, and when, is the word of whoever made the file.',
     `- That this header is the real one. Compare the hash of block ${block.number} with a source that you trust.`,
     ...caveatsOn(evidence).map((caveat) => `- ${caveat}`),
   ]

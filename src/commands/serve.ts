@@ -58,6 +58,10 @@ export async function serve(config: Config, telemetry: Telemetry<PrometheusMetri
     const { openArchive } = await import('../archive/archive.ts')
     for (const chain of chains) openArchive(config.archive.dir, chain)
   }
+  if (config.attest) {
+    const { AnswerSigner } = await import('../attest/attester.ts')
+    for (const chain of chains) chain.attester = new AnswerSigner(config.attest, chain)
+  }
   const valkey =
     config.cache.valkey && new (await import('../node/valkey/connection.ts')).ValkeyConnection(config.cache, log)
   if (valkey) (await import('../node/valkey/shared-cache.ts')).shareCache(valkey, config.cache.valkeyTtl, chains)

@@ -1,17 +1,13 @@
 // The commands other than serving. Each loads its code only when it runs, so that none slows the proxy's start.
 import type { Command } from 'commander'
 import { type ChainConfig, type Config, DEFAULT_EVIDENCE_DIR } from '../config/config.ts'
-import { ConfigError, flagError, hideUrls } from '../config/config-error.ts'
+import { flagError } from '../config/config-error.ts'
 import { wholeNumber } from '../config/schema/scalars.ts'
-import { type ConfigFlags, loadBeacons, loadConfig } from '../node/config/load.ts'
-import { Refusal } from '../quorum/refusal.ts'
-import { sharedController } from '../runtime/async.ts'
-import { type CommandResult, CouldNotRun, EXIT_ERROR, EXIT_FINDING, EXIT_OK } from './command-result.ts'
+import { loadBeacons, loadConfig } from '../node/config/load.ts'
+import { asAction, type CommandFlags, interruptSignal, parseFlag } from './action.ts'
+import { addAttestCommands } from './attest/commands.ts'
+import { type CommandResult, EXIT_ERROR, EXIT_FINDING, EXIT_OK } from './command-result.ts'
 import { chooseChain } from './one-chain.ts'
-
-type ExtraFlags = Record<'chain' | 'from' | 'to' | 'last', string> & Record<'json' | 'follow' | 'recheck', boolean>
-type CommandFlags = ConfigFlags & Readonly<Partial<ExtraFlags>>
-type Subcommand = (flags: CommandFlags, args: readonly string[]) => Promise<CommandResult>
 
 const CHAIN_HELP = 'the chain, where the file has several'
 
@@ -62,6 +58,7 @@ export function addSubcommands(program: Command): void {
     .description('check every chunk against the agreed chain, and name bad chunks and gaps')
     .option('--chain <name>', CHAIN_HELP)
     .action(asAction(runVerify))
+  addAttestCommands(program)
 }
 
 async function runCheck(flags: CommandFlags): Promise<CommandResult> {
@@ -122,38 +119,12 @@ function loadChain(flags: CommandFlags): [Config, ChainConfig] {
   return [config, chooseChain(config, flags.chain)]
 }
 
-/** Aborts at SIGINT or SIGTERM. Only the first is caught, so a second ends the process at once. */
-function interruptSignal(): AbortSignal {
-  const controller = sharedController()
-  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => controller.abort('interrupted'))
-  return controller.signal
-}
-
 function asJson(report: object): string {
   return JSON.stringify(report, undefined, 2)
 }
 
-/** Wraps a command for Commander: prints its result or its error, and exits with the right code. */
-function asAction(run: Subcommand): (this: Command) => Promise<void> {
-  return async function (this: Command): Promise<void> {
-    try {
-      const { text, code } = await run(this.optsWithGlobals(), this.args)
-      // A connection that is still being opened would keep the process alive.
-      process.stdout.write(`${text}\n`, () => process.exit(code))
-    } catch (error) {
-      const isExpected = [ConfigError, CouldNotRun, Refusal].some((kind) => error instanceof kind)
-      // Left uncaught, a bug would exit with the code of a finding.
-      console.error(hideUrls(String(isExpected ? (error as Error).message : ((error as Error).stack ?? error))))
-      process.exit(EXIT_ERROR)
-    }
-  }
-}
-
 function numberFlag(flag: string, text: string | undefined, least = 0): number | undefined {
-  if (text === undefined) return undefined
-  const { value, problems } = wholeNumber(least).parse(text)
-  if (problems[0]) throw flagError(flag, problems[0].message)
-  return value
+  return parseFlag(flag, text, wholeNumber(least))
 }
 
 function rangeFlags(flags: CommandFlags): { from: number | undefined; to: number | undefined } {

@@ -8,9 +8,13 @@ import '../execution/logs/log-json.ts'
 import '../rpc/list-jobs.ts'
 import '../verify/jobs.ts'
 
+/** Only an anchored chain needs BLS, and only a signer EIP-712. */
+function loadJob(name: string): Promise<unknown> {
+  return name === 'claimDigest' ? import('../attest/digest-job.ts') : import('../consensus/beacon/signature.ts')
+}
+
 export default async function answerJob(message: JobMessage): Promise<ResultMessage> {
-  // Only an anchored chain needs BLS.
-  if (!JOBS.has(message.name)) await import('../consensus/beacon/signature.ts')
+  if (!JOBS.has(message.name)) await loadJob(message.name)
   try {
     buffersIn(message)
     const result = { output: (JOBS.get(message.name) as Job<unknown, unknown>).run(message.input) }

@@ -25,8 +25,19 @@ export interface Config {
   readonly state: { readonly dir?: string | undefined }
   readonly archive: { readonly dir?: string | undefined }
   readonly evidence: { readonly dir?: string | undefined; readonly maxSize: number }
+  readonly attest?: AttestConfig | undefined
   readonly log: { readonly level: (typeof LOG_LEVELS)[number] }
   readonly chains: readonly ChainConfig[]
+}
+
+export interface AttestConfig {
+  /** A private key. Only the signer may read it. */
+  readonly key: `0x${string}`
+  /** The bond contract, and its chain: by default the one that an answer is about. */
+  readonly contract?: `0x${string}` | undefined
+  readonly chainId?: number | undefined
+  /** Whether to sign that a block is final, too. */
+  readonly final: boolean
 }
 
 export interface CacheConfig {

@@ -16,13 +16,14 @@ export function resolveUpstreams(
     report(`repeats that of ${key}[${first}]`, key, index, 'name')
   }
   const taken = new Set(raw.map(({ name }) => name?.toLowerCase()))
-  return raw.map(({ name, operator: given, billing, ...rest }) => {
+  return raw.map(({ name, operator: given, billing, attest, ...rest }) => {
     // Lower case, or `Alchemy` and `alchemy` would have a vote each.
     const operator = given?.toLowerCase() ?? operatorOf(rest.url)
     let free = prefix + operator
     for (let suffix = 2; taken.has(free); suffix++) free = `${prefix}${operator}-${suffix}`
     if (!name) taken.add(free)
-    const resolved = { ...rest, name: name ?? free, operator }
+    const headers = attest ? { ...rest.headers, 'x-verirpc-attest': '1' } : rest.headers
+    const resolved = { ...rest, headers, name: name ?? free, operator }
     if (!billing) return resolved
     const account = (billing.budget?.account ?? `${chain}/${resolved.name}`).toLowerCase()
     return { ...resolved, billing: { ...billing, budget: billing.budget && { ...billing.budget, account } } }

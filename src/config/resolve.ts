@@ -38,6 +38,8 @@ function resolve(raw: RawConfig, problems: ConfigProblem[]): Config {
   if (raw.server.opsHost && opsPort === undefined) report('needs server.opsPort', 'server', 'opsHost')
   checkKeys(raw.server.apiKeys, report)
   checkBudgets(chains, report)
+  if (raw.attest?.final && chains.some(({ finalityConfirmations }) => finalityConfirmations !== undefined))
+    report('cannot be used with finalityConfirmations: a deep reorg would cost the bond', 'attest', 'final')
   if (Number(raw.cache.valkey?.length) > 1 && raw.cache.valkeyMode === 'standalone')
     report('lists several servers; set cache.valkeyMode to sentinel or cluster', 'cache', 'valkey')
   if (raw.cache.valkeyMode === 'cluster' && raw.cache.valkey?.some((url) => Number(new URL(url).pathname.slice(1)) > 0))

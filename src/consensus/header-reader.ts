@@ -13,7 +13,7 @@ import {
   unknownLayout,
   verifyHeader,
 } from '../verify/header.ts'
-import { EMPTY_ROOT } from '../verify/ordered-root.ts'
+import { EMPTY_ROOT } from '../verify/trie.ts'
 import { outsideRoots } from '../verify/unknown-forms.ts'
 import type { CanonicalChain } from './canonical-chain.ts'
 

@@ -133,14 +133,19 @@ export class EvidenceFolder {
 }
 
 /** Repeats of one lie have one name. A log search over another range is a repeat, since its block is the same. */
-export function fileNameOf(summary: EvidenceSummary, [call]: readonly Exchange[]): string {
+export function fileNameOf(summary: EvidenceSummary, calls: readonly Exchange[]): string {
   const { chain, block, upstream, kind, check } = summary
-  const { method, params } = call?.request ?? {}
+  const { method, params } = calls[0]?.request ?? {}
   // A block's content is one question, whether it was asked for by number or by hash.
   const isContent = method === 'eth_getBlockReceipts' || (method === 'eth_getBlockByNumber' && params?.[1] === true)
   const asked = isContent ? [method.replace('Number', 'Hash'), params?.with(0, block.hash)] : [method, params]
   const key = JSON.stringify([upstream, block.hash, asked[0], method === 'eth_getLogs' ? undefined : asked[1]])
-  const digest = createHash('sha256').update(key).digest('hex').slice(0, 8)
+  // Only the signed one can be challenged, so it is no repeat of an unsigned one.
+  const signed = calls.some(({ attestation }) => attestation) ? 'signed' : ''
+  const digest = createHash('sha256')
+    .update(key + signed)
+    .digest('hex')
+    .slice(0, 8)
   const slug = upstream.replace(/[^a-z\d]+/gi, '-').slice(0, 40)
   return `${chain.id}_${block.number}_${slug}_${kind === 'dissent' ? kind : check}_${digest}.json`
 }

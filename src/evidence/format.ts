@@ -26,6 +26,7 @@ const fields = z.record(z.string(), z.unknown())
 const exchange = z.object({
   request: z.object({ method: name, params: z.array(z.unknown()) }),
   reply: z.union([z.strictObject({ result: z.unknown() }), z.strictObject({ error: z.unknown() })]),
+  attestation: fields.optional(),
 })
 
 const truth = z.object({
@@ -79,7 +80,10 @@ export function formatEvidence({ calls, truth, ...summary }: Evidence): string {
 }
 
 export function parseEvidence(bytes: Uint8Array): Evidence {
-  const json = readJson(bytes)
+  return asEvidence(readJson(bytes))
+}
+
+export function asEvidence(json: unknown): Evidence {
   const { format, version } = Object(json) as Record<string, unknown>
   if (format !== FORMAT) throw new NotEvidence(`it is not evidence: "format" is not "${FORMAT}"`)
   if (typeof version === 'number' && version > FORMAT_VERSION)
@@ -99,11 +103,16 @@ function readJson(bytes: Uint8Array): unknown {
 }
 
 export async function readEvidence(path: string): Promise<Evidence> {
+  return asEvidence(await readJsonFile(path))
+}
+
+/** Within the limits of an evidence file. */
+export async function readJsonFile(path: string): Promise<unknown> {
   const unreadable = ({ code }: NodeJS.ErrnoException): never => {
     throw new NotEvidence(code === 'ENOENT' ? 'there is no such file' : `it cannot be read (${code})`)
   }
   const stats = await stat(path).catch(unreadable)
   if (!stats.isFile()) throw new NotEvidence('it is not a file')
   if (stats.size > MAX_FILE_SIZE) throw new NotEvidence(`it is larger than ${MAX_FILE_SIZE / 1024 ** 2} MiB`)
-  return parseEvidence(await readFile(path).catch(unreadable))
+  return readJson(await readFile(path).catch(unreadable))
 }

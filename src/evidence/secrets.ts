@@ -40,9 +40,10 @@ export class Secrets {
   }
 
   hideInCalls(calls: readonly Exchange[]): Exchange[] {
-    return calls.map(({ request: { method, params }, reply }) => ({
+    return calls.map(({ request: { method, params }, reply, attestation }) => ({
       request: { method, params: this.hide(params) },
       reply: 'result' in reply ? { result: this.hide(reply.result) } : { error: this.hide(reply.error) },
+      attestation: this.hide(attestation),
     }))
   }
 

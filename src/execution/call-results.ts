@@ -8,8 +8,8 @@ import { Mismatch, Missing } from '../verify/errors.ts'
 import { accessTuple } from '../verify/families/ethereum.ts'
 import type { ChainRules } from '../verify/families/family.ts'
 import { ratiosIn, readFees } from '../verify/fee-history.ts'
-import { EMPTY_ROOT } from '../verify/ordered-root.ts'
 import { data, listOf, normalize, quantity } from '../verify/rlp/codecs.ts'
+import { EMPTY_ROOT } from '../verify/trie.ts'
 import type { VotedCall } from './calls.ts'
 
 type Reader = (reply: unknown) => unknown

@@ -169,3 +169,11 @@ export function blockId(id: unknown): BlockId {
 }
 
 export const blockOrLatest: Param<BlockId> = optional(blockId, 'latest' as const)
+
+export const blockOrPending: Param<BlockId | 'pending'> = optional(
+  (json) =>
+    (isRecord(json) ? withKeys(json, ['blockNumber']).blockNumber : json) === 'pending'
+      ? 'pending'
+      : blockOrLatest(json),
+  'latest',
+)

@@ -1,4 +1,5 @@
 // One call of a client's message: its reply, and what is counted, logged and traced of it.
+import type { Attestation } from '../client.ts'
 import type { ApiKeyConfig } from '../config/config.ts'
 import { allowsMethod } from '../config/method-patterns.ts'
 import type { NodeClient } from '../node/host.ts'
@@ -36,6 +37,8 @@ export interface MessageContext {
   readonly key: ApiKeyConfig | undefined
   /** Whether each reply is to explain itself. */
   readonly explains: boolean
+  /** Whether each answer is to be signed. */
+  readonly attests: boolean
   readonly startSpan: ((method: string) => EndSpan | undefined) | undefined
   /** Counts calls against the rate limit. Returns the ms that the caller must wait, or 0. */
   readonly throttle: (calls: number) => number
@@ -49,16 +52,18 @@ export interface CallReply {
   readonly json: JsonChunks
   readonly outcome: Assurance | 'refused' | 'error'
   readonly basis?: Basis | undefined
+  readonly attestation?: Attestation | undefined
 }
 
 /** An error in place of a shorter reply would save nothing. */
 const MIN_REFUSED_SIZE = 1024
 const NO_ROOM: RpcError = refusalError('too many replies are waiting to be read', 'overloaded')
 export const RATE_LIMITED: RpcError = new RpcError(LIMIT_EXCEEDED, 'rate limit exceeded')
+const NO_KEY: Attestation = { unsigned: 'this server has no attest.key' }
 const FORBIDDEN: RpcError = new RpcError(METHOD_NOT_FOUND, 'the method is not available with this API key')
 
 export async function answerCall(context: MessageContext, call: ClientCall): Promise<CallReply> {
-  const { chain, session, key, explains } = context
+  const { chain, session, key, explains, attests } = context
   const { id = 'null', method: name = '', params } = call
   const { metrics, config, log } = chain
   // Only names from the method table become labels, so that no client can add a series.
@@ -74,8 +79,12 @@ export async function answerCall(context: MessageContext, call: ClientCall): Pro
     if (!allowsMethod(key, name)) throw FORBIDDEN
     const answer = await (chain.shadow ?? chain).call(name, params, request, session)
     const json = [`{"jsonrpc":"2.0","id":${id},"result":`, ...answer.json, '}']
+    const attestation = attests
+      ? ((await chain.attester?.attest({ method, params }, answer, request)) ?? NO_KEY)
+      : undefined
+    if (attestation) json.splice(-1, 0, `,"attestation":${stringifyJson(attestation)}`)
     said = answer
-    reply = { json, outcome: answer.assurance, basis: chain.basisOf(answer) }
+    reply = { json, outcome: answer.assurance, basis: chain.basisOf(answer), attestation }
   } catch (thrown) {
     const error = toRpcError(thrown, name, log, request.id)
     said = error

@@ -26,6 +26,8 @@ interface MessageReply {
   readonly outcomes: readonly CallReply['outcome'][]
   /** The weakest among the calls that are about a block. */
   readonly basis?: Basis | undefined
+  /** Only of a call that came alone. */
+  readonly attestation?: CallReply['attestation']
   /** For HTTP, unless the caller must wait. */
   readonly status: number
   /** Above 0 where the caller is over its rate limit. */
@@ -65,9 +67,9 @@ export async function answerMessage(context: MessageContext, message: ClientMess
   if (waitMs > 0) context = { ...context, rejection: RATE_LIMITED }
   if (!isBatch) {
     const call = calls[0] as ClientCall
-    const { json, outcome, basis } = await answerCall(context, call)
+    const { json, outcome, basis, attestation } = await answerCall(context, call)
     if (call.id === undefined) return { json: [], outcomes: [], status: 200, waitMs }
-    return { json, outcomes: [outcome], basis, status: outcome === 'refused' ? 503 : 200, waitMs }
+    return { json, outcomes: [outcome], basis, attestation, status: outcome === 'refused' ? 503 : 200, waitMs }
   }
   const all = await answerBatch(context, calls)
   const replies = calls.flatMap(({ id, method }, index) =>

@@ -14,6 +14,7 @@ import {
   MODE_HEADER,
   OVERLOADED,
   reject,
+  SIGNATURE_HEADER,
   sendJson,
 } from './send-json.ts'
 
@@ -94,15 +95,15 @@ function admit(guard: RequestGuard, request: RpcRequest, reply: FastifyReply): P
 async function answer({ access }: RequestGuard, { postState, body }: RpcRequest, reply: FastifyReply): Promise<void> {
   const state = postState as PostState
   const { route, freeSlot, account } = state
-  const { chain, caller, requestId, explains, startSpan } = route
+  const { chain, caller, requestId, explains, attests, startSpan } = route
   const request = new RequestContext(chain.config.timeout)
   request.id = requestId
   state.context = request
   const throttle = (calls: number): number => access.throttle(caller, calls)
   const reserve = (size: number, mustFit: boolean): boolean => account.reserve(size, mustFit)
   try {
-    const context = { chain, request, key: access.settingsOf(caller), explains, startSpan, throttle, reserve }
-    const { json, outcomes, basis, status, waitMs } = await answerMessage(context, readMessage(body ?? ''))
+    const context = { chain, request, key: access.settingsOf(caller), explains, attests, startSpan, throttle, reserve }
+    const { json, outcomes, basis, attestation, status, waitMs } = await answerMessage(context, readMessage(body ?? ''))
     request.signal.abort()
     // From here on the reply costs only memory, which the account bounds.
     freeSlot()
@@ -111,6 +112,9 @@ async function answer({ access }: RequestGuard, { postState, body }: RpcRequest,
     const labels = basis
       ? { [ASSURANCE_HEADER]: assurance, [BASIS_HEADER]: basis }
       : assurance && { [ASSURANCE_HEADER]: assurance }
+    // Without its two long parts, since proxies limit the size of headers.
+    if (attestation && !attestation.unsigned)
+      reply.header(SIGNATURE_HEADER, JSON.stringify({ ...attestation, header: undefined, request: undefined }))
     await sendJson(reply, account, status, json, labels)
   } catch (error) {
     chain.log.error({ err: error, requestId }, 'a request failed through a fault in verirpc')

@@ -10,19 +10,20 @@ import { reject } from './send-json.ts'
 import type { Tracing } from './tracing.ts'
 
 const EXPLAIN_HEADER = 'x-verirpc-explain'
+const ATTEST_HEADER = 'x-verirpc-attest'
 
 /** Wallets take a URL and nothing else, so the key may be in the path. */
 export const RPC_URLS: readonly string[] = ['/', '/:chain', '/key/:key', '/key/:key/:chain']
 
 export type RpcRoute = {
   Params: { chain?: string; key?: string }
-  Querystring: { explain?: unknown }
+  Querystring: { explain?: unknown; attest?: unknown }
   Body: string | undefined
 }
 export type RpcRequest = FastifyRequest<RpcRoute>
 
 /** Who sent a request that passed the checks, and the chain that it is for. */
-export interface RouteContext extends Pick<MessageContext, 'chain' | 'explains' | 'startSpan'> {
+export interface RouteContext extends Pick<MessageContext, 'chain' | 'explains' | 'attests' | 'startSpan'> {
   readonly caller: Caller
   readonly requestId: string
 }
@@ -76,12 +77,12 @@ export class RequestGuard {
   /** For a request that has passed. A browser's WebSocket can send no header, so the query will do too. */
   routeOf({ id, headers, query }: RpcRequest, chain: NodeClient, caller: Caller): RouteContext {
     const tracing = this.#tracing
-    const wish = headers[EXPLAIN_HEADER] ?? query.explain
     return {
       chain,
       caller,
       requestId: id,
-      explains: wish !== undefined && /^(|1|true)$/i.test(String(wish)),
+      explains: isYes(headers[EXPLAIN_HEADER] ?? query.explain),
+      attests: isYes(headers[ATTEST_HEADER] ?? query.attest),
       startSpan: tracing && ((method: string) => tracing.start(chain.config.name, method, headers)),
     }
   }
@@ -102,6 +103,10 @@ export function findChain(chains: readonly NodeClient[], route: string): NodeCli
 
 export function describeRoutes(chains: readonly NodeClient[]): string {
   return `no chain at this path; the chains are ${chains.map(({ config }) => `/${config.name}`).join(', ')}`
+}
+
+function isYes(wish: unknown): boolean {
+  return wish !== undefined && /^(|1|true)$/i.test(String(wish))
 }
 
 /** Stops DNS rebinding: a name that DNS could point here passes only if listed, or if remote clients are expected. */

@@ -11,7 +11,8 @@ import type { SendAccount } from './send-budget.ts'
 export const ASSURANCE_HEADER = 'x-verirpc-assurance'
 export const BASIS_HEADER = 'x-verirpc-basis'
 export const MODE_HEADER = 'x-verirpc-mode'
-export const EXPOSED_HEADERS: string = `${ASSURANCE_HEADER}, ${BASIS_HEADER}, ${MODE_HEADER}, ${REQUEST_ID_HEADER}, retry-after`
+export const SIGNATURE_HEADER = 'x-verirpc-signature'
+export const EXPOSED_HEADERS: string = `${ASSURANCE_HEADER}, ${BASIS_HEADER}, ${SIGNATURE_HEADER}, ${MODE_HEADER}, ${REQUEST_ID_HEADER}, retry-after`
 export const OVERLOADED: RpcError = refusalError('too many requests are under way', 'overloaded')
 const CONTENT_TYPE = 'application/json; charset=utf-8'
 

@@ -149,7 +149,7 @@ export class WebSocketConnection {
 
   /** A fault closes the connection, so only what it shares with others needs freeing then. */
   async #answer(data: RawData): Promise<Reply> {
-    const { chain, caller, requestId, explains, startSpan } = this.#route
+    const { chain, caller, requestId, explains, attests, startSpan } = this.#route
     const message = readMessage(data.toString())
     const calls = concurrencyOf(message)
     this.#calls += calls
@@ -169,7 +169,7 @@ export class WebSocketConnection {
         request.id = `${requestId}.${++this.#messages}`
         const key = this.#access.settingsOf(caller)
         return answerMessage(
-          { chain, request, session, key, explains, startSpan, throttle, reserve, rejection },
+          { chain, request, session, key, explains, attests, startSpan, throttle, reserve, rejection },
           message,
         )
       },

@@ -1,5 +1,5 @@
 import { copyBytes } from '../runtime/bytes.ts'
-import { Claimed } from '../verify/claims.ts'
+import { Claimed, isRecord } from '../verify/claims.ts'
 import { Malformed } from '../verify/errors.ts'
 import { claimIn, type Reply } from '../verify/reply.ts'
 import type { EarlyCall } from './early-call.ts'
@@ -26,10 +26,31 @@ export interface Send extends SendOne {
 export interface Exchange {
   readonly request: Call
   readonly reply: { readonly result: unknown } | { readonly error: unknown }
+  readonly attestation?: unknown
 }
 
 /** What one upstream was asked, and replied. A request that is repeated keeps its last reply. */
 export type Transcript = Map<string, { readonly request: Call; readonly reply: Reply | { readonly error: unknown } }>
+
+/** A call that keeps the attestation of its reply, should that have one. */
+class OutgoingCall implements Call {
+  readonly method: string
+  readonly params: readonly unknown[]
+  #attestation: unknown
+
+  constructor(method: string, params: readonly unknown[]) {
+    this.method = method
+    this.params = params
+  }
+
+  onAttestation(attestation: unknown): void {
+    this.#attestation = attestation
+  }
+
+  claim(result: unknown): Claimed {
+    return new Claimed(result, this.#attestation)
+  }
+}
 
 export function senderFor(
   client: RateLimitedClient,
@@ -38,13 +59,18 @@ export function senderFor(
   unparsed: UnparsedAccount,
   earlyCall?: EarlyCall,
 ): Send {
-  const one = async (method: string, ...params: unknown[]): Promise<Claimed> =>
-    new Claimed(await client.send({ method, params }, priority, signal))
-  const batched: Send['batched'] = async (method, ...params) =>
-    new Claimed(await client.sendBatched({ method, params }, priority, signal))
+  const one: SendOne = async (method, ...params) => {
+    const call = new OutgoingCall(method, params)
+    return call.claim(await client.send(call, priority, signal))
+  }
+  const batched: SendOne = async (method, ...params) => {
+    const call = new OutgoingCall(method, params)
+    return call.claim(await client.sendBatched(call, priority, signal))
+  }
   const all: Send['all'] = async (method, paramLists) => {
-    const calls = paramLists.map((params) => ({ method, params }))
-    return (await client.sendAll(calls, priority, signal)).map((result) => new Claimed(result))
+    const calls = paramLists.map((params) => new OutgoingCall(method, params))
+    const results = await client.sendAll(calls, priority, signal)
+    return calls.map((call, index) => call.claim(results[index]))
   }
   // A reply that has no room to wait for a job is parsed, and so verified, at once.
   const keep = (reply: Reply): Reply => (unparsed.admit(reply) ? reply : claimIn(reply))
@@ -85,7 +111,11 @@ export function recording(send: Send, transcript: Transcript): Send {
 export function exchangesIn(transcript: Transcript | undefined): Exchange[] {
   return [...(transcript?.values() ?? [])].flatMap(({ request, reply }): Exchange | [] => {
     try {
-      return { request, reply: 'error' in reply ? reply : { result: claimIn(reply).unchecked } }
+      if ('error' in reply) return { request, reply }
+      const { unchecked: result, attestation } = claimIn(reply)
+      return isRecord(attestation) && !attestation.unsigned
+        ? { request, reply: { result }, attestation }
+        : { request, reply: { result } }
     } catch (error) {
       if (error instanceof Malformed) return []
       throw error
@@ -97,6 +127,6 @@ export function exchangesIn(transcript: Transcript | undefined): Exchange[] {
 export function sizeOfTranscript(transcript: Transcript): number {
   return [...transcript.values()].reduce((sum, { reply }) => {
     if ('bytes' in reply) return sum + reply.bytes.length
-    return sum + 2 * JSON.stringify([reply instanceof Claimed ? reply.unchecked : reply]).length
+    return sum + 2 * JSON.stringify(reply instanceof Claimed ? [reply.unchecked, reply.attestation] : reply).length
   }, 1)
 }

@@ -1,5 +1,5 @@
 import type { Lane } from '../runtime/request.ts'
-import { isRecord } from '../verify/claims.ts'
+import { Claimed, isRecord } from '../verify/claims.ts'
 import type { Reply } from '../verify/reply.ts'
 import { classify } from './classify.ts'
 
@@ -8,6 +8,8 @@ export interface Call {
   readonly params: readonly unknown[]
   /** For the metrics, in place of a method that a client has made up. */
   readonly label?: string | undefined
+  /** Is given the `attestation` of a reply, where only its result is returned. */
+  onAttestation?(attestation: unknown): void
 }
 
 /** The method of what a provider pushes. */
@@ -36,10 +38,17 @@ export function replyLimitOn(lane: Lane, maxReplySize: number): number {
   return lane === 'head' ? Math.min(MAX_HEAD_REPLY_SIZE, maxReplySize) : maxReplySize
 }
 
+/** For a transport's methods that return bare results. */
+export function resultFor(call: Call, { unchecked, attestation }: Claimed): unknown {
+  call.onAttestation?.(attestation)
+  return unchecked
+}
+
 /** The `result` of a parsed reply. Throws a `CallFailure` if it has none. */
-export function resultIn(reply: unknown, text: string, status: number, retryAfter?: string): unknown {
+export function resultIn(reply: unknown, text: string, status: number, retryAfter?: string): Claimed {
   // Infura throttles an item of a batch with an error that has no wrapper.
   const error = isRecord(reply) ? (reply.error ?? ('code' in reply && !('result' in reply) ? reply : undefined)) : text
-  if (status === 200 && isRecord(reply) && 'result' in reply && !error) return reply.result
+  if (status === 200 && isRecord(reply) && 'result' in reply && !error)
+    return new Claimed(reply.result, reply.attestation)
   throw classify({ status, retryAfter, error: error ?? text })
 }

@@ -6,9 +6,9 @@ import { stateCoverageOf, ZERO_HASH } from './coverage.ts'
 import { type Checked, Malformed, Mismatch, Missing, UnknownForm } from './errors.ts'
 import type { ChainRules } from './families/family.ts'
 import { proveLeaf, readNodes } from './merkle-proof.ts'
-import { EMPTY_ROOT } from './ordered-root.ts'
 import { type Codec, type DecodedFields, data, hash, normalize, quantity, struct } from './rlp/codecs.ts'
 import { RlpReader } from './rlp/reader.ts'
+import { EMPTY_ROOT } from './trie.ts'
 
 export type AccountFields = Readonly<Pick<RpcProof, 'nonce' | 'balance' | 'storageHash' | 'codeHash'>>
 type Slot = Readonly<Pick<RpcProof['storageProof'][number], 'value' | 'proof'>>

@@ -5,12 +5,13 @@ import { type Check, type Checked, Mismatch, UnknownForm, Unverifiable } from '.
 import { hasOwnFields } from './extras.ts'
 import type { ChainRules, Family } from './families/family.ts'
 import { verifyHeader, withHash } from './header.ts'
-import { EMPTY_ROOT, orderedRoot } from './ordered-root.ts'
+import { orderedRoot } from './ordered-root.ts'
 import { address, type Codec, type DecodedFields, quantity, struct } from './rlp/codecs.ts'
 import { EMPTY_LIST, type EncodedList, encodeList, itemsOf } from './rlp/encoded-list.ts'
 import { RlpReader } from './rlp/reader.ts'
 import { RlpWriter } from './rlp/writer.ts'
 import { envelopeType, writeTransaction } from './transaction.ts'
+import { EMPTY_ROOT } from './trie.ts'
 import { explainTransactions } from './unknown-forms.ts'
 
 /** A block's transactions and withdrawals, as the header's roots commit to them. */

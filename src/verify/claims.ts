@@ -4,9 +4,12 @@ import { Malformed, Missing } from './errors.ts'
 
 /** One upstream's word. It cannot be served, and every place that reads it says `.unchecked`. */
 export class Claimed<T = unknown> {
+  /** What came beside it, if the upstream is a verirpc that signs. Only evidence keeps it. */
+  readonly attestation: unknown
   readonly #value: T
 
-  constructor(value: T) {
+  constructor(value: T, attestation?: unknown) {
+    this.attestation = attestation
     this.#value = value
   }
 

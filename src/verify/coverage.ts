@@ -2,7 +2,7 @@
 import type { Hex } from '../runtime/bytes.ts'
 import type { BlockHeader } from './block-header.ts'
 import type { ChainRules, Coverage, StateCoverage } from './families/family.ts'
-import { EMPTY_ROOT } from './ordered-root.ts'
+import { EMPTY_ROOT } from './trie.ts'
 
 export const ZERO_HASH: Hex = `0x${'00'.repeat(32)}`
 

@@ -1,9 +1,9 @@
 // A proof of one key in a Merkle Patricia trie: the nodes on its path from the root.
 import { fromHex, type Hex, keccakHex, toHex } from '../runtime/bytes.ts'
-import { Malformed, Mismatch } from './errors.ts'
-import { EMPTY_ROOT } from './ordered-root.ts'
+import { type Check, Malformed, Mismatch } from './errors.ts'
 import { data, listOf, normalize } from './rlp/codecs.ts'
 import { RlpReader } from './rlp/reader.ts'
+import { EMPTY_ROOT } from './trie.ts'
 
 /** A path has 64 nibbles, so no proof needs more nodes. */
 const MAX_NODES = 65
@@ -33,9 +33,11 @@ export function proveLeaf(root: Hex, key: Hex, claimed: unknown, check: 'stateRo
 
   let path = keccakHex(fromHex(key)).slice(2)
   for (let node = nodeWith(root); ; ) {
-    const items = new RlpReader(node).list((reader) => reader.item())
-    if (items.length !== BRANCH_ITEMS && items.length !== 2) throw new Mismatch(check)
-    const { nibbles, isLeaf } = items.length === 2 ? partOf(items[0] as Uint8Array) : { nibbles: path.charAt(0) }
+    const reader = new RlpReader(node)
+    const items = reader.list(() => reader.item())
+    // Under a forged root, a node that another verifier reads otherwise could get a signed answer slashed.
+    if (reader.at !== node.length || (items.length !== BRANCH_ITEMS && items.length !== 2)) throw new Mismatch(check)
+    const { nibbles, isLeaf } = items.length === 2 ? partOf(items[0] as Uint8Array, check) : { nibbles: path.charAt(0) }
     const child = items[items.length === 2 ? 1 : Number.parseInt(nibbles, 16)]
     if (!child || (isLeaf && nibbles.length !== path.length)) throw new Mismatch(check)
     if (!path.startsWith(nibbles) || child[0] === EMPTY) return { value: undefined, proof }
@@ -52,8 +54,9 @@ export function readNodes(claimed: unknown): Hex[] {
 }
 
 /** The part of the path that a leaf or an extension holds. Its first nibble says which it is, and whether it is padded. */
-function partOf(item: Uint8Array): { nibbles: string; isLeaf?: boolean } {
+function partOf(item: Uint8Array, check: Check): { nibbles: string; isLeaf?: boolean } {
   const digits = new RlpReader(item).data().slice(2)
   const flags = Number.parseInt(digits.charAt(0), 16)
+  if (!(flags <= 3)) throw new Mismatch(check)
   return { nibbles: digits.slice(flags & 1 ? 1 : 2), isLeaf: flags >= 2 }
 }

@@ -6,12 +6,13 @@ import { asFilledList, asList, asRecord, type Claims, deniesHex, isAbsent } from
 import { type Check, type Checked, Malformed, Mismatch, UnknownForm, Unverifiable } from './errors.ts'
 import { hasOwnFields, trailerOf } from './extras.ts'
 import type { ChainRules, Family } from './families/family.ts'
-import { EMPTY_ROOT, orderedRoot } from './ordered-root.ts'
+import { orderedRoot } from './ordered-root.ts'
 import { misstatedLogIndex, misstatedReceipt, type ReceiptClaims, rememberReceipt } from './receipt-claims.ts'
 import { address, data, hash, normalize, quantity, writeField } from './rlp/codecs.ts'
 import { EMPTY_LIST, type EncodedList, encodeList } from './rlp/encoded-list.ts'
 import type { RlpWriter } from './rlp/writer.ts'
 import { claimedType } from './transaction.ts'
+import { EMPTY_ROOT } from './trie.ts'
 import { explainReceipts } from './unknown-forms.ts'
 
 /** What a receipt starts with: a status, or before Byzantium a state root. */

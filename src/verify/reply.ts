@@ -34,5 +34,5 @@ export function claimIn(reply: Reply): Claimed {
   if (reply instanceof Claimed) return reply
   const message = parseReply(new TextDecoder().decode(reply.bytes), reply.maxReplySize)
   if (!isRecord(message) || !('result' in message) || message.error) throw new Malformed('a JSON-RPC result')
-  return new Claimed(message.result)
+  return new Claimed(message.result, message.attestation)
 }

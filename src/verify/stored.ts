@@ -6,10 +6,11 @@ import { type BlockBody, matchUncles, NO_BODY_CLAIMS, type Uncles, withdrawalLis
 import { Mismatch } from './errors.ts'
 import type { Family } from './families/family.ts'
 import { decodeHeader } from './header.ts'
-import { EMPTY_ROOT, orderedRoot } from './ordered-root.ts'
+import { orderedRoot } from './ordered-root.ts'
 import type { BlockReceipts } from './receipts.ts'
 import { type EncodedList, itemsOf, joinItems } from './rlp/encoded-list.ts'
 import { envelopeType, openEnvelope } from './transaction.ts'
+import { EMPTY_ROOT } from './trie.ts'
 
 /** The parts of a block that its header commits to. */
 export interface BlockParts {

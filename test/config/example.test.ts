@@ -22,7 +22,9 @@ test('the example gives every default its true value', () => {
 
 test('the example names every key, and is valid with its optional ones', () => {
   const uncommented = readFileSync(FILE, 'utf8').replace(/^( +|(?=# workers:))# (?= *(- |\w+:))/gm, '$1')
-  const filled = uncommented.replace(/\$\{OWN_NODE_URL:-(.*)\}/, '$1').replace(/\$\{CHECKPOINT\}/, 'ab'.repeat(32))
+  const filled = uncommented
+    .replace(/\$\{OWN_NODE_URL:-(.*)\}/, '$1')
+    .replace(/\$\{(CHECKPOINT|SIGNING_KEY)\}/g, 'ab'.repeat(32))
   const tree = parse(filled, { schema: 'failsafe' })
   const [chain, rollup] = tree.chains
   // Some keys rule each other out, so it is loaded with each.
@@ -40,6 +42,7 @@ test('the example names every key, and is valid with its optional ones', () => {
     tree.server.websocket,
     tree.cache,
     tree.log,
+    tree.attest,
     chain,
     chain.logs,
     chain.methods,

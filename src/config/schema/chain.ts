@@ -9,7 +9,18 @@ import {
   WIDE_RANGE_MODES,
 } from '../config.ts'
 import type { Parser } from './parser.ts'
-import { byteSize, duration, label, matching, methodPattern, oneOf, scalar, share, wholeNumber } from './scalars.ts'
+import {
+  byteSize,
+  duration,
+  hex,
+  label,
+  matching,
+  methodPattern,
+  oneOf,
+  scalar,
+  share,
+  wholeNumber,
+} from './scalars.ts'
 import { listOf, section } from './section.ts'
 import { beacon, DEFAULT_SAMPLE, type RawBeacon, type RawUpstream, upstream, type WithOptional } from './upstream.ts'
 
@@ -34,13 +45,7 @@ const chainName: Parser<string> = matching(
   /^[a-z][\w.-]{0,63}$/i,
 )
 
-function hex(what: string, bytes: number): Parser<Hex> {
-  return scalar(`${what}: 0x and ${2 * bytes} hex digits`, (text) =>
-    /^0x[\da-f]+$/i.test(text) && text.length === 2 + 2 * bytes ? (text.toLowerCase() as Hex) : undefined,
-  )
-}
-
-/** Only here may `0x` be left out: a fork version that YAML has turned into a decimal number could pass for hex. */
+/** `0x` may be left out here, but not elsewhere: a fork version that YAML has turned into a decimal number could pass for hex. */
 const blockRoot: Parser<Hex> = hex('a beacon block root, as `verirpc checkpoint` prints it', 32).preprocess((input) =>
   typeof input === 'string' ? input.trim().replace(/^(0x)?/i, '0x') : input,
 )

@@ -4,14 +4,17 @@ import { Parser } from './parser.ts'
 import {
   byteSize,
   duration,
+  hex,
   label,
   matching,
   methodPattern,
   oneOf,
   positiveNumber,
+  privateKey,
   scalar,
   urlOf,
   wholeNumber,
+  yesOrNo,
 } from './scalars.ts'
 import { isMapping, listOf, oneOrListOf, section } from './section.ts'
 
@@ -100,6 +103,12 @@ export function configSchema(families: readonly string[], mayLackUpstreams = fal
     state: section({ dir: folder.optional() }).default({}),
     archive: section({ dir: folder.optional() }).default({}),
     evidence: section({ dir: folder.optional(), maxSize: byteSize('1KiB', '1024GiB').default('256MiB') }).default({}),
+    attest: section({
+      key: privateKey,
+      contract: hex('an address', 20).optional(),
+      chainId: wholeNumber(1).optional(),
+      final: yesOrNo.default('false'),
+    }).optional(),
     log: section({ level: oneOf(LOG_LEVELS).default('info') }).default({}),
     chains: listOf('chains', chainSchema(families, mayLackUpstreams), 256),
   })

@@ -1,6 +1,7 @@
 // Every value is read as text, from YAML, a flag or a program, so `0x1`, `"1"` and `1` cannot come out differently.
 import { Parser } from './parser.ts'
 
+type Hex = `0x${string}`
 type Units = Readonly<Record<string, number>>
 
 const MS_PER_UNIT: Units = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 }
@@ -61,6 +62,20 @@ export function oneOf<T extends string>(options: readonly T[]): Parser<T> {
 export function matching(expected: string, pattern: RegExp): Parser<string> {
   return scalar(expected, (text) => (pattern.test(text) ? text : undefined))
 }
+
+export function hex(what: string, bytes: number): Parser<Hex> {
+  return scalar(`${what}: 0x and ${2 * bytes} hex digits`, (text) =>
+    /^0x[\da-f]+$/i.test(text) && text.length === 2 + 2 * bytes ? (text.toLowerCase() as Hex) : undefined,
+  )
+}
+
+const CURVE_ORDER = 0xfffffffffffffffffffffffffffffffebaaedce6af48a03bbfd25e8cd0364141n
+
+/** Wallets export keys without `0x`. */
+export const privateKey: Parser<Hex> = scalar('a private key of 64 hex digits', (text) => {
+  const key = text.toLowerCase().replace(/^(0x)?/, '0x') as Hex
+  return /^0x[\da-f]{64}$/.test(key) && BigInt(key) > 0n && BigInt(key) < CURVE_ORDER ? key : undefined
+})
 
 export const label: Parser<string> = matching(
   'a short name of letters, digits, spaces and . _ - : (never a URL)',

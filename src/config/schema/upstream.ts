@@ -18,6 +18,7 @@ export type WithOptional<T, K extends keyof T> = Omit<T, K> & { readonly [P in K
 
 export type RawUpstream = WithOptional<Omit<UpstreamConfig, 'billing'>, 'name' | 'operator'> & {
   readonly billing?: RawBilling | undefined
+  readonly attest?: boolean | undefined
 }
 type RawBilling = Omit<BillingConfig, 'budget'> & {
   readonly budget?: WithOptional<BudgetConfig, 'account'> | undefined
@@ -87,6 +88,7 @@ export const upstream: Parser<RawUpstream> = section({
   priority: wholeNumber(0, 1000).default('0'),
   trial: trial.default('false'),
   billing: billing.optional(),
+  attest: yesOrNo.optional(),
   headers: headers.default({}),
 }).preprocess(orBareUrl)
 

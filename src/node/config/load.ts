@@ -133,11 +133,18 @@ function fromFlags(flags: ConfigFlags, environment: Environment): unknown {
   }
   // A password may hold a comma, so a comma splits only before the next URL.
   const valkey = environment.VERIRPC_CACHE_VALKEY?.split(/[\s,]+(?=\w+:\/\/|$)/).filter(Boolean)
+  const attest = {
+    key: environment.VERIRPC_ATTEST_KEY,
+    contract: environment.VERIRPC_ATTEST_CONTRACT,
+    chainId: environment.VERIRPC_ATTEST_CHAIN_ID,
+    final: environment.VERIRPC_ATTEST_FINAL,
+  }
   const rest = {
     workers: environment.VERIRPC_WORKERS,
     state: { dir: environment.VERIRPC_STATE_DIR },
     evidence: { dir: environment.VERIRPC_EVIDENCE_DIR },
     archive: { dir: environment.VERIRPC_ARCHIVE_DIR },
+    attest: Object.values(attest).every(isUnset) ? undefined : attest,
     cache: {
       valkey: valkey?.length ? valkey : undefined,
       valkeyMode: environment.VERIRPC_CACHE_VALKEY_MODE,

@@ -3,7 +3,7 @@ import type { RpcProof } from 'viem'
 import { pinnedCall } from '../../execution/send-at-block.ts'
 import type { StateQuery } from '../../execution/state.ts'
 import { type Assured, combine, derive } from '../../quorum/assured.ts'
-import { type Hex, toQuantity, toWord } from '../../runtime/bytes.ts'
+import { type Hex, toWord } from '../../runtime/bytes.ts'
 import type { RequestContext } from '../../runtime/request.ts'
 import { asPresent, isRecord } from '../../verify/claims.ts'
 import { stateCoverageOf } from '../../verify/coverage.ts'
@@ -12,27 +12,10 @@ import { answer, outcomeAnswer } from '../answer.ts'
 import { INVALID_PARAMS, RpcError } from '../errors.ts'
 import { requireBlock } from '../find-block.ts'
 import { type Method, method, type Services } from '../method.ts'
-import {
-  address,
-  BadArgument,
-  type BlockId,
-  blockOrLatest,
-  hash,
-  list,
-  optional,
-  type Param,
-  withKeys,
-} from '../params.ts'
+import { address, BadArgument, type BlockId, blockOrLatest, blockOrPending, hash, list } from '../params.ts'
+import { checkKeyCount, storageKey, storageKeys } from '../storage-keys.ts'
 
 const ACCOUNTS_AT_ONCE = 16
-
-const blockOrPending: Param<BlockId | 'pending'> = optional(
-  (json) =>
-    (isRecord(json) ? withKeys(json, ['blockNumber']).blockNumber : json) === 'pending'
-      ? 'pending'
-      : blockOrLatest(json),
-  'latest',
-)
 
 export const getBalance: Method = method([address, blockOrLatest], async (services, request, account, id) =>
   answer(await services.execution.state.balance({ ...(await stateAt(services, request, id)), address: account })),
@@ -99,39 +82,11 @@ async function stateAt(services: Services, request: RequestContext, id: BlockId)
   return { header, request, needsProof: services.config.minAssurance === 'proven' }
 }
 
-const MAX_KEYS = 1024
-
-interface StorageKey {
-  readonly padded: Hex
-  /** Geth's proofs echo a key in full only if it came in full. */
-  readonly echo: Hex
-}
-
-function storageKey(json: unknown): StorageKey {
-  if (typeof json !== 'string') throw new BadArgument('a storage key must be a string')
-  const digits = json.replace(/^0x/i, '').toLowerCase()
-  if (digits.length > 64) throw new RpcError(INVALID_PARAMS, 'storage key too long (want at most 32 bytes)')
-  if (/[^\da-f]/.test(digits)) throw new RpcError(INVALID_PARAMS, `invalid hex in storage key: ${JSON.stringify(json)}`)
-  const padded: Hex = `0x${digits.padStart(64, '0')}`
-  return { padded, echo: digits.length >= 63 ? padded : toQuantity(BigInt(padded)) }
-}
-
-function storageKeys(json: unknown): StorageKey[] {
-  const keys = list(json)
-  checkCount(keys.length)
-  return keys.map(storageKey)
-}
-
 function keysByAddress(json: unknown): [Hex, Hex[]][] {
   if (!isRecord(json)) throw new BadArgument('expected an object from addresses to lists of storage keys')
   const requests = Object.entries(json).map(([name, keys]): [Hex, Hex[]] => [address(name), list(keys).map(hash)])
   const count = requests.reduce((sum, [, keys]) => sum + keys.length, 0)
   if (count === 0) throw new RpcError(INVALID_PARAMS, 'empty request')
-  checkCount(count)
+  checkKeyCount(count)
   return requests
-}
-
-function checkCount(count: number): void {
-  if (count > MAX_KEYS)
-    throw new RpcError(INVALID_PARAMS, `too many storage keys requested (max ${MAX_KEYS}, got ${count})`)
 }

@@ -1,8 +1,8 @@
 import { stringifyJson, textOf } from '../../runtime/json.ts'
 import type { Lane } from '../../runtime/request.ts'
-import { Claimed, isRecord } from '../../verify/claims.ts'
+import { type Claimed, isRecord } from '../../verify/claims.ts'
 import { LARGE_REPLY, parseReply, type Reply } from '../../verify/reply.ts'
-import { type Call, resultIn, type Transport } from '../transport.ts'
+import { type Call, resultFor, resultIn, type Transport } from '../transport.ts'
 import { HttpClient, type HttpReply } from './http-client.ts'
 
 /** JSON-RPC over HTTP. */
@@ -10,15 +10,13 @@ export class HttpTransport extends HttpClient implements Transport {
   #lastId = 0
 
   async send(call: Call, lane: Lane, signal: AbortSignal): Promise<unknown> {
-    return this.#resultIn(await this.#post(call, this.#envelopeOf(call), lane, signal))
+    return resultFor(call, this.#resultIn(await this.#post(call, this.#envelopeOf(call), lane, signal)))
   }
 
   async sendLarge(call: Call, signal: AbortSignal): Promise<Reply> {
     const reply = await this.#post(call, this.#envelopeOf(call), 'data', signal)
     const isLarge = reply.status === 200 && reply.bytes.length > LARGE_REPLY
-    return isLarge
-      ? { bytes: reply.bytes, maxReplySize: this.endpoint.maxReplySize, signal }
-      : new Claimed(this.#resultIn(reply))
+    return isLarge ? { bytes: reply.bytes, maxReplySize: this.endpoint.maxReplySize, signal } : this.#resultIn(reply)
   }
 
   /** Gateways reorder a batch's replies, and refuse a batch with one error, bare or in a list. */
@@ -29,10 +27,12 @@ export class HttpTransport extends HttpClient implements Transport {
     const items = [parseReply(text, this.endpoint.maxReplySize)].flat().filter(isRecord)
     const byId = new Map(items.map((item) => [item.id, item]))
     const stray = items.find((item) => !('result' in item))
-    return batch.map(({ id }) => resultIn(byId.get(id) ?? stray, items.length > 0 ? '' : text, status, retryAfter))
+    const claimFor = (id: number): Claimed =>
+      resultIn(byId.get(id) ?? stray, items.length > 0 ? '' : text, status, retryAfter)
+    return batch.map(({ id }, index) => resultFor(calls[index] as Call, claimFor(id)))
   }
 
-  #resultIn({ bytes, status, retryAfter }: HttpReply): unknown {
+  #resultIn({ bytes, status, retryAfter }: HttpReply): Claimed {
     const text = textOf(bytes)
     return resultIn(parseReply(text, this.endpoint.maxReplySize), text, status, retryAfter)
   }

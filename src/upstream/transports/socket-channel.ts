@@ -1,10 +1,10 @@
 import { unlessAborted } from '../../runtime/async.ts'
 import { copyBytes } from '../../runtime/bytes.ts'
 import { stringifyJson, textOf } from '../../runtime/json.ts'
-import { Claimed, isRecord } from '../../verify/claims.ts'
+import { isRecord } from '../../verify/claims.ts'
 import { LARGE_REPLY, parseReply, type Reply } from '../../verify/reply.ts'
 import { CallFailure } from '../failure.ts'
-import { type Call, type OnBytes, PUSHED, resultIn } from '../transport.ts'
+import { type Call, type OnBytes, PUSHED, resultFor, resultIn } from '../transport.ts'
 import type { OpenSocket, Socket } from './network.ts'
 
 /** A socket is dead, even if it answers pings, when `MAX_UNANSWERED` calls in a row time out after this long. */
@@ -52,13 +52,13 @@ export class SocketChannel {
   }
 
   async send(call: Call, signal: AbortSignal): Promise<unknown> {
-    return resultIn(await this.#exchange(call, signal, false), '', 200)
+    return resultFor(call, resultIn(await this.#exchange(call, signal, false), '', 200))
   }
 
   async sendLarge(call: Call, signal: AbortSignal): Promise<Reply> {
     const reply = await this.#exchange(call, signal, true)
     if (reply instanceof Uint8Array) return { bytes: copyBytes(reply), maxReplySize: this.#maxReplySize, signal }
-    return new Claimed(resultIn(reply, '', 200))
+    return resultIn(reply, '', 200)
   }
 
   async #exchange(
