@@ -14,14 +14,16 @@ export function bodyOf([method, ...params]: Request): string {
 /** Kept-alive connections to one server. Replies are read whole, and parsed only when asked for. */
 export class Client {
   readonly #pool: Pool
+  readonly #path: string
 
-  constructor(url: string) {
+  constructor(url: string, path = '/') {
+    this.#path = path
     this.#pool = new Pool(url, { headersTimeout: 0 })
   }
 
   async post(body: string): Promise<{ status: number; bytes: Buffer; assurance: unknown }> {
     const reply = await this.#pool.request({
-      path: '/',
+      path: this.#path,
       method: 'POST',
       headers: { 'content-type': 'application/json' },
       body,

@@ -47,6 +47,7 @@ export async function startProxy(settings: {
   server?: object
   cache?: object
   evidence?: object
+  attest?: object
   archive?: object
   state?: object
   log?: { level: string }

@@ -32,6 +32,7 @@ export interface WorldOptions {
   settings?: object
   server?: object
   evidence?: object
+  attest?: object
   finalityDepth?: number
   prepare?: (providers: Providers) => unknown
   /** Whether to wait until the proxy is ready. */
@@ -55,6 +56,7 @@ export async function startWorld(chain: readonly MadeBlock[], options: WorldOpti
     chains: [chainOver(upstreams, settings)],
     server: options.server,
     evidence: options.evidence,
+    attest: options.attest,
   })
   if (waits) await proxy.ready()
   return { proxy, providers, upstreams }

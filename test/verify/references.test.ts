@@ -1,4 +1,5 @@
 import { RLP } from '@ethereumjs/rlp'
+import { Trie } from '@ethereumjs/trie'
 import fc from 'fast-check'
 import { bytesToHex, getContractAddress, type Hex, hexToBytes } from 'viem'
 import { expect, test } from 'vitest'
@@ -6,7 +7,7 @@ import { keccakHex, toHex } from '../../src/runtime/bytes.ts'
 import { addToBloom, bloomBits } from '../../src/verify/bloom.ts'
 import { effectiveGasPrice, partiesOf } from '../../src/verify/derived.ts'
 import { verifyHeader } from '../../src/verify/header.ts'
-import { orderedRoot } from '../../src/verify/ordered-root.ts'
+import { orderedProof, orderedRoot } from '../../src/verify/ordered-root.ts'
 import { encodeList } from '../../src/verify/rlp/encoded-list.ts'
 import { RlpWriter } from '../../src/verify/rlp/writer.ts'
 import { senderOf } from '../../src/verify/senders.ts'
@@ -33,6 +34,20 @@ test.each([0, 1, 2, 3, 15, 16, 17, 18, 127, 128, 129, 130, 144, 145, 255, 256, 2
       expect(orderedRoot(encodeList(items, (writer, item) => writer.raw(item)))).toBe(await referenceRoot(items))
     })
     return fc.assert(property, { seed: seed + length, numRuns: length < 20 ? 20 : 4, endOnFailure: true })
+  },
+)
+
+test.each([1, 2, 17, 129, 258])(
+  'a proof among %i items is that of @ethereumjs/trie, also past the end',
+  async (length) => {
+    const items = Array.from({ length }, (_, index) => hexToBytes(bytesOf(index, 40)))
+    const trie = new Trie()
+    for (const [index, item] of items.entries()) await trie.put(RLP.encode(index), item)
+    const list = encodeList(items, (writer, item) => writer.raw(item))
+    for (const index of [0, 1, 16, 127, 128, length - 1, length, 70_000]) {
+      const nodes = await trie.createProof(RLP.encode(index))
+      expect(orderedProof(list, index)).toEqual(nodes.map((node) => bytesToHex(node)))
+    }
   },
 )
 
