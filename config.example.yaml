@@ -44,6 +44,10 @@ state:
 
 archive:
   # dir: ./archive          # history that `verirpc archive sync` wrote; a folder for each chain id
+  # url: s3://bucket/prefix # in place of dir. Credentials come from AWS_ACCESS_KEY_ID and the like; see docs/storage.md
+  # endpoint: https://s3.example.com          # the server of every s3 URL here, unless that is Amazon's
+  # mirrors: [https://mirror.example.com/a]   # up to 8 further copies, s3 or http(s), read where the first fails
+  cacheSize: 32MiB          # of memory, for what was read from url and mirrors
 
 evidence:
   # dir: ./evidence         # each caught lie is written here, as a file that anyone can check

@@ -1,3 +1,5 @@
+import type { ArchiveConfig } from '../config/config.ts'
+import { ConfigError } from '../config/config-error.ts'
 import type { HashKind, HistoryStore, Segment } from '../consensus/history.ts'
 import type { BlockSource, ProvenPart } from '../execution/proven-blocks.ts'
 import type { NodeClient } from '../node/host.ts'
@@ -25,6 +27,11 @@ interface ArchiveParts {
 const BAD_SHOWN = 20
 /** Chunks linked in one go, from the top down, share one vote. They must all fit in the catalog's open readers. */
 const CHUNKS_AT_ONCE = 10
+
+export async function openArchives({ dir }: ArchiveConfig, chains: readonly NodeClient[]): Promise<Archive[]> {
+  if (!dir) throw new ConfigError('', [{ path: ['archive', 'url'], message: 'cannot be read yet' }])
+  return chains.map((chain) => openArchive(dir, chain))
+}
 
 /** Makes the chain read history from the archive in `dir` before it asks upstreams. */
 export function openArchive(dir: string, chain: NodeClient): Archive {

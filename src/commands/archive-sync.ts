@@ -1,4 +1,4 @@
-import { openArchive } from '../archive/archive.ts'
+import { type Archive, openArchives } from '../archive/archive.ts'
 import { removeLeftovers } from '../archive/format/chunk-writer.ts'
 import { Syncer } from '../archive/syncer.ts'
 import type { ChainConfig, Config } from '../config/config.ts'
@@ -16,7 +16,6 @@ import { Progress } from './terminal/progress.ts'
 import { counted } from './terminal/text.ts'
 
 export interface SyncOptions {
-  readonly dir: string
   /** By default, the archive's first block. */
   readonly from: number | undefined
   /** By default, the finalized block. */
@@ -41,11 +40,11 @@ export async function syncArchive(
   await startWorkers(config, chain.log)
   const evidence = config.evidence.dir ? openEvidence(config.evidence.dir, config, [chain], chain.log) : undefined
   try {
-    return await sync(chain, options, signal)
+    return await sync((await openArchives(config.archive, [chain]))[0] as Archive, chain, options, signal)
   } catch (error) {
     const { errno, code, path } = error as NodeJS.ErrnoException
     if (!errno) throw error
-    const target = path ?? `to ${options.dir}`
+    const target = path ?? `to ${config.archive.dir}`
     throw new CouldNotRun(`could not write ${target} (${code}). The chunks written before are whole`)
   } finally {
     await chain.close()
@@ -53,8 +52,12 @@ export async function syncArchive(
   }
 }
 
-async function sync(chain: NodeClient, options: SyncOptions, signal: AbortSignal): Promise<CommandResult> {
-  const archive = openArchive(options.dir, chain)
+async function sync(
+  archive: Archive,
+  chain: NodeClient,
+  options: SyncOptions,
+  signal: AbortSignal,
+): Promise<CommandResult> {
   chain.start()
   let finalized = await firstFinalizedHeight(chain, options, signal)
   const { catalog } = archive.parts

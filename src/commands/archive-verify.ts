@@ -1,6 +1,6 @@
 import { readdir } from 'node:fs/promises'
 import { sep } from 'node:path'
-import { openArchive } from '../archive/archive.ts'
+import { type Archive, openArchives } from '../archive/archive.ts'
 import { checkChunk } from '../archive/check-chunk.ts'
 import { type ChunkName, readChunkName, TABLES } from '../archive/format/layout.ts'
 import type { ChainConfig, Config } from '../config/config.ts'
@@ -15,12 +15,11 @@ import { counted, printable } from './terminal/text.ts'
 export async function verifyArchive(
   config: Config,
   chainConfig: ChainConfig,
-  dir: string,
   signal: AbortSignal,
 ): Promise<CommandResult> {
   const chain = openChainAlone(config, chainConfig)
   try {
-    const archive = openArchive(dir, chain)
+    const [archive] = (await openArchives(config.archive, [chain])) as [Archive]
     chain.start()
     await withRetries(chain, signal, (request) => chain.consensus.agreedHead(request), 1)
     const { catalog } = archive.parts

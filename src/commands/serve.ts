@@ -54,10 +54,8 @@ export async function serve(config: Config, telemetry: Telemetry<PrometheusMetri
     ? (await import('../evidence/open-evidence.ts')).openEvidence(dir, config, chains, log)
     : undefined
   await evidence?.folder.prepare()
-  if (config.archive.dir) {
-    const { openArchive } = await import('../archive/archive.ts')
-    for (const chain of chains) openArchive(config.archive.dir, chain)
-  }
+  if (config.archive.dir ?? config.archive.url)
+    await (await import('../archive/archive.ts')).openArchives(config.archive, chains)
   if (config.attest) {
     const { AnswerSigner } = await import('../attest/attester.ts')
     for (const chain of chains) chain.attester = new AnswerSigner(config.attest, chain)

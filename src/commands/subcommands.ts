@@ -43,7 +43,7 @@ export function addSubcommands(program: Command): void {
     .description(`sum up a folder (default: the configured one, or else ./${DEFAULT_EVIDENCE_DIR})`)
     .option('--json', 'list every file as JSON')
     .action(asAction(runList))
-  const archive = program.command('archive').description('keep verified history on disk, as Parquet')
+  const archive = program.command('archive').description('keep verified history in a folder or a bucket, as Parquet')
   archive
     .command('sync')
     .description('write finalized blocks to the archive, and mend its bad chunks')
@@ -99,19 +99,20 @@ async function runList(flags: CommandFlags, [given]: readonly string[]): Promise
 async function runSync(flags: CommandFlags): Promise<CommandResult> {
   const range = rangeFlags(flags)
   if (flags.follow && range.to !== undefined) throw flagError('--follow', 'cannot be used with --to')
-  const [config, chain] = loadChain(flags)
-  const options = { ...range, dir: archiveDirOf(config), follows: !!flags.follow, rechecks: !!flags.recheck }
+  const [config, chain] = loadArchivedChain(flags)
+  const options = { ...range, follows: !!flags.follow, rechecks: !!flags.recheck }
   return (await import('./archive-sync.ts')).syncArchive(config, chain, options, interruptSignal())
 }
 
 async function runVerify(flags: CommandFlags): Promise<CommandResult> {
-  const [config, chain] = loadChain(flags)
-  return (await import('./archive-verify.ts')).verifyArchive(config, chain, archiveDirOf(config), interruptSignal())
+  const [config, chain] = loadArchivedChain(flags)
+  return (await import('./archive-verify.ts')).verifyArchive(config, chain, interruptSignal())
 }
 
-function archiveDirOf({ archive }: Config): string {
-  if (!archive.dir) throw flagError('--archive-dir', 'is missing; give it, or set archive.dir in the file')
-  return archive.dir
+function loadArchivedChain(flags: CommandFlags): [Config, ChainConfig] {
+  const [config, chain] = loadChain(flags)
+  if (config.archive.dir ?? config.archive.url) return [config, chain]
+  throw flagError('--archive-dir', 'is missing; give it, or set archive.dir or archive.url in the file')
 }
 
 function loadChain(flags: CommandFlags): [Config, ChainConfig] {

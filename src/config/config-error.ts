@@ -26,7 +26,7 @@ export function flagError(flag: string, message: string): ConfigError {
 
 /** A provider's URL may hold its API key. */
 export function hideUrls(text: string): string {
-  return text.replace(/\b[a-z]{2,8}:\/\/[^\s'"]+/gi, '<url>')
+  return text.replace(/\b([a-z]{2,8}|s3):\/\/[^\s'"]+/gi, '<url>')
 }
 
 function keyAt(path: readonly PropertyKey[]): string {

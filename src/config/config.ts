@@ -23,11 +23,23 @@ export interface Config {
   /** Threads for large answers. Unset, it follows the CPUs that may be used. */
   readonly workers?: number | undefined
   readonly state: { readonly dir?: string | undefined }
-  readonly archive: { readonly dir?: string | undefined }
+  readonly archive: ArchiveConfig
   readonly evidence: { readonly dir?: string | undefined; readonly maxSize: number }
   readonly attest?: AttestConfig | undefined
   readonly log: { readonly level: (typeof LOG_LEVELS)[number] }
   readonly chains: readonly ChainConfig[]
+}
+
+/** At most one of `dir` and `url` is set. The URLs may hold keys. */
+export interface ArchiveConfig {
+  readonly dir?: string | undefined
+  /** A bucket, or a web server, which can only be read. */
+  readonly url?: string | undefined
+  /** The server of every `s3:` URL here, unless that is Amazon's. */
+  readonly endpoint?: string | undefined
+  readonly mirrors: readonly string[]
+  /** Bytes of remote files that are kept in memory, for all chains together. */
+  readonly cacheSize: number
 }
 
 export interface AttestConfig {

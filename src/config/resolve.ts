@@ -1,5 +1,5 @@
 // The rules and defaults that span several keys.
-import type { ApiKeyConfig, ChainConfig, Config, UpstreamConfig } from './config.ts'
+import type { ApiKeyConfig, ArchiveConfig, ChainConfig, Config, UpstreamConfig } from './config.ts'
 import { type AddProblem, ConfigError, type ConfigProblem } from './config-error.ts'
 import { majorityOf, operatorsOf, trustsNobody } from './operators.ts'
 import { resolveAnchor } from './resolve-anchor.ts'
@@ -38,6 +38,7 @@ function resolve(raw: RawConfig, problems: ConfigProblem[]): Config {
   if (raw.server.opsHost && opsPort === undefined) report('needs server.opsPort', 'server', 'opsHost')
   checkKeys(raw.server.apiKeys, report)
   checkBudgets(chains, report)
+  checkArchive(raw.archive, report)
   if (raw.attest?.final && chains.some(({ finalityConfirmations }) => finalityConfirmations !== undefined))
     report('cannot be used with finalityConfirmations: a deep reorg would cost the bond', 'attest', 'final')
   if (Number(raw.cache.valkey?.length) > 1 && raw.cache.valkeyMode === 'standalone')
@@ -45,6 +46,13 @@ function resolve(raw: RawConfig, problems: ConfigProblem[]): Config {
   if (raw.cache.valkeyMode === 'cluster' && raw.cache.valkey?.some((url) => Number(new URL(url).pathname.slice(1)) > 0))
     report('names a database, and cluster mode uses only database 0; remove the number from the URL', 'cache', 'valkey')
   return { ...raw, chains }
+}
+
+function checkArchive({ dir, url, endpoint, mirrors }: ArchiveConfig, report: AddProblem): void {
+  if (dir && url) report('cannot be used with archive.dir; list further copies in archive.mirrors', 'archive', 'url')
+  if (!dir && !url && mirrors.length > 0) report('needs archive.url or archive.dir', 'archive', 'mirrors')
+  if (endpoint && ![url, ...mirrors].some((each) => each?.startsWith('s3:')))
+    report('needs an s3 URL in archive.url or archive.mirrors', 'archive', 'endpoint')
 }
 
 function resolveChain(chain: RawChain, all: readonly RawChain[], report: AddProblem): ChainConfig {

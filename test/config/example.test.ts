@@ -29,7 +29,8 @@ test('the example names every key, and is valid with its optional ones', () => {
   const [chain, rollup] = tree.chains
   // Some keys rule each other out, so it is loaded with each.
   const { finalityConfirmations, anchor, observe, minAssurance, ...rest } = chain
-  const load = (...chains: object[]) => parseConfig({ ...tree, chains }, FILE, FAMILY_NAMES).chains
+  const { dir: _, ...archive } = tree.archive
+  const load = (...chains: object[]) => parseConfig({ ...tree, archive, chains }, FILE, FAMILY_NAMES).chains
   expect(load({ ...rest, finalityConfirmations, observe })).toMatchObject([{ checkpoint: { number: 0 } }])
   expect(load({ ...rest, anchor, minAssurance }, rollup)).toMatchObject([
     { anchor: { network: BEACON_NETWORKS.get(1) } },
@@ -41,6 +42,7 @@ test('the example names every key, and is valid with its optional ones', () => {
     tree.server,
     tree.server.websocket,
     tree.cache,
+    tree.archive,
     tree.log,
     tree.attest,
     chain,

@@ -62,8 +62,8 @@ export async function startSite(blocks: readonly MadeBlock[], settings: object =
         visible(join(chainDir, path)).map((file) => `${path}/${file} ${digestOf(join(chainDir, path, file))}`),
       ),
     sync: (from?: number, to?: number, more: Partial<SyncOptions> = {}) =>
-      syncArchive(config, chain, { dir, from, to, follows: false, rechecks: false, ...more }, signal),
-    verify: () => verifyArchive(config, chain, dir, signal),
+      syncArchive(config, chain, { from, to, follows: false, rechecks: false, ...more }, signal),
+    verify: () => verifyArchive(config, chain, signal),
     cli: (...more: string[]) => runNode(args(...more)),
     serve: () => startProxy(written),
     contentCalls: () =>

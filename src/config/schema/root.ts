@@ -52,6 +52,11 @@ const origin: Parser<string> = scalar('an origin such as https://app.example.com
 const PATH = /^(?!\w+:\/\/)[^\p{Cc}]{1,1024}$/u
 const folder: Parser<string> = matching('the path of a folder (never a URL)', PATH)
 const pemFile: Parser<string> = matching('the path of a PEM file', PATH)
+const httpUrl: Parser<string> = urlOf('an http or https URL, without a user or a query', /^https?:\/\/[^\s?#@]+$/i)
+const archiveUrl: Parser<string> = urlOf(
+  'an http or https URL, or an s3 URL of a bucket and perhaps a prefix of letters, digits and . _ = -',
+  /^(https?:\/\/[^\s#]+|s3:\/\/[\w.-]{3,255}(\/[\w.=-]+)*\/?)$/i,
+)
 
 const VALKEY_URL = /^(redis|valkey)s?:\/\/([^\s/?#%]|%[\da-f]{2})+(\/\d*)?$/i
 
@@ -74,7 +79,7 @@ export function configSchema(families: readonly string[], mayLackUpstreams = fal
       allowedOrigins: listOf('origins', origin, 256, 0).default([]),
       allowedHosts: listOf('host names', hostName, 256, 0).default([]),
       trustedProxies: listOf('addresses', addressRange, 256, 0).default([]),
-      publicUrl: urlOf('an http or https URL, without a user or a query', /^https?:\/\/[^\s?#@]+$/i).optional(),
+      publicUrl: httpUrl.optional(),
       tls: section({ cert: pemFile, key: pemFile }).optional(),
       apiKeys: listOf('keys', apiKey, 1024, 0).default([]),
       rateLimit: positiveNumber.optional(),
@@ -101,7 +106,13 @@ export function configSchema(families: readonly string[], mayLackUpstreams = fal
     }).default({}),
     workers: wholeNumber(0, 64).optional(),
     state: section({ dir: folder.optional() }).default({}),
-    archive: section({ dir: folder.optional() }).default({}),
+    archive: section({
+      dir: folder.optional(),
+      url: archiveUrl.optional(),
+      endpoint: httpUrl.optional(),
+      mirrors: listOf('URLs', archiveUrl, 8, 0).default([]),
+      cacheSize: byteSize('1MiB', '16GiB').default('32MiB'),
+    }).default({}),
     evidence: section({ dir: folder.optional(), maxSize: byteSize('1KiB', '1024GiB').default('256MiB') }).default({}),
     attest: section({
       key: privateKey,

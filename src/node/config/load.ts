@@ -143,7 +143,12 @@ function fromFlags(flags: ConfigFlags, environment: Environment): unknown {
     workers: environment.VERIRPC_WORKERS,
     state: { dir: environment.VERIRPC_STATE_DIR },
     evidence: { dir: environment.VERIRPC_EVIDENCE_DIR },
-    archive: { dir: environment.VERIRPC_ARCHIVE_DIR },
+    archive: {
+      dir: environment.VERIRPC_ARCHIVE_DIR,
+      url: environment.VERIRPC_ARCHIVE_URL,
+      endpoint: environment.VERIRPC_ARCHIVE_ENDPOINT,
+      mirrors: list('VERIRPC_ARCHIVE_MIRRORS'),
+    },
     attest: Object.values(attest).every(isUnset) ? undefined : attest,
     cache: {
       valkey: valkey?.length ? valkey : undefined,
