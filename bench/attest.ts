@@ -42,9 +42,11 @@ export async function benchAttest(): Promise<void> {
   await compareCachedRates({ name }, ['eth_blockNumber'], signing, start())
   const proxy = await signing()
   const [signed, plain] = [new Client(proxy.url, '/?attest'), new Client(proxy.url)] as const
-  const ofBlock: Request = ['eth_getBlockReceipts', hex(FIRST)]
-  const { transactionHash } = JSON.parse(String(await plain.call(...ofBlock))).result[INDEX]
-  for (const request of [['eth_getTransactionReceipt', transactionHash], ofBlock] satisfies Request[]) {
+  const requests: Request[] = [
+    ['eth_getLogs', { address: addressOf('contract 7'), fromBlock: hex(FIRST), toBlock: hex(FIRST) }],
+    ['eth_getBlockReceipts', hex(FIRST)],
+  ]
+  for (const request of requests) {
     assert((await signed.call(...request)).includes('"signature"'))
     const [ours, baseline]: [number[], number[]] = [[], []]
     for (let round = 0; round < 2 * ROUNDS; round++) {

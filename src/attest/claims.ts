@@ -41,6 +41,7 @@ export const FINAL: Claim = { type: 'Final' }
 /** In the order of an account's leaf. */
 export const STATE_FIELDS = ['nonce', 'balance', 'slot'] as const
 
+/** The members of each. */
 export const STRUCTS = {
   Block: 'uint256 chainId, uint64 number, bytes32 hash',
   Value: 'uint8 field, bytes32 slot, uint256 value',
