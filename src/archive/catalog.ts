@@ -1,181 +1,108 @@
-import { readdir, stat } from 'node:fs/promises'
-import { join } from 'node:path'
-import { LRUCache } from 'lru-cache'
 import type { NodeClient } from '../node/host.ts'
+import { firstDefined } from '../runtime/async.ts'
+import { waitAtMost } from '../runtime/request.ts'
 import type { Range } from '../verify/block-header.ts'
-import type { ChainRules } from '../verify/families/family.ts'
-import { ChunkReader } from './format/chunk-reader.ts'
-import { BadChunk, CHUNK_SIZE, type ChunkName, readChunkName, slotOf } from './format/layout.ts'
-import type { PageCache } from './format/table-reader.ts'
-
-interface ChunkGroup {
-  /** Absent while the folder's time is so recent that a further change might not show in it. */
-  readonly changedAt: number | undefined
-  readonly chunks: readonly ChunkName[]
-}
-
-const FRESH_MS = 250
-const SETTLED_MS = 2000
-/** An open chunk keeps its headers and its files' footers in memory. */
-const OPEN_CHUNKS = 12
-const PAGE_BYTES: number = 2 * 1024 * 1024
-/** Bad headers are read again after this long, since a chunk can be mended without a change of name. */
-const RETRY_MS = 2000
-const WARN_MS = 600_000
+import type { ArchiveCopy } from './copies/copy.ts'
+import type { ChunkReader } from './format/chunk-reader.ts'
+import { CHUNK_SIZE, type ChunkName, readChunkName, slotOf } from './format/layout.ts'
+import { type FaultScope, TrackedCopy } from './tracked-copy.ts'
 
 type Deps = Pick<NodeClient, 'config' | 'upstreams' | 'log' | 'metrics'>
 
-interface ChunkFault {
-  readonly problem: string
-  readonly warnedAt: number
-  /** The time of the chunk's folder when the fault was found. */
-  readonly changedAt: Promise<number>
-  /** Its headers are not to be used before this time. */
-  readonly skippedUntil: number
-}
+/** The next copy is asked beside one that has used this share of a read's time, so that four get their chance. */
+const HEDGE_SHARE: number = 1 / 4
 
-/** The chunks in one chain's folder, which another process may be writing to, and which of them have proved bad. */
+/** The chunks of all copies of one chain's archive, each read from the first copy that has it sound. */
 export class Catalog {
-  readonly dir: string
-  /** By first block, and of two that start alike, the longer first. */
-  chunks: readonly ChunkName[] = []
-  /** Why the folder could not be listed, unless it simply does not exist yet. */
-  problem: string | undefined
-  readonly #deps: Deps
-  readonly #rules: ChainRules
-  readonly #groups = new Map<string, ChunkGroup>()
+  /** The copy of `archive.dir` or `archive.url`, which `sync` writes and `verify` checks. */
+  readonly primary: TrackedCopy
+  readonly copies: readonly TrackedCopy[]
+  #merged: readonly (ReadonlySet<string> | undefined)[] = []
+  #chunks: readonly ChunkName[] = []
   #bySlot = new Map<number, ChunkName[]>()
-  readonly #readers = new LRUCache<ChunkName, ChunkReader>({ max: OPEN_CHUNKS })
-  readonly #pages: PageCache = new LRUCache({ maxSize: PAGE_BYTES })
-  readonly #faults = new WeakMap<ChunkName, ChunkFault>()
-  #isRechecking = false
-  #listing: { readonly done: Promise<void>; at: number } | undefined
 
-  constructor(archiveDir: string, deps: Deps) {
-    this.#deps = deps
-    this.#rules = deps.upstreams.rules
-    this.dir = join(archiveDir, String(this.#rules.chainId))
+  constructor(copies: readonly ArchiveCopy[], deps: Deps) {
+    this.copies = copies.map((copy, index) => new TrackedCopy(copy, index > 0, deps))
+    this.primary = this.copies[0] as TrackedCopy
   }
 
-  /** Lists the folder again, unless that was done within `maxAge`. */
-  refresh(maxAge: number = FRESH_MS): Promise<void> {
-    const last = this.#listing
-    if (last && maxAge > 0 && performance.now() - last.at < maxAge) return last.done
-    const done = (last?.done ?? Promise.resolve())
-      .then(() => this.#list())
-      .finally(() => {
-        listing.at = performance.now()
-      })
-    const listing = { done, at: Number.POSITIVE_INFINITY }
-    this.#listing = listing
-    return done
+  /** By first block, and of two that start alike, the longer first. */
+  get chunks(): readonly ChunkName[] {
+    this.#merge()
+    return this.#chunks
+  }
+
+  async refresh(): Promise<void> {
+    await Promise.all(this.copies.map((copy) => copy.refresh()))
+  }
+
+  /** The primary's chunks as they are now, for a command: to take a failed listing for an empty one would mislead it. */
+  async listPrimary(range?: Range): Promise<ChunkName[]> {
+    await this.primary.relist()
+    if (this.primary.problem) throw this.primary.problem
+    return (range ? this.overlapping(range) : this.chunks).filter((chunk) => this.isInPrimary(chunk))
+  }
+
+  isInPrimary({ path }: ChunkName): boolean {
+    return !!this.primary.paths?.has(path)
   }
 
   overlapping({ from, to }: Range): ChunkName[] {
+    const all = this.chunks
     const chunks =
       to - from < CHUNK_SIZE
         ? [...new Set([from, to].flatMap((number) => this.#bySlot.get(slotOf(number).from) ?? []))]
-        : this.chunks
+        : all
     return chunks.filter((chunk) => chunk.from <= to && chunk.to >= from)
   }
 
-  reader(chunk: ChunkName): ChunkReader {
-    const reader = this.#readers.get(chunk) ?? new ChunkReader(this.dir, chunk, this.#rules, this.#pages)
-    this.#readers.set(chunk, reader)
-    return reader
+  /** The longest usable chunk with this block in the first copy that names one, so that a mirror can hide none. */
+  chunkAt(number: number, except: readonly ChunkName[] = []): ChunkName | undefined {
+    const rank = ({ path }: ChunkName): number => this.copies.findIndex(({ paths }) => paths?.has(path))
+    return this.overlapping({ from: number, to: number })
+      .filter((chunk) => !except.includes(chunk) && this.copies.some((copy) => copy.canServe(chunk)))
+      .sort((a, b) => rank(a) - rank(b) || b.to - a.to)[0]
   }
 
-  /** Drops the chunk's reader. The next read starts from the disk, where the chunk may have been mended. */
-  forget(chunk: ChunkName): void {
-    this.#readers.delete(chunk)
-  }
-
-  /** The chunk that goes furthest of those that hold this block, unless it has bad headers. */
-  chunkAt(number: number): ChunkName | undefined {
-    const usable = this.overlapping({ from: number, to: number }).filter((chunk) => !this.hasBadHeaders(chunk))
-    return usable.sort((a, b) => b.to - a.to)[0]
-  }
-
-  hasBadHeaders(chunk: ChunkName): boolean {
-    return performance.now() < (this.#faults.get(chunk)?.skippedUntil ?? 0)
-  }
-
-  problemOf(chunk: ChunkName): string | undefined {
-    return this.#faults.get(chunk)?.problem
-  }
-
-  /** Records a `BadChunk`. Bad content leaves the chunk in use, since each block is verified by itself. */
-  async report(chunk: ChunkName, error: unknown, scope: 'headers' | 'content'): Promise<undefined> {
-    if (!(error instanceof BadChunk)) throw error
-    this.forget(chunk)
-    // The writer may just have replaced it with a longer one.
-    await this.refresh(0)
-    return this.overlapping(chunk).includes(chunk) ? this.note(chunk, error.message, scope) : undefined
-  }
-
-  /** Records a problem without first checking on the disk that the chunk still exists. */
-  note(chunk: ChunkName, problem: string, scope: 'headers' | 'content'): undefined {
-    const { log, metrics, config } = this.#deps
-    const now = performance.now()
-    const before = this.#faults.get(chunk)
-    const shouldWarn = !before || now - before.warnedAt > WARN_MS
-    const skippedUntil = scope === 'headers' ? now + RETRY_MS : (before?.skippedUntil ?? 0)
-    const changedAt = before && !shouldWarn ? before.changedAt : this.#changedAt(chunk.path)
-    this.#faults.set(chunk, { problem, warnedAt: shouldWarn ? now : before.warnedAt, changedAt, skippedUntil })
-    metrics.storeReads.inc({ chain: config.name, store: 'archive', result: 'bad' })
-    if (shouldWarn) log.warn({ chunk: chunk.path }, `an archive chunk is passed over: ${problem}`)
-    return undefined
-  }
-
-  /** Forgets the faults of chunks that have been written anew. */
-  async forgetRewritten(): Promise<void> {
-    if (this.#isRechecking) return
-    this.#isRechecking = true
-    for (const chunk of this.chunks) {
-      const fault = this.#faults.get(chunk)
-      if (fault && (await fault.changedAt) !== (await this.#changedAt(chunk.path))) this.#faults.delete(chunk)
+  /** Runs `work` on one copy of the chunk after another, until one gives a result or `ms` have passed. */
+  async read<T>(
+    chunk: ChunkName,
+    scope: FaultScope,
+    ms: number,
+    work: (reader: ChunkReader) => Promise<T | undefined>,
+  ): Promise<T | undefined> {
+    const running = new Set<TrackedCopy>()
+    let hasEnded = false
+    const askFrom = async ([copy, ...rest]: readonly TrackedCopy[]): Promise<T | undefined> => {
+      if (!copy || hasEnded) return undefined
+      running.add(copy)
+      const attempt = copy.read(chunk, scope, work).finally(() => running.delete(copy))
+      const early = await (rest.length > 0 ? waitAtMost(attempt, ms * HEDGE_SHARE) : attempt)
+      if (early !== undefined) return early
+      if (running.has(copy)) copy.wasSlow()
+      return firstDefined([attempt, askFrom(rest)])
     }
-    this.#isRechecking = false
+    const copies = this.copies.filter((copy) => copy.canServe(chunk))
+    const result = await waitAtMost(askFrom(copies.sort((a, b) => a.penaltyFor(chunk) - b.penaltyFor(chunk))), ms)
+    hasEnded = true
+    if (result === undefined) for (const copy of running) copy.timedOut(chunk, scope)
+    return result
   }
 
-  /** When a name in this folder last changed, or 0. */
-  async #changedAt(path: string): Promise<number> {
-    const stats = await stat(join(this.dir, path)).catch(() => undefined)
-    return stats?.mtimeMs ?? 0
-  }
-
-  async #list(): Promise<void> {
-    this.problem = undefined
-    const tops = (await this.#namesIn('')).filter((name) => /^\d{10}$/.test(name))
-    let hasChanged = false
-    for (const top of this.#groups.keys()) if (!tops.includes(top)) hasChanged = this.#groups.delete(top)
-    for (const top of tops) {
-      const mtime = await this.#changedAt(top)
-      const before = this.#groups.get(top)
-      if (before?.changedAt === mtime) continue
-      // A listed chunk keeps its `ChunkName` object, which is the key to its reader, link and faults.
-      const known = new Map(before?.chunks.map((chunk) => [chunk.path, chunk]))
-      const paths = (await this.#namesIn(top)).map((name) => `${top}/${name}`)
-      const chunks = paths.flatMap((path) => known.get(path) ?? readChunkName(path) ?? [])
-      this.#groups.set(top, { changedAt: Date.now() - mtime > SETTLED_MS ? mtime : undefined, chunks })
-      hasChanged = true
-    }
-    if (!hasChanged) return
-    this.chunks = [...this.#groups.values()]
-      .flatMap(({ chunks }) => chunks)
+  #merge(): void {
+    if (this.copies.every(({ paths }, index) => paths === this.#merged[index])) return
+    this.#merged = this.copies.map(({ paths }) => paths)
+    // A listed chunk keeps its `ChunkName` object, which is the key to its readers, link and faults.
+    const known = new Map(this.#chunks.map((chunk) => [chunk.path, chunk]))
+    this.#chunks = [...new Set(this.#merged.flatMap((paths) => [...(paths ?? [])]))]
+      .flatMap((path) => known.get(path) ?? readChunkName(path) ?? [])
       .sort((a, b) => a.from - b.from || b.to - a.to)
     this.#bySlot = new Map()
-    for (const chunk of this.chunks) {
+    for (const chunk of this.#chunks) {
       const { from } = slotOf(chunk.from)
-      this.#bySlot.set(from, [...(this.#bySlot.get(from) ?? []), chunk])
+      const inSlot = this.#bySlot.get(from) ?? []
+      inSlot.push(chunk)
+      this.#bySlot.set(from, inSlot)
     }
-  }
-
-  async #namesIn(folder: string): Promise<string[]> {
-    const names = await readdir(join(this.dir, folder)).catch(({ code }: NodeJS.ErrnoException) => {
-      if (code !== 'ENOENT') this.problem = `${join(this.dir, folder)} cannot be listed (${code})`
-      return []
-    })
-    return names.filter((name) => !name.startsWith('.'))
   }
 }

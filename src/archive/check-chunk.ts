@@ -5,10 +5,10 @@ import { emptyBodyOf } from '../verify/body.ts'
 import { recoverSenders } from '../verify/senders.ts'
 import { type BlockParts, type Part, verifyStored } from '../verify/stored.ts'
 import type { Archive } from './archive.ts'
-import { ChunkEncoder, type Sink } from './format/chunk-encoder.ts'
 import { type ChunkReader, orBadChunk } from './format/chunk-reader.ts'
-import { BadChunk, CHECKSUM_KEY, type ChunkName, TABLES } from './format/layout.ts'
-import type { ArchivedBlock } from './format/rows.ts'
+import { BadChunk, type ChunkName, TABLES, type Table } from './format/layout.ts'
+import { RowChecker } from './format/row-checker.ts'
+import { type ArchivedBlock, rowsOf } from './format/rows.ts'
 import { OF_ANOTHER_CHAIN } from './links.ts'
 
 type ChunkState =
@@ -17,9 +17,8 @@ type ChunkState =
   | { readonly state: 'bad' | 'unlinked'; readonly problem: string; readonly needsRecheck: boolean }
 
 const UNLINKED = 'no quorum has its last block or one that it leads to'
-const NULL_SINK: Sink = { writeFile: async (): Promise<void> => {}, sync: async (): Promise<void> => {} }
 
-/** Checks a chunk's checksums, and its link to the agreed chain. With `onBlock`, it also rebuilds every block. */
+/** Checks the checksums of the primary's chunk, and its link to the agreed chain. With `onBlock`, also its content. */
 export async function checkChunk(
   { consensus: { canonical, history } }: NodeClient,
   chunk: ChunkName,
@@ -27,20 +26,23 @@ export async function checkChunk(
   onBlock?: () => void,
 ): Promise<ChunkState> {
   const { catalog, links } = (history as Archive).parts
-  const reader = catalog.reader(chunk)
+  const reader = catalog.primary.reader(chunk)
   let needsRecheck = false
   try {
     await checkFiles(reader)
-    const isLinked = !!(await links.headersOf(chunk, RequestContext.until(signal)))
-    if (!isLinked && catalog.hasBadHeaders(chunk)) throw new BadChunk(catalog.problemOf(chunk))
+    const run = await reader.headers()
+    const last = await links.lastBlockOf(chunk, RequestContext.until(signal))
+    if (last && last.hash !== run.lastHash) throw new BadChunk(OF_ANOTHER_CHAIN)
     // Finds another chain's chunk even if it ends above the head, as after a development node was started anew.
     const { number = -1, hash } = canonical.finalized ?? {}
     const holdsFinalized = number >= chunk.from && number <= chunk.to
-    if (holdsFinalized && (await reader.headers()).header(number).hash !== hash) throw new BadChunk(OF_ANOTHER_CHAIN)
+    if (holdsFinalized && run.header(number).hash !== hash) throw new BadChunk(OF_ANOTHER_CHAIN)
     needsRecheck = true
     if (onBlock) await checkContents(reader, signal, onBlock)
-    return isLinked ? { state: 'sound' } : { state: 'unlinked', problem: UNLINKED, needsRecheck: false }
+    return last ? { state: 'sound' } : { state: 'unlinked', problem: UNLINKED, needsRecheck: false }
   } catch (error) {
+    // The reader remembers its failure, which may have been the network's.
+    catalog.primary.forget(chunk)
     if (!(error instanceof BadChunk)) throw error
     return { state: 'bad', problem: error.message, needsRecheck }
   }
@@ -54,21 +56,30 @@ export async function checkFiles(chunk: ChunkReader): Promise<void> {
 }
 
 /**
- * Rebuilds every block and encodes the chunk again, which must give the same checksums. That covers what the proxy
- * never reads and an analyst trusts: the other columns, and statistics.
+ * Rebuilds every block, and compares each table with the rows that they give. That covers what the proxy never reads
+ * and an analyst trusts: the other columns, and statistics. How a writer cut rows into pages and groups does not count.
  */
 async function checkContents(chunk: ChunkReader, signal: AbortSignal, onBlock: () => void): Promise<void> {
   const run = await chunk.headers()
-  const encoder = new ChunkEncoder(chunk.rules, [NULL_SINK, NULL_SINK, NULL_SINK])
+  const checkers = await Promise.all(TABLES.map((table) => openChecker(chunk, table)))
   for (let number = chunk.name.from; number <= chunk.name.to; number++) {
-    await encoder.add(await orBadChunk(`block ${number}`, () => readBlock(chunk, run.header(number))))
+    const rows = await orBadChunk(`block ${number}`, async () =>
+      rowsOf(await readBlock(chunk, run.header(number)), chunk.rules.family),
+    )
+    for (const checker of checkers)
+      await orBadChunk(`${checker.table}.parquet`, () => checker.expect(rows[checker.table]))
     if (signal.aborted) return
     onBlock()
   }
-  for (const [table, checksum] of await encoder.finish()) {
-    if ((await chunk.table(table)).label(CHECKSUM_KEY) !== checksum)
-      throw new BadChunk(`${table}.parquet is not the file that its blocks give`)
-  }
+  for (const checker of checkers) checker.finish()
+}
+
+function openChecker(chunk: ChunkReader, table: Table): Promise<RowChecker<Table>> {
+  return orBadChunk(`${table}.parquet`, async () => {
+    const reader = await chunk.table(table)
+    reader.checkMetadata()
+    return new RowChecker(table, reader, await reader.readFooter())
+  })
 }
 
 async function readBlock(chunk: ChunkReader, header: BlockHeader): Promise<ArchivedBlock> {

@@ -1,8 +1,9 @@
 import { createHash } from 'node:crypto'
+import { pMapIterable } from 'p-map'
 import type { HashKind } from '../consensus/history.ts'
 import { fromHex, type Hex } from '../runtime/bytes.ts'
 import type { Catalog } from './catalog.ts'
-import { orBadChunk } from './format/chunk-reader.ts'
+import { type ChunkReader, orBadChunk } from './format/chunk-reader.ts'
 import { BadChunk, type ChunkName, HASHES_KEY } from './format/layout.ts'
 
 interface ChunkIndex {
@@ -14,6 +15,8 @@ interface ChunkIndex {
 
 /** Rows indexed, from the newest chunk down. Each costs 4 bytes, and a little time in every search. */
 const MAX_ROWS = { blocks: 32_000_000, transactions: 4_000_000 } as const
+/** Blocks take thousands of small reads, each a round trip to a bucket. Transactions take a few large ones. */
+const CHUNKS_AT_ONCE = { blocks: 8, transactions: 1 } as const
 const MAX_HINTS = 16
 const ROWS_AT_ONCE = 16_384
 /** A chunk that could not be read may have been mended by then. */
@@ -56,9 +59,13 @@ export class HashIndex {
     const entries = new Map<ChunkName, ChunkIndex>()
     const file = `${this.#table}.parquet`
     let room: number = MAX_ROWS[this.#table]
-    for (const chunk of chunks.toReversed()) {
-      const report = (error: unknown): Promise<undefined> => this.#catalog.report(chunk, error, 'content')
-      const entry = this.#entries.get(chunk) ?? (await orBadChunk(file, () => this.#read(chunk)).catch(report))
+    const read = (reader: ChunkReader): Promise<ChunkIndex> => orBadChunk(file, () => this.#read(reader))
+    const indexOf = async (chunk: ChunkName): Promise<[ChunkName, ChunkIndex | undefined]> => [
+      chunk,
+      this.#entries.get(chunk) ?? (await this.#catalog.read(chunk, 'content', Number.POSITIVE_INFINITY, read)),
+    ]
+    const concurrency = CHUNKS_AT_ONCE[this.#table]
+    for await (const [chunk, entry] of pMapIterable(chunks.toReversed(), indexOf, { concurrency })) {
       if (!entry) this.#retryAt = performance.now() + RETRY_MS
       room -= entry?.prefixes.length ?? 0
       if (room < 0) break
@@ -67,8 +74,7 @@ export class HashIndex {
     this.#entries = entries
   }
 
-  async #read(chunk: ChunkName): Promise<ChunkIndex> {
-    const reader = this.#catalog.reader(chunk)
+  async #read(reader: ChunkReader): Promise<ChunkIndex> {
     const table = await reader.table(this.#table)
     const prefixes = new Int32Array(Math.min(table.rowCount, MAX_ROWS.transactions))
     const checksum = createHash('sha256')

@@ -3,10 +3,11 @@ import { parentOf, refOf, type TrustedRef, trustInRun } from '../consensus/trust
 import type { NodeClient } from '../node/host.ts'
 import { ignoreRefusal, outOfTime } from '../quorum/refusal.ts'
 import { firstDefined, unlessAborted } from '../runtime/async.ts'
-import { type RequestContext, waitAtMost, withDeadline } from '../runtime/request.ts'
+import { type RequestContext, withDeadline } from '../runtime/request.ts'
 import type { BlockRef, TrustedHeader } from '../verify/block-header.ts'
 import type { HeaderRun } from '../verify/header-run.ts'
 import type { Catalog } from './catalog.ts'
+import type { ChunkReader } from './format/chunk-reader.ts'
 import { BadChunk, type ChunkName } from './format/layout.ts'
 
 type Deps = Pick<NodeClient, 'upstreams' | 'consensus' | 'log' | 'closing'>
@@ -39,19 +40,24 @@ export class Links {
     this.#catalog = catalog
   }
 
-  /** The chunk's headers, if they are canonical. */
-  async headersOf(chunk: ChunkName, request: RequestContext): Promise<StoredHeaders | undefined> {
+  /** The block that the chunk must end in, if that can be found out. */
+  async lastBlockOf(chunk: ChunkName, request: RequestContext): Promise<TrustedRef | undefined> {
     const known = this.#links.get(chunk)
     if (known && !known.voted.isFinal && !(await this.#isStillCanonical(known.voted, request)))
       this.#links.delete(chunk)
     if (!this.#links.has(chunk))
       await unlessAborted(this.#attempt(chunk), request.signal).catch(() => Promise.reject(outOfTime()))
     else if (this.#mayRise(chunk)) void this.#attempt(chunk)
-    const link = this.#links.get(chunk)
-    const run = link && (await this.#read(chunk, link))
-    if (!link || !run) return undefined
+    return this.#links.get(chunk)?.last
+  }
+
+  /** The chunk's headers, if they are canonical. */
+  async headersOf(chunk: ChunkName, request: RequestContext): Promise<StoredHeaders | undefined> {
+    const last = await this.lastBlockOf(chunk, request)
+    const run = last && (await this.#read(chunk, last))
+    if (!last || !run) return undefined
     const header = (number: number): TrustedHeader => {
-      const trusted = trustInRun(run, link.last, number)
+      const trusted = trustInRun(run, last, number)
       this.#deps.consensus.canonical.haltIfContradicted([trusted])
       return trusted
     }
@@ -105,7 +111,7 @@ export class Links {
   /** Links a chunk that ends in or just before `upper`, which is linked. */
   async #linkBelow(upper: ChunkName, lower: ChunkName): Promise<boolean> {
     const link = this.#links.get(upper)
-    const run = link && (await this.#read(upper, link))
+    const run = link && (await this.#read(upper, link.last))
     if (!link || !run) return false
     if (this.#links.get(lower)?.last.basis === 'consensus' && link.last.basis === 'quorum') return true
     this.#links.set(lower, { last: parentOf(trustInRun(run, link.last, lower.to + 1)), voted: link.voted })
@@ -153,15 +159,13 @@ export class Links {
   }
 
   /** The chunk's headers, checked against the link at each use: the files may have changed since the last. */
-  async #read(chunk: ChunkName, { last }: Link): Promise<HeaderRun | undefined> {
-    try {
-      const run = await waitAtMost(this.#catalog.reader(chunk).headers(), this.#deps.upstreams.timeouts.chunkRead)
-      if (!run) return this.#catalog.note(chunk, 'blocks.parquet could not be read in time', 'headers')
+  #read(chunk: ChunkName, last: TrustedRef): Promise<HeaderRun | undefined> {
+    const read = async (reader: ChunkReader): Promise<HeaderRun> => {
+      const run = await reader.headers()
       if (run.lastHash !== last.hash) throw new BadChunk(OF_ANOTHER_CHAIN)
       return run
-    } catch (error) {
-      return this.#catalog.report(chunk, error, 'headers')
     }
+    return this.#catalog.read(chunk, 'headers', this.#deps.upstreams.timeouts.chunkRead, read)
   }
 }
 

@@ -4,11 +4,12 @@ import type { NodeClient } from '../node/host.ts'
 import { withRetries } from '../node/retry.ts'
 import { Refusal } from '../quorum/refusal.ts'
 import { RequestContext } from '../runtime/request.ts'
-import type { Range, TrustedHeader } from '../verify/block-header.ts'
+import { type BlockHeader, isParentOf, type Range, type TrustedHeader } from '../verify/block-header.ts'
 import type { Catalog } from './catalog.ts'
 import { checkChunk } from './check-chunk.ts'
-import { ChunkWriter, retire, setAside } from './format/chunk-writer.ts'
-import { type ChunkName, slotOf } from './format/layout.ts'
+import type { CopyWriter } from './copies/copy.ts'
+import { ChunkEncoder } from './format/chunk-encoder.ts'
+import { type ChunkName, nameChunk, slotOf } from './format/layout.ts'
 import type { ArchivedBlock } from './format/rows.ts'
 import { OF_ANOTHER_CHAIN } from './links.ts'
 
@@ -22,7 +23,7 @@ interface SkippedRange extends Range {
   readonly cause: string
 }
 
-/** Fills, merges and repairs chunks, so that a range always ends up as the same files. Needs the writer's lock. */
+/** Fills, merges and repairs the primary's chunks, so that a range always ends up as the same files. */
 export class Syncer {
   /** The chunks that this run wrote, and that have not been replaced since. */
   readonly written = new Map<string, ChunkName>()
@@ -31,14 +32,16 @@ export class Syncer {
   readonly skipped: SkippedRange[] = []
   readonly #chain: NodeClient
   readonly #catalog: Catalog
+  readonly #writer: CopyWriter
   readonly #rechecks: boolean
   readonly #signal: AbortSignal
   readonly #sound = new WeakSet<ChunkName>()
   readonly #problems = new WeakMap<ChunkName, string>()
 
-  constructor(chain: NodeClient, catalog: Catalog, rechecks: boolean, signal: AbortSignal) {
+  constructor(chain: NodeClient, catalog: Catalog, writer: CopyWriter, rechecks: boolean, signal: AbortSignal) {
     this.#chain = chain
     this.#catalog = catalog
+    this.#writer = writer
     this.#rechecks = rechecks
     this.#signal = signal
   }
@@ -65,8 +68,8 @@ export class Syncer {
   /** Skips to the next chunk, so that pruned history does not stop the sync. At the end or in an outage, it throws. */
   async #skipRange({ from, to }: Range, error: unknown): Promise<false> {
     if (!(error instanceof Refusal) || !this.#chain.consensus.head.isReady || this.#signal.aborted) throw error
-    await this.#catalog.refresh(0)
-    const next = this.#catalog.overlapping({ from, to }).find((chunk) => this.#problems.has(chunk) || chunk.from > from)
+    const chunks = await this.#catalog.listPrimary({ from, to })
+    const next = chunks.find((chunk) => this.#problems.has(chunk) || chunk.from > from)
     if (!next) throw error
     const range = { from, to: next.from > from ? next.from - 1 : next.to, cause: error.message }
     this.skipped.push(range)
@@ -76,8 +79,7 @@ export class Syncer {
 
   /** Merges the wanted range with the chunks that touch it. Resolves with whether anything had to be written. */
   async #syncSlot(wanted: Range, finalized: number, onBlock: (number: number) => void): Promise<boolean> {
-    await this.#catalog.refresh(0)
-    const inSlot = this.#catalog.overlapping(slotOf(wanted.from)).filter((chunk) => chunk.to >= this.#floor)
+    const inSlot = (await this.#catalog.listPrimary(slotOf(wanted.from))).filter((chunk) => chunk.to >= this.#floor)
     let { from, to } = wanted
     const touching = (): ChunkName[] => inSlot.filter((chunk) => chunk.from <= to + 1 && chunk.to >= from - 1)
     for (let count = 0; count !== touching().length; ) {
@@ -99,7 +101,12 @@ export class Syncer {
     to = Math.min(to, Math.max(finalized, ...sound.map((chunk) => chunk.to)))
     const whole = sound.find((chunk) => chunk.from === from && chunk.to === to)
     await (whole ? this.#removeReplaced(whole, present) : this.#write({ from, to }, present, onBlock))
-    return !whole
+    if (whole || this.#signal.aborted) return !whole
+    // A bucket has no lock, so another writer may have added a chunk meanwhile. Whoever ends last merges the two.
+    const overlapping = await this.#catalog.listPrimary({ from, to })
+    if (overlapping.length > 1 && overlapping.some((chunk) => !inSlot.includes(chunk) && !this.written.has(chunk.path)))
+      await this.#syncSlot(wanted, finalized, () => {})
+    return true
   }
 
   /** Throws a refusal for a chunk that is neither known to be sound nor known to be bad. */
@@ -114,48 +121,53 @@ export class Syncer {
 
   /** If stopped early, commits the blocks so far as a short chunk, unless the chunks that it replaces hold more. */
   async #write(range: Range, replaced: readonly ChunkName[], onBlock: (number: number) => void): Promise<void> {
-    const writer = await ChunkWriter.open(this.#catalog.dir, this.#chain.upstreams.rules)
+    const draft = await this.#writer.draft()
+    const encoder = new ChunkEncoder(this.#chain.upstreams.rules, draft.files)
+    let last: BlockHeader | undefined
     let refusal: Refusal | undefined
     try {
       try {
         for await (const block of fetchBlocks(this.#chain, range, this.#signal)) {
-          await writer.add(block)
-          onBlock(block.header.number)
+          if (last && !isParentOf(last, block.header))
+            throw new Error(`block ${block.header.number} does not follow the one before it`)
+          await encoder.add(block)
+          last = block.header
+          onBlock(last.number)
           if (this.#signal.aborted) break
         }
       } catch (error) {
         if (!(error instanceof Refusal)) throw error
         refusal = error
       }
-      const reached = writer.last?.number ?? -1
-      if (reached === range.to || (reached >= 0 && replaced.every(({ to }) => to < reached))) {
-        const chunk = await writer.commit()
+      const chunk = last && nameChunk({ from: range.from, to: last.number }, last.hash)
+      if (chunk && (chunk.to === range.to || replaced.every(({ to }) => to < chunk.to))) {
+        await encoder.finish()
+        await draft.publish(chunk)
         await this.#removeReplaced(chunk, replaced)
         this.written.set(chunk.path, chunk)
       }
       if (refusal && !this.#signal.aborted) throw refusal
     } finally {
-      await writer.close()
+      await draft.close()
     }
   }
 
   /** Removes what `successor` replaces. A bad chunk is only moved: it may hold another chain, or later blocks. */
   async #removeReplaced(successor: ChunkName, replaced: readonly ChunkName[]): Promise<void> {
-    const { dir } = this.#catalog
     for (const chunk of replaced) {
       const problem = this.#problems.get(chunk)
       const isInTheWay = chunk.path !== successor.path
-      const place = isInTheWay && problem ? `. It is kept as ${await setAside(dir, chunk)}` : ''
-      if (isInTheWay && !problem) await retire(dir, chunk)
+      const place = isInTheWay && problem && (await this.#writer.setAside(chunk))
+      if (isInTheWay && !problem) await this.#writer.retire(chunk)
       if (isInTheWay) this.written.delete(chunk.path)
-      if (problem) this.repaired.push(`${chunk.path}: ${problem}${place}`)
+      if (problem) this.repaired.push(`${chunk.path}: ${problem}${place ? `. It is kept as ${place}` : ''}`)
       this.#problems.delete(chunk)
-      this.#catalog.forget(chunk)
+      this.#catalog.primary.forget(chunk)
     }
   }
 }
 
-/** The proven blocks of a final range, in order: from the archive where it has them, and otherwise from upstreams. */
+/** The proven blocks of a final range, in order: from any copy of the archive that has them, and otherwise from upstreams. */
 export function fetchBlocks(chain: NodeClient, range: Range, signal: AbortSignal): AsyncIterable<ArchivedBlock> {
   const fetch = (header: TrustedHeader): Promise<ArchivedBlock> =>
     withRetries(chain, signal, (request) => blockOf(chain, header, request), TRIES)

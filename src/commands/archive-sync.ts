@@ -1,9 +1,9 @@
+import { tmpdir } from 'node:os'
 import { type Archive, openArchives } from '../archive/archive.ts'
-import { removeLeftovers } from '../archive/format/chunk-writer.ts'
+import { CopyError } from '../archive/format/layout.ts'
 import { Syncer } from '../archive/syncer.ts'
 import type { ChainConfig, Config } from '../config/config.ts'
 import { openEvidence } from '../evidence/open-evidence.ts'
-import { lockForWriting } from '../node/files.ts'
 import type { NodeClient } from '../node/host.ts'
 import { withRetries } from '../node/retry.ts'
 import { Refusal } from '../quorum/refusal.ts'
@@ -28,6 +28,8 @@ const FOLLOW_MS = 1000
 /** Each pass of `--follow` rewrites the last chunk, so the sync then idles for this multiple of the pass's time. */
 const IDLE_FACTOR = 4
 const MAX_IDLE_MS = 60_000
+/** After a failed upload the chunk's blocks are fetched again, at the providers' prices. */
+const RETRY_COPY_MS = 5000
 const RETRY_SKIPPED_MS = 3_600_000
 
 export async function syncArchive(
@@ -40,11 +42,13 @@ export async function syncArchive(
   await startWorkers(config, chain.log)
   const evidence = config.evidence.dir ? openEvidence(config.evidence.dir, config, [chain], chain.log) : undefined
   try {
-    return await sync((await openArchives(config.archive, [chain]))[0] as Archive, chain, options, signal)
+    const [archive] = (await openArchives(config.archive, [chain])) as [Archive]
+    return await sync(archive, chain, options, signal)
   } catch (error) {
+    if (error instanceof CopyError) throw new CouldNotRun(error.message)
     const { errno, code, path } = error as NodeJS.ErrnoException
     if (!errno) throw error
-    const target = path ?? `to ${config.archive.dir}`
+    const target = path ?? `to ${config.archive.dir ?? tmpdir()}`
     throw new CouldNotRun(`could not write ${target} (${code}). The chunks written before are whole`)
   } finally {
     await chain.close()
@@ -61,18 +65,19 @@ async function sync(
   chain.start()
   let finalized = await firstFinalizedHeight(chain, options, signal)
   const { catalog } = archive.parts
-  await catalog.refresh()
-  const from = options.from ?? catalog.chunks[0]?.from
+  const { source } = catalog.primary
+  if (!source.openWriter) throw new CouldNotRun(`${source.name} can only be read; to write, give it an s3 URL`)
+  const [chunks] = await Promise.all([catalog.listPrimary(), catalog.refresh()])
+  const from = options.from ?? chunks[0]?.from
   if (from === undefined) throw new CouldNotRun('the archive is empty; say where to start with --from N')
   checkRange(chain, from, options, finalized)
-  const lock = await lockForWriting(catalog.dir)
-  if (!lock) throw new CouldNotRun(`another process is writing to ${catalog.dir}`)
-  const syncer = new Syncer(chain, catalog, options.rechecks, signal)
+  const writer = await source.openWriter()
+  if (!writer) throw new CouldNotRun(`another process is writing to ${source.name}`)
+  const syncer = new Syncer(chain, catalog, writer, options.rechecks, signal)
   const progress = new Progress(0)
   let reached = from - 1
   let retriedAt = performance.now()
   try {
-    await removeLeftovers(catalog.dir)
     do {
       const start = performance.now()
       try {
@@ -97,17 +102,17 @@ async function sync(
     } while (options.follows && !signal.aborted)
   } finally {
     progress.end()
-    await lock.close()
+    await writer.close()
   }
   const hasEnded = options.follows || reached === (options.to ?? finalized)
-  return summary(syncer, catalog.dir, hasEnded ? { from, to: reached } : undefined)
+  return summary(syncer, source.name, hasEnded ? { from, to: reached } : undefined)
 }
 
-function summary({ written, repaired, skipped }: Syncer, dir: string, done: Range | undefined): CommandResult {
+function summary({ written, repaired, skipped }: Syncer, name: string, done: Range | undefined): CommandResult {
   const blocks = [...written.values()].reduce((sum, { from, to }) => sum + to - from + 1, 0)
   const lines = [
     ...repaired.map((line) => `Mended ${line}`),
-    `Wrote ${counted(written.size, 'chunk')} of ${counted(blocks, 'block')} in all to ${dir}.`,
+    `Wrote ${counted(written.size, 'chunk')} of ${counted(blocks, 'block')} in all to ${name}.`,
     ...skipped.map(({ from, to, cause }) => `Could not complete blocks ${from} to ${to}: ${cause}`),
   ]
   if (!done || done.to < done.from) lines.push('It stopped early. The same command goes on from there.')
@@ -127,9 +132,10 @@ async function firstFinalizedHeight(chain: NodeClient, { follows }: SyncOptions,
 }
 
 async function waitOut({ log }: NodeClient, error: unknown, signal: AbortSignal): Promise<void> {
-  if (!(error instanceof Refusal) || error.reason === 'halted') throw error
-  if (!signal.aborted) log.warn(`the sync will go on when it can: ${error.message}`)
-  await sleep(FOLLOW_MS, signal)
+  const mayPass = error instanceof CopyError ? error.isTransient : error instanceof Refusal && error.reason !== 'halted'
+  if (!mayPass) throw error
+  if (!signal.aborted) log.warn(`the sync will go on when it can: ${(error as Error).message}`)
+  await sleep(error instanceof CopyError ? RETRY_COPY_MS : FOLLOW_MS, signal)
 }
 
 async function finalizedHeight(chain: NodeClient, signal: AbortSignal): Promise<number> {

@@ -1,8 +1,8 @@
-import { readdir } from 'node:fs/promises'
-import { sep } from 'node:path'
+import { posix } from 'node:path'
 import { type Archive, openArchives } from '../archive/archive.ts'
+import type { Catalog } from '../archive/catalog.ts'
 import { checkChunk } from '../archive/check-chunk.ts'
-import { type ChunkName, readChunkName, TABLES } from '../archive/format/layout.ts'
+import { type ChunkName, CopyError, readChunkName } from '../archive/format/layout.ts'
 import type { ChainConfig, Config } from '../config/config.ts'
 import { withRetries } from '../node/retry.ts'
 import { RequestContext } from '../runtime/request.ts'
@@ -11,7 +11,7 @@ import { openChainAlone } from './one-chain.ts'
 import { Progress } from './terminal/progress.ts'
 import { counted, printable } from './terminal/text.ts'
 
-/** Checks every byte of every chunk, and that the chunks are the agreed chain's. It changes nothing. */
+/** Checks every byte of every chunk, and that the chunks are the agreed chain's. It changes nothing, and checks no mirror. */
 export async function verifyArchive(
   config: Config,
   chainConfig: ChainConfig,
@@ -24,10 +24,10 @@ export async function verifyArchive(
     await withRetries(chain, signal, (request) => chain.consensus.agreedHead(request), 1)
     const { catalog } = archive.parts
     await chain.consensus.awaitFinality(RequestContext.until(signal))
-    await catalog.refresh()
-    const { chunks } = catalog
-    if (catalog.problem || chunks.length === 0)
-      throw new CouldNotRun(catalog.problem ?? `${catalog.dir} holds no chunks`)
+    const { name } = catalog.primary.source
+    const [chunks] = await Promise.all([catalog.listPrimary(), catalog.refresh()])
+    if (chunks.length === 0)
+      throw new CouldNotRun(`${name} ${catalog.primary.paths ? 'holds no chunks' : 'has no manifest'}`)
 
     const progress = new Progress(chunks.reduce((sum, { from, to }) => sum + to - from + 1, 0))
     const findings: string[] = []
@@ -38,30 +38,36 @@ export async function verifyArchive(
       const result = signal.aborted ? undefined : await checkChunk(chain, chunk, signal, () => progress.done++)
       if (!result || signal.aborted) break
       progress.done = done
-      await catalog.refresh()
       // A writer may have replaced the chunk meanwhile.
-      if (result.state === 'sound' || !catalog.chunks.includes(chunk)) continue
+      if (result.state === 'sound' || !(await catalog.listPrimary(chunk)).includes(chunk)) continue
       needsRecheck ||= result.needsRecheck
       findings.unshift(`${result.state === 'bad' ? 'Bad' : 'Unlinked'} chunk ${chunk.path}: ${result.problem}`)
     }
     progress.end()
     findings.push(...gapsAndOverlaps(chunks))
-    const extraFiles = await tablesOutsideChunks(catalog.dir)
+    const outside = await tablesOutsideChunks(catalog)
+    const extraFiles = outside.filter((path) => !readChunkName(posix.dirname(path)))
+    const unlisted = [...new Set(outside.map(posix.dirname))].flatMap((path) => readChunkName(path) ?? [])
+    findings.push(...unlisted.map(({ path }) => `Unlisted chunk ${path}: a writer is at work on it, or was stopped`))
     const isSound = findings.length + extraFiles.length === 0
 
-    const [first, last] = [chunks[0]?.from, chunks.reduce((highest, { to }) => Math.max(highest, to), 0)]
+    const [first, last] = [chunks[0]?.from ?? 0, chunks.reduce((highest, { to }) => Math.max(highest, to), 0)]
     const lines = [
-      `${catalog.dir}: ${counted(chunks.length, 'chunk')}, blocks ${first} to ${last}`,
+      `${name}: ${counted(chunks.length, 'chunk')}, blocks ${first} to ${last}`,
       ...findings,
       ...extraFiles.map((path) => `Stray file ${path}: it is in no chunk, but a query would read it. Move it away`),
     ]
     if (signal.aborted) lines.push('It was interrupted, and checked only some of them.')
     else if (isSound) lines.push('All is sound.')
-    const to = Math.min(last, chain.consensus.canonical.finalized?.number ?? last)
-    const flags = `--from ${first} --to ${to}${needsRecheck ? ' --recheck' : ''}`
+    const from = Math.min(first, ...unlisted.map((chunk) => chunk.from))
+    const highest = Math.max(last, ...unlisted.map((chunk) => chunk.to))
+    const to = Math.min(highest, chain.consensus.canonical.finalized?.number ?? highest)
+    const flags = `--from ${from} --to ${to}${needsRecheck ? ' --recheck' : ''}`
     if (findings.length > 0) lines.push(`To mend it, run with the same flags: archive sync ${flags}`)
     const code = !isSound ? EXIT_FINDING : signal.aborted ? EXIT_ERROR : EXIT_OK
     return { text: lines.map(printable).join('\n'), code }
+  } catch (error) {
+    throw error instanceof CopyError ? new CouldNotRun(error.message) : error
   } finally {
     await chain.close()
   }
@@ -78,10 +84,13 @@ function gapsAndOverlaps(chunks: readonly ChunkName[]): string[] {
   })
 }
 
-async function tablesOutsideChunks(dir: string): Promise<string[]> {
-  const paths = (await readdir(dir, { recursive: true })).map((path) => path.split(sep))
-  return paths
-    .filter((parts) => parts.length === 3 && TABLES.some((table) => parts[2] === `${table}.parquet`))
-    .filter(([top, folder]) => !readChunkName(`${top}/${folder}`))
-    .map((parts) => parts.join('/'))
+async function tablesOutsideChunks(catalog: Catalog): Promise<string[]> {
+  const listBoth = async (): Promise<string[]> => {
+    const files = (await catalog.primary.source.tableFiles?.()) ?? []
+    const listed = new Set((await catalog.listPrimary()).map(({ path }) => path))
+    return files.filter((path) => !listed.has(posix.dirname(path)))
+  }
+  // A chunk that was replaced between the two listings is gone from the second try.
+  const found = await listBoth()
+  return found.length > 0 ? listBoth() : found
 }

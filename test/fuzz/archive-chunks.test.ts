@@ -3,6 +3,7 @@ import fc from 'fast-check'
 import { LRUCache } from 'lru-cache'
 import { expect } from 'vitest'
 import { checkFiles } from '../../src/archive/check-chunk.ts'
+import { FolderCopy } from '../../src/archive/copies/folder-copy.ts'
 import { ChunkReader } from '../../src/archive/format/chunk-reader.ts'
 import { BadChunk, type ChunkName, readChunkName, TABLES } from '../../src/archive/format/layout.ts'
 import { rulesFor } from '../../src/verify/families/index.ts'
@@ -19,7 +20,7 @@ fuzz('any changed byte gives the truth or a bad chunk, and fails the checksum', 
   const rules = rulesFor(1337)
   const header = verifyHeader(at(history, 995).block, rules.family)
   const name = readChunkName(site.chunks()[0] as string) as ChunkName
-  const open = () => new ChunkReader(site.chainDir, name, rules, new LRUCache({ maxSize: 1e6 }))
+  const open = () => new ChunkReader(new FolderCopy(site.chainDir), name, rules, new LRUCache({ maxSize: 1e6 }))
   const readAll = (reader: ChunkReader) => [
     reader.headers().then((run) => [994, 995, 996].map((number) => run.header(number))),
     ...(['body', 'receipts', 'uncles'] as const).map((part) =>

@@ -1,14 +1,12 @@
 import { execFileSync } from 'node:child_process'
 import { closeSync, constants, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { LRUCache } from 'lru-cache'
 import { expect, onTestFinished, test, vi } from 'vitest'
-import { TableReader } from '../../src/archive/format/table-reader.ts'
 import { HashIndex } from '../../src/archive/hash-index.ts'
 import { at } from '../families/forge.ts'
 import { eventually } from '../support/proxy.ts'
 import { blocksIn, hex, history } from './history.ts'
-import { forge, prune, saysPruned, startSite } from './site.ts'
+import { forge, openTable, prune, saysPruned, startSite } from './site.ts'
 
 const short = blocksIn(990, 1030)
 const receiptIn = (number: number) => at(history, number).receipts[0] as (typeof history)[0]['receipts'][0]
@@ -74,7 +72,7 @@ test('one read unpacks no more than a block could hold', async () => {
   await site.sync(990, 999)
   const data = new Uint8Array(6_000_000)
   await forge(site.fileOf(0, 'logs'), 'logs', (rows) => rows.slice(0, 12).map((row) => Object.assign(row, { data })))
-  const reader = await TableReader.open(site.fileOf(0, 'logs'), 'logs', 1337, new LRUCache({ maxSize: 1e6 }))
+  const reader = await openTable(site.fileOf(0, 'logs'), 'logs')
   expect((await reader.read(['data'], 0, 2)).data).toHaveLength(2)
   await expect(reader.read(['data'], 0, 12)).rejects.toThrow(RangeError)
 })

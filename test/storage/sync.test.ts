@@ -121,7 +121,7 @@ describe('a run that is cut short', () => {
     resume()
     await Promise.all([site.sync(990), plain.sync(990)])
     expect(site.digests()).toEqual(plain.digests())
-    expect(readdirSync(site.chainDir)).toEqual(['.lock', '0000000000'])
+    expect(readdirSync(site.chainDir)).toEqual(['.lock', '0000000000', 'manifest.json'])
   })
 
   test('by Ctrl-C or by the upstreams keeps what it had, and goes on from there', async () => {
@@ -156,7 +156,7 @@ describe('a run that is cut short', () => {
     ]
     const failure = await promisify(execFile)('sh', limited).catch((error) => error)
     expect(failure).toMatchObject({ code: 2, stderr: expect.stringMatching(/could not write .*EFBIG/) })
-    expect([site.digests(), readdirSync(site.chainDir)]).toEqual([before, ['.lock', '0000000000']])
+    expect([site.digests(), readdirSync(site.chainDir)]).toEqual([before, ['.lock', '0000000000', 'manifest.json']])
   })
 })
 
@@ -211,12 +211,12 @@ describe('a bad chunk is named by verify and mended by sync', () => {
     [
       'a log appended',
       (site) => forge(site.fileOf(0, 'logs'), 'logs', (rows) => rows.push(rows[0])),
-      /logs.parquet is not the file that its blocks give/,
+      /logs.parquet has rows that its blocks do not give/,
     ],
     [
       'a column that no root covers',
       (site) => forge(site.fileOf(0, 'transactions'), 'transactions', (rows) => rows[0].value++),
-      /transactions.parquet is not the file that its blocks give/,
+      /transactions.parquet has a false value in row 0/,
     ],
   ])('with %s', async (_, damage, words) => {
     const site = await startSite(short)

@@ -23,7 +23,7 @@ const PAGE_SIZE: number = 8 * 1024
 /** The columns by which query engines skip row groups. */
 const WITH_STATISTICS: readonly string[] = ['number', 'block_number', 'timestamp']
 
-export type Sink = Pick<FileHandle, 'writeFile' | 'sync'>
+type Sink = Pick<FileHandle, 'writeFile' | 'sync'>
 
 /** Turns blocks into the bytes of a chunk's three files. */
 export class ChunkEncoder {
@@ -56,11 +56,8 @@ export class ChunkEncoder {
     await logs.flush()
   }
 
-  /** Resolves with each file's checksum. */
-  async finish(): Promise<Map<Table, string>> {
-    const checksums = new Map<Table, string>()
-    for (const table of TABLES) checksums.set(table, await this.#tables[table].finish())
-    return checksums
+  async finish(): Promise<void> {
+    for (const table of TABLES) await this.#tables[table].finish()
   }
 }
 
@@ -108,8 +105,7 @@ export class TableWriter<T extends Table> {
     await this.#file.writeFile(this.#drain())
   }
 
-  /** Resolves with the file's checksum. */
-  async finish(): Promise<string> {
+  async finish(): Promise<void> {
     await this.flush()
     if (this.#columns.some((name) => name === 'hash'))
       this.#labels.push({ key: HASHES_KEY, value: this.#hashes.digest('hex') })
@@ -120,7 +116,6 @@ export class TableWriter<T extends Table> {
     footer.write(checksum, footer.lastIndexOf(BLANK_CHECKSUM))
     await this.#file.writeFile(footer)
     await this.#file.sync()
-    return checksum
   }
 
   #drain(): Buffer {

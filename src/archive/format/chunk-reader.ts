@@ -1,13 +1,12 @@
-import { join } from 'node:path'
 import { isFault } from '../../upstream/failure.ts'
 import type { ChainRules } from '../../verify/families/family.ts'
 import { HeaderRun } from '../../verify/header-run.ts'
 import { RlpReader } from '../../verify/rlp/reader.ts'
 import { RlpWriter } from '../../verify/rlp/writer.ts'
 import type { Part, StoredPart } from '../../verify/stored.ts'
-import { BadChunk, type CellValue, type ChunkName, type Column, type Table } from './layout.ts'
+import { BadChunk, type CellValue, type ChunkName, type Column, CopyError, type Table } from './layout.ts'
 import { TOPIC_COLUMNS } from './rows.ts'
-import { type PageCache, TableReader } from './table-reader.ts'
+import { type FileSource, type PageCache, TableReader } from './table-reader.ts'
 
 type Cells<Names extends readonly string[]> = Readonly<Record<Names[number], readonly CellValue[]>>
 
@@ -23,21 +22,22 @@ const RECEIPT_COLUMNS = [
 ] as const
 const LOG_COLUMNS = ['address', ...TOPIC_COLUMNS, 'more_topics', 'data'] as const
 const TOPIC_SIZE = 32
+/** Enough for the metadata and the page indexes of a chunk of mainnet, so that one request opens a remote file. */
+const TAIL_SIZES: Readonly<Record<Table, number>> = { blocks: 16 * 1024, transactions: 512 * 1024, logs: 256 * 1024 }
 
-/** One chunk on disk. All that goes wrong in reading it is a `BadChunk`. */
+/** One copy of a chunk. All that goes wrong in reading it is a `BadChunk`, unless it is a `CopyError`. */
 export class ChunkReader {
   readonly name: ChunkName
   readonly rules: ChainRules
-  readonly #dir: string
+  readonly #source: FileSource
   readonly #pages: PageCache
   readonly #tables = new Map<Table, Promise<TableReader<Table>>>()
   #run: Promise<HeaderRun> | undefined
   #starts: Promise<Record<'transactions' | 'logs', readonly number[]>> | undefined
 
-  /** `dir` is the chain's folder. */
-  constructor(dir: string, name: ChunkName, rules: ChainRules, pages: PageCache) {
+  constructor(source: FileSource, name: ChunkName, rules: ChainRules, pages: PageCache) {
     this.name = name
-    this.#dir = join(dir, name.path)
+    this.#source = source
     this.rules = rules
     this.#pages = pages
   }
@@ -82,7 +82,10 @@ export class ChunkReader {
     const file = `${table}.parquet`
     const reader =
       this.#tables.get(table) ??
-      orBadChunk(file, () => TableReader.open(join(this.#dir, file), table as Table, this.rules.chainId, this.#pages))
+      orBadChunk(file, async () => {
+        const opened = await this.#source.open(`${this.name.path}/${file}`, TAIL_SIZES[table])
+        return TableReader.open(opened, table as Table, this.rules.chainId, this.#pages)
+      })
     this.#tables.set(table, reader)
     return reader as unknown as Promise<TableReader<T>>
   }
@@ -103,10 +106,10 @@ export class ChunkReader {
     names: readonly Name[],
     number: number,
   ): Promise<Record<Name, CellValue[]>> {
-    const reader = await this.table(table)
     const index = number - this.name.from
-    if (table === 'blocks') return reader.read(names, index, index + 1)
-    const starts = (await this.starts())[table as 'transactions' | 'logs']
+    if (table === 'blocks') return (await this.table(table)).read(names, index, index + 1)
+    const [reader, allStarts] = await Promise.all([this.table(table), this.starts()])
+    const starts = allStarts[table as 'transactions' | 'logs']
     return reader.read(names, starts[index] as number, starts[index + 1] as number)
   }
 }
@@ -116,7 +119,7 @@ export async function orBadChunk<T>(what: string, read: () => Promise<T>): Promi
   try {
     return await read()
   } catch (error) {
-    if (error instanceof BadChunk) throw error
+    if (error instanceof BadChunk || error instanceof CopyError) throw error
     if (isFault(error)) throw new BadChunk(`${what} ${error.message.replace(/^sent/, 'has')}`)
     const { errno, code } = error as NodeJS.ErrnoException
     if (code === 'ENOENT') throw new BadChunk(`${what} is missing`)

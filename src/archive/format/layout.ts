@@ -10,6 +10,7 @@ const GROUP_SIZE = 1_000_000
 
 export const TABLES = ['blocks', 'transactions', 'logs'] as const
 export type Table = (typeof TABLES)[number]
+export const TABLE_FILES: readonly string[] = TABLES.map((table) => `${table}.parquet`)
 
 export interface ChunkName extends Range {
   /** The last 8 hex digits of its last block's hash. */
@@ -21,6 +22,17 @@ export interface ChunkName extends Range {
 /** A chunk that cannot be used. The message says why, and quotes nothing of the file. */
 export class BadChunk extends Error {}
 
+/** A copy of the archive that cannot be reached or refuses, which says nothing about its chunks. Shows no URL. */
+export class CopyError extends Error {
+  /** Whether it may pass by itself, unlike a lack of permission. */
+  readonly isTransient: boolean
+
+  constructor(message: string, isTransient: boolean) {
+    super(message)
+    this.isTransient = isTransient
+  }
+}
+
 export function nameChunk({ from, to }: Range, lastHash: Hex): ChunkName {
   const suffix = lastHash.slice(-8)
   return { from, to, suffix, path: `${padded(from - (from % GROUP_SIZE))}/${padded(from)}-${padded(to)}-${suffix}` }
@@ -31,6 +43,21 @@ export function readChunkName(path: string): ChunkName | undefined {
   const [, from, to, suffix] = /^\d{10}\/(\d{10})-(\d{10})-([\da-f]{8})$/.exec(path) ?? []
   const name = nameChunk({ from: Number(from), to: Number(to) }, `0x${suffix}`)
   return name.path === path && name.from <= name.to && name.to <= slotOf(name.from).to ? name : undefined
+}
+
+/** Whether a query over `{top}/{chunk}/{table}.parquet` would read it. */
+export function isTableFile(path: string): boolean {
+  const [, , file = '', deeper] = path.split('/')
+  return TABLE_FILES.includes(file) && deeper === undefined
+}
+
+/** The paths of the chunks that have all their files among these. */
+export function wholeChunksAmong(files: readonly string[]): string[] {
+  const present = new Set(files)
+  const folders = new Set(files.map((path) => path.slice(0, path.lastIndexOf('/'))))
+  return [...folders].filter(
+    (path) => readChunkName(path) && TABLE_FILES.every((file) => present.has(`${path}/${file}`)),
+  )
 }
 
 /** The aligned run of `CHUNK_SIZE` blocks around this one. No chunk reaches from one slot into the next. */

@@ -28,22 +28,34 @@ interface Cursor {
 
 export function unpackPage(packed: Buffer, column: SchemaElement, rows: number, budget: ReadBudget): Page {
   const reader = { bytes: packed, offset: 0 }
-  const [type, size = -1, , values, nulls = 0, , encoding, levelsSize = -1] = readPageHeader(reader)
-  const isSound =
-    type === DATA_PAGE_V2 && values === rows && encoding === PLAIN && levelsSize >= 0 && size >= levelsSize
+  const [type, size = -1, packedSize, values, nulls, statedRows, encoding, levelsSize = -1, repeatsSize] =
+    readPageHeader(reader)
+  const isOptional = column.repetition_type === 'OPTIONAL'
+  const levelsEnd = reader.offset + levelsSize
+  // What this reader could do without is checked too, so that no other reader can find other values in the page.
+  const isPlain =
+    type === DATA_PAGE_V2 && encoding === PLAIN && repeatsSize === 0 && values === rows && statedRows === rows
+  const fits = packedSize === packed.length - reader.offset && size >= levelsSize && (isOptional || levelsSize === 0)
   budget.bytes -= size + 5 * rows
-  if (!isSound || !(budget.bytes >= 0)) throw new RangeError('a page that verirpc does not write')
+  if (!isPlain || !fits || levelsSize < 0 || !(budget.bytes >= 0))
+    throw new RangeError('a page that verirpc does not write')
   const bytes = Buffer.allocUnsafe(size - levelsSize)
-  if (bytes.length > 0) snappyUncompress(packed.subarray(reader.offset + levelsSize), bytes)
+  if (readVarInt({ bytes: packed, offset: levelsEnd }) !== bytes.length) throw new RangeError('a page of a false size')
+  snappyUncompress(packed.subarray(levelsEnd), bytes)
   const starts = new Uint32Array(rows + 1)
-  if (bytes.length === 0) return { bytes, starts }
 
-  const isPresent = nulls > 0 ? readLevels(reader, rows) : undefined
+  const isPresent = isOptional
+    ? readLevels({ bytes: packed.subarray(0, levelsEnd), offset: reader.offset }, rows)
+    : undefined
+  let present = 0
   const width = column.type === 'INT32' ? 4 : column.type === 'INT64' ? 8 : column.type_length
   for (let row = 0, at = 0; row < rows; starts[++row] = at) {
-    if (!isPresent || isPresent[row]) at += width ?? LENGTH_SIZE + bytes.readUInt32LE(at)
+    if (isPresent && !isPresent[row]) continue
+    at += width ?? LENGTH_SIZE + bytes.readUInt32LE(at)
+    present++
   }
-  if (starts[rows] !== bytes.length) throw new RangeError('a page whose values do not fill it')
+  if (starts[rows] !== bytes.length || rows - present !== nulls)
+    throw new RangeError('a page whose values do not fill it')
   return { bytes, starts }
 }
 
@@ -71,8 +83,9 @@ function readLevels(reader: Cursor, rows: number): Uint8Array {
     const run = readVarInt(reader)
     const isPacked = (run & 1) === 1
     const length = (run >>> 1) * (isPacked ? 8 : 1)
-    if (length === 0 || row + length >= rows + 8) throw new RangeError('a page with false levels')
-    if (!isPacked) levels.fill(reader.bytes.readUInt8(reader.offset), row, row + length)
+    const repeated = isPacked ? 0 : reader.bytes.readUInt8(reader.offset)
+    if (length === 0 || row + length >= rows + 8 || repeated > 1) throw new RangeError('a page with false levels')
+    if (!isPacked) levels.fill(repeated, row, row + length)
     for (let bit = 0; isPacked && bit < length; bit++)
       levels[row + bit] = (reader.bytes.readUInt8(reader.offset + (bit >> 3)) >> (bit & 7)) & 1
     reader.offset += isPacked ? length / 8 : 1

@@ -1,6 +1,4 @@
 import { createHash } from 'node:crypto'
-import { createReadStream } from 'node:fs'
-import { type FileHandle, open, stat } from 'node:fs/promises'
 import {
   type ColumnChunk,
   type FileMetaData,
@@ -21,7 +19,19 @@ import {
   schemaOf,
   type Table,
 } from './layout.ts'
+import { faultInMetadata } from './metadata.ts'
 import { type Page, type ReadBudget, unpackPage, valueAt } from './page.ts'
+
+export interface TableFile {
+  readonly size: number
+  /** The bytes are the whole of their `buffer`. Throws a `RangeError` past the file's end. */
+  read(position: number, size: number): Promise<Buffer>
+}
+
+export interface FileSource {
+  /** The last `tailSize` bytes will probably be read next. The error for a missing file has the code `ENOENT`. */
+  open(path: string, tailSize: number): Promise<TableFile>
+}
 
 /** Unpacked pages, which the neighbours of a small block share. */
 export type PageCache = LRUCache<PageLocation, Page>
@@ -50,25 +60,27 @@ interface Footer {
 const MAX_READ: number = 64 * 1024 * 1024
 const MAX_ROWS = 1_000_000
 const PAGE_OVERHEAD = 400
+const CHECKSUM_READ: number = 4 * 1024 * 1024
+const FIRST_FOOTER_READ: number = 16 * 1024
 
 /** Reads rows of one Parquet file by their position, and unpacks only the pages that hold them. */
 export class TableReader<T extends Table> {
   readonly rowCount: number
-  readonly #file: SharedFile
+  readonly groups: readonly RowRange[]
+  readonly #file: TableFile
   readonly #table: T
   readonly #footer: Footer
   readonly #cache: PageCache
-  readonly #groups: readonly RowRange[]
   readonly #locations = new Map<ColumnChunk, readonly PageLocation[]>()
 
-  private constructor(file: SharedFile, table: T, footer: Footer, cache: PageCache) {
+  private constructor(file: TableFile, table: T, footer: Footer, cache: PageCache) {
     this.rowCount = Number(footer.metadata.num_rows)
     this.#file = file
     this.#table = table
     this.#footer = footer
     this.#cache = cache
     let to = 0
-    this.#groups = footer.metadata.row_groups.map(({ num_rows }) => {
+    this.groups = footer.metadata.row_groups.map(({ num_rows }) => {
       const from = to
       to += Number(num_rows)
       return { from, to }
@@ -76,22 +88,24 @@ export class TableReader<T extends Table> {
   }
 
   static async open<T extends Table>(
-    path: string,
+    file: TableFile,
     table: T,
     chainId: number,
     cache: PageCache,
   ): Promise<TableReader<T>> {
-    const file = new SharedFile(path)
-    const { size: fileSize } = await stat(path)
+    const fileSize = file.size
     const slice = async (start: number, end: number = fileSize): Promise<ArrayBuffer> =>
-      (await file.read(start, end - start)).buffer as ArrayBuffer
-    const metadata = await parquetMetadataAsync({ byteLength: fileSize, slice }, { initialFetchSize: 64 * 1024 })
+      (await readAt(file, start, end - start)).buffer as ArrayBuffer
+    const metadata = await parquetMetadataAsync(
+      { byteLength: fileSize, slice },
+      { initialFetchSize: FIRST_FOOTER_READ },
+    )
     checkLabels(metadata, table, chainId)
     const end = fileSize - metadata.metadata_length - 8
     const indexesOffset = metadata.row_groups
       .flatMap(({ columns }) => columns)
       .reduce((least, { offset_index_offset: offset = end }) => Math.min(least, Number(offset)), end)
-    const indexes = await file.read(indexesOffset, end - indexesOffset)
+    const indexes = await readAt(file, indexesOffset, end - indexesOffset)
     return new TableReader(file, table, { metadata, metadataOffset: end, indexes, indexesOffset }, cache)
   }
 
@@ -117,13 +131,39 @@ export class TableReader<T extends Table> {
     const stated = this.label(CHECKSUM_KEY) ?? ''
     const footerStart = this.#footer.metadataOffset
     const checksum = createHash('sha256')
-    for await (const bytes of createReadStream(this.#file.path, { end: footerStart - 1, highWaterMark: 1024 * 1024 }))
-      checksum.update(bytes)
-    const footer = Buffer.concat(await createReadStream(this.#file.path, { start: footerStart }).toArray())
+    for (let at = 0; at < footerStart; at += CHECKSUM_READ)
+      checksum.update(await readAt(this.#file, at, Math.min(CHECKSUM_READ, footerStart - at)))
+    const footer = await this.readFooter()
     if (stated.length === BLANK_CHECKSUM.length && footer.includes(stated))
       footer.write(BLANK_CHECKSUM, footer.lastIndexOf(stated))
     if (checksum.update(footer).digest('hex') !== stated)
       throw new BadChunk(`${this.#table}.parquet does not match its checksum`)
+  }
+
+  /** The file's metadata as it is stored, and all that follows it. */
+  readFooter(): Promise<Buffer> {
+    const start = this.#footer.metadataOffset
+    return readAt(this.#file, start, this.#file.size - start)
+  }
+
+  /** Makes sure that a query engine, which heeds more of the metadata than `read` does, finds the same rows. */
+  checkMetadata(): void {
+    const fault = faultInMetadata(this.#footer.metadata, this.#table)
+    if (fault) throw new BadChunk(`${this.#table}.parquet ${fault}`)
+    // Engines walk a column's pages from the first, where `read` goes by the offset index.
+    for (const [group, rows] of this.groups.entries()) {
+      for (const chunk of this.#footer.metadata.row_groups[group]?.columns ?? []) {
+        const start = Number(chunk.meta_data?.data_page_offset)
+        let [offset, row] = [start, rows.from]
+        for (const page of this.#locationsOf(chunk, rows)) {
+          if (page.offset !== offset || page.from !== row || page.to <= row) throw new RangeError('a false page index')
+          offset += page.size
+          row = page.to
+        }
+        if (row !== rows.to || offset - start !== Number(chunk.meta_data?.total_compressed_size))
+          throw new RangeError('a false page index')
+      }
+    }
   }
 
   async #column(name: Column<T>, wanted: RowRange, budget: ReadBudget): Promise<CellValue[]> {
@@ -131,7 +171,7 @@ export class TableReader<T extends Table> {
     const column = this.#footer.metadata.schema[index + 1] as SchemaElement
     const isWanted = ({ from, to }: RowRange): boolean => from < wanted.to && to > wanted.from
     const values: CellValue[] = []
-    for (const [group, rows] of this.#groups.entries()) {
+    for (const [group, rows] of this.groups.entries()) {
       if (!isWanted(rows)) continue
       const chunk = this.#footer.metadata.row_groups[group]?.columns[index] as ColumnChunk
       const locations = this.#locationsOf(chunk, rows).filter(isWanted)
@@ -175,7 +215,7 @@ export class TableReader<T extends Table> {
   ): Promise<[PageLocation, Page][]> {
     const known = locations.map((location) => this.#cache.get(location))
     const [first, last] = [locations[known.indexOf(undefined)], locations[known.lastIndexOf(undefined)]]
-    const span = first && last && (await this.#file.read(first.offset, last.offset + last.size - first.offset))
+    const span = first && last && (await readAt(this.#file, first.offset, last.offset + last.size - first.offset))
     return locations.map((location, index) => {
       const start = location.offset - (first?.offset ?? 0)
       const page =
@@ -205,31 +245,7 @@ function checkLabels(metadata: FileMetaData, table: Table, chainId: number): voi
     throw new BadChunk(`${table}.parquet has other columns than version ${version}`)
 }
 
-/** A file that is open only while it is being read, and then once for all its readers. */
-class SharedFile {
-  readonly path: string
-  #handle: Promise<FileHandle> | undefined
-  #readers = 0
-
-  constructor(path: string) {
-    this.path = path
-  }
-
-  /** The bytes are the whole of their `buffer`. */
-  async read(position: number, size: number): Promise<Buffer> {
-    if (!(position >= 0 && size >= 0 && size <= MAX_READ)) throw new RangeError('not a place in the file')
-    this.#handle ??= open(this.path)
-    const handle = this.#handle
-    this.#readers++
-    try {
-      const { buffer, bytesRead } = await (await handle).read(Buffer.allocUnsafeSlow(size), 0, size, position)
-      if (bytesRead < size) throw new RangeError('the file ends early')
-      return buffer
-    } finally {
-      if (--this.#readers === 0) {
-        this.#handle = undefined
-        handle.then((file) => file.close()).catch(() => {})
-      }
-    }
-  }
+async function readAt(file: TableFile, position: number, size: number): Promise<Buffer> {
+  if (!(position >= 0 && size >= 0 && size <= MAX_READ)) throw new RangeError('not a place in the file')
+  return file.read(position, size)
 }

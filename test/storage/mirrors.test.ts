@@ -1,0 +1,100 @@
+import { cpSync, rmSync, writeFileSync } from 'node:fs'
+import { dirname, join } from 'node:path'
+import { expect, test } from 'vitest'
+import { tempFolder } from '../support/folder.ts'
+import { logsIn } from '../support/world.ts'
+import { blocksIn, hex } from './history.ts'
+import { forge, prune, saysPruned, startSite } from './site.ts'
+import { endless, type Fault, MIRROR_KEY, startWebServer } from './web-server.ts'
+
+const short = blocksIn(990, 1030)
+const search = ['eth_getLogs', { fromBlock: hex(990), toBlock: hex(1010) }] as const
+const truth = { result: logsIn(blocksIn(990, 1010)), assurance: 'proven' }
+const onTables =
+  (fault: Fault): Fault =>
+  (request, response) =>
+    !!request.headers.range && fault(request, response)
+
+/** A site with its folder synced, and a copy of that folder on a web server. */
+async function startMirrored(settings = {}) {
+  const site = await startSite(short, settings)
+  await site.sync(990, 1010)
+  const copy = tempFolder()
+  cpSync(site.dir, copy, { recursive: true })
+  return { site, copy, mirror: await startWebServer(copy) }
+}
+
+test('whatever is wrong with one copy, the answer comes from the next, and no URL is shown', async () => {
+  const { site, mirror } = await startMirrored({ timeout: '3s' })
+  await forge(site.fileOf(0, 'logs'), 'logs', (rows) => rows.splice(4, 1))
+  prune(1011, site, saysPruned)
+  const faults: [Fault | undefined, RegExp | undefined][] = [
+    [undefined, /failed the receiptsRoot check/],
+    [onTables((_, response) => !!response.writeHead(404).end()), /blocks.parquet is missing/],
+    [
+      onTables((_, response) => !!response.writeHead(206, { 'content-range': 'bytes 5-9/1' }).end('PAR1')),
+      /is damaged/,
+    ],
+    [(_, response) => !!response.writeHead(503).end(), /archive.url cannot be read \(HTTP 503\)/],
+    [(_, response) => !!response.destroy(), /cannot be read \(UND_ERR_SOCKET\)/],
+    [onTables(endless(206)), /its reply is too long/],
+    [endless(200), /it ignores Range/],
+    [onTables(() => true), undefined],
+  ]
+  for (const [fault, warning] of faults) {
+    const first = Object.assign(await startWebServer(site.dir), { fault })
+    const proxy = await site.using({ url: first.url, mirrors: [mirror.url] }).serve()
+    expect(await proxy.call(...search)).toMatchObject(truth)
+    const shown = JSON.stringify([proxy.log, await proxy.status()])
+    if (warning) expect(shown).toMatch(warning)
+    expect(shown).not.toMatch(new RegExp(`${MIRROR_KEY}|${first.origin}`))
+    await proxy.close()
+  }
+})
+
+test('when every copy hangs, the upstreams answer', async () => {
+  const { site, mirror } = await startMirrored({ timeout: '2s' })
+  mirror.fault = onTables(() => true)
+  const proxy = await site.using({ url: mirror.url, mirrors: [mirror.url] }).serve()
+  expect(await proxy.call(...search)).toMatchObject(truth)
+  expect(JSON.stringify(proxy.log)).toMatch(/archive.mirrors\[0\] could not be read in time/)
+})
+
+test('sync restores lost and false chunks from a mirror, after the upstreams have pruned them', async () => {
+  const { site, mirror } = await startMirrored()
+  const sound = site.digests()
+  await forge(site.fileOf(1, 'blocks'), 'blocks', () => {}, 5)
+  rmSync(dirname(site.fileOf(0, 'logs')), { recursive: true })
+  prune(1011, site, saysPruned)
+  const mirrored = site.using({ dir: site.dir, mirrors: [mirror.url] })
+  expect(await mirrored.verify()).toMatchObject({ code: 1 })
+  expect(await mirrored.sync(990, 1010)).toMatchObject({ code: 0 })
+  expect(site.digests()).toEqual(sound)
+})
+
+test('a mirror without a manifest gives the chunks that another copy names', async () => {
+  const { site, copy, mirror } = await startMirrored()
+  rmSync(join(copy, '1337/manifest.json'))
+  rmSync(site.fileOf(0, 'logs'))
+  prune(1011, site, saysPruned)
+  const proxy = await site.using({ dir: site.dir, mirrors: [mirror.url] }).serve()
+  expect(await proxy.call(...search)).toMatchObject(truth)
+  await expect(site.using({ url: mirror.url }).verify()).rejects.toThrow('archive.url has no manifest')
+  await expect(site.using({ url: mirror.url }).sync(990)).rejects.toThrow('archive.url can only be read')
+})
+
+test("chunks that a mirror's manifest invents hide no true one, and are soon ignored", async () => {
+  const { site, copy, mirror } = await startMirrored()
+  const chunks = [[990, 999], [1000, 1999], ...short.map((_, index) => [990 + index, 990 + index])].map(
+    (range) => `0000000000/${range.map((number) => `${number}`.padStart(10, '0')).join('-')}-00000000`,
+  )
+  writeFileSync(join(copy, '1337/manifest.json'), JSON.stringify({ version: 1, chunks }))
+  prune(1011, site, saysPruned)
+  const proxy = await site.using({ dir: site.dir, mirrors: [mirror.url] }).serve()
+  expect(await proxy.call('eth_getLogs', { fromBlock: hex(990), toBlock: hex(1030) })).toMatchObject({
+    result: logsIn(short),
+    assurance: 'proven',
+  })
+  expect(JSON.stringify(proxy.log)).toMatch(/the list of archive.mirrors\[0\] is ignored/)
+  expect((await proxy.status()).archive).toMatchObject({ chunks: 2, last: 1010 })
+})
