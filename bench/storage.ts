@@ -2,12 +2,14 @@ import assert from 'node:assert/strict'
 import { once } from 'node:events'
 import { readdirSync, statSync } from 'node:fs'
 import { join } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
 import pMap from 'p-map'
 import { fromHex } from '../src/runtime/bytes.ts'
 import { logMatcher } from '../src/verify/log-filter.ts'
+import { BUCKET, startRelay, startS3, variablesOf } from '../test/deploy/s3-server.ts'
 import { startValkey } from '../test/deploy/valkey-server.ts'
 import { bodyOf, Client, hex } from './rig/client.ts'
-import { report, timed } from './rig/figures.ts'
+import { median, report, timed } from './rig/figures.ts'
 import { FIRST, RARE_EVERY } from './rig/long-chain.ts'
 import {
   configFile,
@@ -23,6 +25,8 @@ import { RARE_TOPIC, templates } from './rig/templates.ts'
 const BLOCKS: number = Number(process.env.BENCH_BLOCKS ?? 10_000)
 const SAMPLE = 1000
 const DISTANCE_MS = 50
+const BUCKET_DISTANCE_MS = 20
+const BUCKET_RUNS = 5
 const PROVEN_RANGE = 128
 const REPLICAS = 5
 const SHARED_BLOCKS = 100
@@ -32,6 +36,7 @@ export async function benchStorage(): Promise<void> {
   const dir = join(SCRATCH, 'archive')
   await sync(providers, dir)
   await sparseLogs(providers, dir)
+  await sparseLogsInBucket(providers, dir)
   await replicas(providers)
   providers.stop()
 }
@@ -116,6 +121,36 @@ async function sparseLogs(providers: Providers, dir: string): Promise<void> {
       by: 'speed-up',
       atLeast: 20,
     })
+  }
+}
+
+/** The folder's files in SeaweedFS, behind a relay that holds each request back and counts what passes. */
+async function sparseLogsInBucket(providers: Providers, dir: string): Promise<void> {
+  Object.assign(process.env, variablesOf('reader'))
+  const s3 = await startS3().catch(() => undefined)
+  if (!s3) return console.log('The bucket was not measured: it needs weed, of SeaweedFS, on the path')
+  const { endpoint, counts, stop } = await startRelay(s3.port, () => sleep(BUCKET_DISTANCE_MS))
+  try {
+    await s3.upload(dir, 'archive')
+    const { rareAddress: address } = await templates()
+    for (const topics of [[RARE_TOPIC], []]) {
+      const timeWith = (archive: object): Promise<number> =>
+        search(configFile(providers, {}, { archive }), { address, topics }, BLOCKS)
+      const [folder, bucket]: [number[], number[]] = [[], []]
+      Object.assign(counts, { requests: 0, bytes: 0 })
+      for (let run = 0; run < BUCKET_RUNS; run++) {
+        folder.push(await timeWith({ dir }))
+        bucket.push(await timeWith({ url: `s3://${BUCKET}/archive`, endpoint }))
+      }
+      const by = topics.length > 0 ? 'address and event' : 'address'
+      const name = `The search by ${by} in a bucket ${BUCKET_DISTANCE_MS} ms away, against the folder`
+      report({ name, unit: 'ms', ours: median(bucket), baseline: median(folder), by: 'ratio', atMost: 3 })
+      report({ name: '  Requests to the bucket', unit: 'a search', ours: counts.requests / BUCKET_RUNS })
+      report({ name: '  Read from the bucket', unit: 'MB a search', ours: counts.bytes / BUCKET_RUNS / 1e6 })
+    }
+  } finally {
+    stop()
+    await s3.stop()
   }
 }
 
