@@ -62,7 +62,11 @@ export class Archive implements HistoryStore, BlockSource {
   get parts(): ArchiveParts {
     if (this.#parts) return this.#parts
     const catalog = new Catalog(this.#copiesOf(this.#deps), this.#deps)
-    const indexes = { blocks: new HashIndex(catalog, 'blocks'), transactions: new HashIndex(catalog, 'transactions') }
+    // An upstream's "not found" waits for the index, and must not time out because a server hangs.
+    const isRemote = catalog.copies.some(({ source }) => source.isRemote)
+    const readMs = isRemote ? this.#deps.upstreams.timeouts.attempt : Number.POSITIVE_INFINITY
+    const indexOf = (kind: HashKind): HashIndex => new HashIndex(catalog, kind, readMs)
+    const indexes = { blocks: indexOf('blocks'), transactions: indexOf('transactions') }
     this.#parts = { catalog, links: new Links(this.#deps, catalog), indexes }
     return this.#parts
   }

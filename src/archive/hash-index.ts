@@ -26,12 +26,15 @@ const RETRY_MS = 2000
 export class HashIndex {
   readonly #catalog: Catalog
   readonly #table: HashKind
+  readonly #readMs: number
   #retryAt: number = Number.POSITIVE_INFINITY
   #entries = new Map<ChunkName, ChunkIndex>()
   #indexed: readonly ChunkName[] | undefined
   #building: Promise<void> = Promise.resolve()
 
-  constructor(catalog: Catalog, table: HashKind) {
+  /** A chunk that takes longer than `readMs` is left out for the moment. */
+  constructor(catalog: Catalog, table: HashKind, readMs: number) {
+    this.#readMs = readMs
     this.#catalog = catalog
     this.#table = table
   }
@@ -62,7 +65,7 @@ export class HashIndex {
     const read = (reader: ChunkReader): Promise<ChunkIndex> => orBadChunk(file, () => this.#read(reader))
     const indexOf = async (chunk: ChunkName): Promise<[ChunkName, ChunkIndex | undefined]> => [
       chunk,
-      this.#entries.get(chunk) ?? (await this.#catalog.read(chunk, 'content', Number.POSITIVE_INFINITY, read)),
+      this.#entries.get(chunk) ?? (await this.#catalog.read(chunk, 'content', this.#readMs, read)),
     ]
     const concurrency = CHUNKS_AT_ONCE[this.#table]
     for await (const [chunk, entry] of pMapIterable(chunks.toReversed(), indexOf, { concurrency })) {

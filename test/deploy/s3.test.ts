@@ -162,7 +162,7 @@ test("two writers that swap the manifest at the same moment lose neither one's c
   const site = await startSite(short)
   await inBucket(site).sync(1000, 1002)
   const proxy = await inBucket(site).serve()
-  await expectServed(site, proxy, 1000, 1000)
+  await proxy.until('aware of the first chunk', ({ archive }) => archive?.last === 1002)
   /** Runs `other` when the first has uploaded its chunk and read the manifest, and is about to replace that. */
   const race = async (from: number, to: number, other: () => Promise<unknown>) => {
     let swaps = 0
@@ -178,7 +178,7 @@ test("two writers that swap the manifest at the same moment lose neither one's c
   await site.sync(990, 1010)
   expect(await digests()).toEqual(site.digests())
   // The replica still has the first list, whose chunk is gone.
-  await eventually(async () => expect((await proxy.status()).archive?.last).toBe(1010))
+  await expectServed(site, proxy, 1002, 1000)
   await expectServed(site, proxy, 1010)
   expect(proxy.log.filter(({ chunk }) => chunk)).toEqual([])
 })

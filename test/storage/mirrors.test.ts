@@ -58,6 +58,8 @@ test('when every copy hangs, the upstreams answer', async () => {
   const proxy = await site.using({ url: mirror.url, mirrors: [mirror.url] }).serve()
   expect(await proxy.call(...search)).toMatchObject(truth)
   expect(JSON.stringify(proxy.log)).toMatch(/archive.mirrors\[0\] could not be read in time/)
+  const another = await site.using({ url: mirror.url }).serve()
+  expect(await another.result('eth_getTransactionReceipt', `0x${'12'.repeat(32)}`)).toBeNull()
 })
 
 test('sync restores lost and false chunks from a mirror, after the upstreams have pruned them', async () => {

@@ -7,7 +7,7 @@ export interface ArchiveCopy extends FileSource {
   /** For messages: a folder's path, or the key in the configuration. Never a URL, which may hold a key. */
   readonly name: string
   readonly isRemote: boolean
-  /** The paths of its chunks, as the same array while they do not change. Undefined if it has no way to tell. */
+  /** The paths of its chunks, perhaps in the array that it gave before. Undefined if it has no way to tell. */
   list(): Promise<readonly string[] | undefined>
   /** The files that a query over `{top}/{chunk}/{table}.parquet` would read. Absent if it cannot be listed. */
   tableFiles?(): Promise<string[]>
