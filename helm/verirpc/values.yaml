@@ -12,6 +12,7 @@ image:
 # The chart sets server.host, port, opsHost and opsPort, from `listen`.
 config:
   # workers: 2              # threads that verify large answers. Else one for each CPU, up to 4
+  # archive: { url: "s3://history/verirpc", endpoint: "https://s3.example.com" }   # docs/storage.md
   # server:
   #   apiKeys:
   #     - { key: "${INDEXER_KEY}", name: indexer, rateLimit: 500, methods: [eth_getLogs, "eth_getBlock*"] }
@@ -80,12 +81,14 @@ state:                      # the finalized block, a halt and the light client's
   enabled: true
   existingClaim: ""         # for one pod, whose replacement then has them too. Else they outlive a container, but not its pod
 
-archive:
+archive:                    # on a claim, or in the bucket that config.archive.url names
   existingClaim: ""         # a PersistentVolumeClaim, mounted read-only. Pods on several nodes need ReadWriteMany
   sync:                     # one more pod, which writes it and follows the chain
     enabled: false
     # from: 19000000        # the first block; required. Each block costs three calls
     chain: ""               # where config has several
+    secrets: []             # for this pod alone, such as credentials that may write the bucket. They win over `secrets`
+    serviceAccountName: ""  # else that of the proxies
 
 valkey:
   url: ""                   # such as redis://:${VALKEY_PASSWORD}@valkey:6379. The chart does not install one
@@ -143,6 +146,7 @@ networkPolicy:
         matchLabels: { kubernetes.io/metadata.name: monitoring }
   egress: []                           # if given, all else is denied, so allow DNS too
 
+serviceAccountName: ""     # an existing one, such as one that is bound to a role that may read the archive's bucket
 imagePullSecrets: []
 podAnnotations: {}
 podLabels: {}

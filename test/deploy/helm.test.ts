@@ -462,3 +462,18 @@ test('the stores are mounted where the configuration says, and only the sync may
   expect(() => render({ archive: { sync: on } })).toThrow(/needs archive.existingClaim/)
   expect(() => render({ archive: { existingClaim: 'history', sync: on } })).toThrow(/needs archive.sync.from/)
 })
+
+test('with a bucket, only the sync gets the credentials that may write, and a place for its drafts', () => {
+  const config = { archive: { url: 's3://history/a', endpoint: 'https://s3.test/', mirrors: ['https://mirror.test/'] } }
+  const sync = { ...on, from: 0, secrets: ['bucket-writer'], serviceAccountName: 'writer' }
+  const objects = render({ config, archive: { sync }, serviceAccountName: 'reader' })
+  expect(load(objects['ConfigMap/verirpc']).archive).toMatchObject(config.archive)
+  const [proxy, writer] = ['verirpc', 'verirpc-sync'].map((name) => podOf(objects, name).spec)
+  expect([proxy.serviceAccountName, writer.serviceAccountName]).toEqual(['reader', 'writer'])
+  expect(JSON.stringify(proxy)).not.toMatch(/bucket-writer|drafts|persistentVolumeClaim/)
+  const [{ envFrom, env, volumeMounts }] = writer.containers
+  expect(envFrom.map(({ secretRef }) => secretRef.name)).toEqual(['verirpc', 'bucket-writer'])
+  expect(env).toEqual([{ name: 'TMPDIR', value: volumeMounts[1].mountPath }])
+  expect(writer.volumes).toContainEqual({ name: volumeMounts[1].name, emptyDir: {} })
+  expect(() => render({ config, archive: { existingClaim: 'history' } })).toThrow(/either it or config.archive.url/)
+})

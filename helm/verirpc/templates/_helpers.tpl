@@ -64,6 +64,10 @@ labels:
 http{{ if ($ingress.tls).secretName }}s{{ end }}://{{ $ingress.host }}{{ $prefix }}
 {{- end }}
 
+{{- define "verirpc.archiveUrl" -}}
+{{- default "" (include "verirpc.lowerKeys" .Values.config.archive | fromJson).url -}}
+{{- end }}
+
 {{- define "verirpc.config" -}}
 {{- $config := deepCopy .Values.config -}}
 {{- $server := default dict $config.server -}}
@@ -120,6 +124,9 @@ http{{ if ($ingress.tls).secretName }}s{{ end }}://{{ $ingress.host }}{{ $prefix
   {{- $_ := set $config "state" (merge (default dict $config.state) (dict "dir" "/var/lib/verirpc/state")) -}}
 {{- end -}}
 {{- if .Values.archive.existingClaim -}}
+  {{- if include "verirpc.archiveUrl" . -}}
+    {{- fail "archive.existingClaim sets config.archive.dir; give either it or config.archive.url" -}}
+  {{- end -}}
   {{- $_ := set $config "archive" (merge (dict "dir" "/var/lib/verirpc/archive") (default dict $config.archive)) -}}
 {{- end -}}
 {{- if .Values.evidence.enabled -}}
@@ -199,7 +206,9 @@ verirpc/config-checksum: {{ include "verirpc.config" . | sha256sum | quote }}
   image: {{ printf "%s:%s" $image.repository (default .Chart.AppVersion $image.tag) | quote }}
   {{- end }}
   imagePullPolicy: {{ $image.pullPolicy }}
-  {{- with .Values.secrets }}
+  {{- $writesBucket := and .writesArchive (include "verirpc.archiveUrl" .) }}
+  {{- /* Of two Secrets with the same key, the later wins. */}}
+  {{- with concat (default list .Values.secrets) (and .writesArchive .Values.archive.sync.secrets | default list) }}
   envFrom:
     {{- range . }}
     - secretRef:
@@ -207,17 +216,21 @@ verirpc/config-checksum: {{ include "verirpc.config" . | sha256sum | quote }}
     {{- end }}
   {{- end }}
   {{- $env := default list .Values.env }}
+  {{- $variables := dict }}
+  {{- if $writesBucket }}
+    {{- $_ := set $variables "TMPDIR" "/var/lib/verirpc/drafts" }}
+  {{- end }}
   {{- if and (.Values.tracing).endpoint (not .writesArchive) }}
     {{- $tracing := .Values.tracing }}
-    {{- $variables := dict "OTEL_EXPORTER_OTLP_ENDPOINT" $tracing.endpoint }}
+    {{- $_ := set $variables "OTEL_EXPORTER_OTLP_ENDPOINT" $tracing.endpoint }}
     {{- if hasKey $tracing "sampleRatio" }}
       {{- $_ := set $variables "OTEL_TRACES_SAMPLER" "parentbased_traceidratio" }}
       {{- $_ := set $variables "OTEL_TRACES_SAMPLER_ARG" (toString $tracing.sampleRatio) }}
     {{- end }}
-    {{- /* The user's own stand: server-side apply refuses a name that is there twice. */}}
-    {{- range $env }}{{ $_ := unset $variables .name }}{{ end }}
-    {{- range $name, $value := $variables }}{{ $env = append $env (dict "name" $name "value" $value) }}{{ end }}
   {{- end }}
+  {{- /* The user's own stand: server-side apply refuses a name that is there twice. */}}
+  {{- range $env }}{{ $_ := unset $variables .name }}{{ end }}
+  {{- range $name, $value := $variables }}{{ $env = append $env (dict "name" $name "value" $value) }}{{ end }}
   {{- with $env }}
   env:
     {{- toYaml . | nindent 4 }}
@@ -234,6 +247,10 @@ verirpc/config-checksum: {{ include "verirpc.config" . | sha256sum | quote }}
     - name: verirpc-archive
       mountPath: /var/lib/verirpc/archive
       readOnly: {{ not .writesArchive }}
+    {{- end }}
+    {{- if $writesBucket }}
+    - name: verirpc-drafts
+      mountPath: /var/lib/verirpc/drafts
     {{- end }}
     {{- if .Values.evidence.enabled }}
     - name: verirpc-evidence

@@ -1,7 +1,7 @@
 {{- $sync := .Values.archive.sync }}
 {{- if $sync.enabled }}
-{{- if not .Values.archive.existingClaim }}
-  {{- fail "archive.sync needs archive.existingClaim" }}
+{{- if not (or .Values.archive.existingClaim (include "verirpc.archiveUrl" .)) }}
+  {{- fail "archive.sync needs archive.existingClaim or config.archive.url" }}
 {{- end }}
 {{- if not (hasKey $sync "from") }}
   {{- fail "archive.sync needs archive.sync.from, the first block to keep" }}
@@ -13,7 +13,7 @@ metadata:
   {{- set (include "verirpc.metadata" . | fromYaml) "name" $name | toYaml | nindent 2 }}
 spec:
   replicas: 1
-  # A second writer would be refused.
+  # A folder refuses a second writer, and in a bucket it would only repeat the work.
   strategy: { type: Recreate }
   selector:
     matchLabels:
@@ -25,6 +25,9 @@ spec:
       annotations:
         {{- include "verirpc.podAnnotations" . | nindent 8 }}
     spec:
+      {{- with default .Values.serviceAccountName $sync.serviceAccountName }}
+      serviceAccountName: {{ quote . }}
+      {{- end }}
       automountServiceAccountToken: false
       enableServiceLinks: false
       securityContext:
@@ -36,6 +39,10 @@ spec:
           {{- include "verirpc.program" (dict "Values" .Values "Chart" .Chart "writesArchive" true) | trim | printf "  %s" | nindent 8 }}
       volumes:
         {{- include "verirpc.sharedVolumes" . | nindent 8 }}
+        {{- if include "verirpc.archiveUrl" . }}
+        - name: verirpc-drafts
+          emptyDir: {}
+        {{- end }}
       {{- range $key := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
       {{- with get $.Values $key }}
       {{- dict $key . | toYaml | nindent 6 }}
