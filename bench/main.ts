@@ -2,6 +2,7 @@
 import { availableParallelism, cpus } from 'node:os'
 import '../src/node/platform.ts'
 import { benchAnchor } from './anchor.ts'
+import { benchAttest } from './attest.ts'
 import { benchBackfill } from './backfill.ts'
 import { benchBill } from './bill.ts'
 import { benchCalls } from './calls.ts'
@@ -30,6 +31,7 @@ const sections: Record<string, () => Promise<void>> = {
   calls: benchCalls,
   library: benchLibrary,
   options: benchOptions,
+  attest: benchAttest,
 }
 
 build()
