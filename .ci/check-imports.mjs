@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs'
 import { dirname, join, resolve, sep } from 'node:path'
 
 /** Top first. Those on one line may not import each other. */
-const ON_NODE = [['commands'], ['server'], ['shadow'], ['archive', 'attest', 'evidence'], ['node']]
+const ON_NODE = [['commands'], ['server'], ['shadow'], ['archive', 'evidence'], ['attest'], ['node']]
 const CORE = [
   ['library'],
   ['client.ts'],

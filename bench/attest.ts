@@ -31,6 +31,7 @@ const [ACCOUNT_LEVELS, SLOT_LEVELS] = [7, 6]
 /** A swap, with 8 logs. */
 const INDEX = 59
 const RANGE = 128
+const AIRDROP_LOGS = 300
 const ROUNDS = 40
 
 export async function benchAttest(): Promise<void> {
@@ -67,7 +68,9 @@ async function gasOfChallenges(): Promise<void> {
   const storage = await deepTrie(SLOT, RLP.encode(10n ** 12n), SLOT_LEVELS)
   const leaf = RLP.encode([1, 10n ** 18n, storage.root, hashOf('code')])
   const state = await deepTrie(ACCOUNT, leaf, ACCOUNT_LEVELS)
-  const busy = await makeBlock({ chainId: 1, number: FIRST, transactions: busyTransactions(), stateRoot: state.root })
+  const transfer = { address: ACCOUNT, topics: [SLOT, SLOT, SLOT], data: SLOT }
+  const transactions = [...busyTransactions(), { sender: 999, logs: Array(AIRDROP_LOGS).fill(transfer) }]
+  const busy = await makeBlock({ chainId: 1, number: FIRST, transactions, stateRoot: state.root })
   const rules = rulesFor(1)
   const headerOf = (block: object): BlockHeader => verifyHeader(block, rules.family)
   const chain = (await extend([busy], RANGE - 1)).map(({ block }) => headerOf(block))
@@ -114,6 +117,7 @@ async function gasOfChallenges(): Promise<void> {
   const emitter = receipt.logs.at(-1)?.address
   const logs = busy.receipts.flatMap((each) => each.logs).filter(({ address }) => address === emitter)
   const fewer = logs.filter(({ transactionIndex }) => Number(transactionIndex) !== INDEX)
+  const airdrop = busy.receipts.at(-1)?.logs.slice(0, -1)
   const invented = { ...receipt, logs: [], transactionIndex: toHex(busy.receipts.length) }
   const renamed = {
     ...receipt,
@@ -131,6 +135,12 @@ async function gasOfChallenges(): Promise<void> {
     [`An omitted log, ${RANGE - 1} blocks down`]: signedLie(last, fewer, 'eth_getLogs', {
       address: emitter,
       fromBlock: hex(FIRST),
+    }),
+    [`The last of a receipt's ${AIRDROP_LOGS} logs omitted`]: signedLie(header, airdrop, 'eth_getLogs', {
+      address: ACCOUNT,
+    }),
+    'The same, with 64 addresses in the filter': signedLie(header, airdrop, 'eth_getLogs', {
+      address: [...Array.from({ length: 63 }, (_, index) => addressOf(-1000 - index)), ACCOUNT],
     }),
     'A false balance': signedLie(header, '0x0', 'eth_getBalance', ACCOUNT),
     'A false slot': signedLie(header, pad('0x0'), 'eth_getStorageAt', ACCOUNT, SLOT),

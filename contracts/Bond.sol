@@ -11,7 +11,6 @@ import {ItemProof, Refutations, StateProof} from "./Refutations.sol";
 /// NOT AUDITED.
 contract Bond is EIP712("verirpc", "1") {
     using Claims for *;
-    using Refutations for *;
 
     struct Record {
         uint256 amount;
@@ -67,20 +66,20 @@ contract Bond is EIP712("verirpc", "1") {
     }
 
     function challengeReceipts(Receipts calldata claim, bytes calldata signature, ItemProof calldata proof) external {
-        slash(claim.hash(), claim.expiry, signature, proof.refutes(claim));
+        slash(claim.hash(), claim.expiry, signature, Refutations.refutesReceipts(claim, proof));
     }
 
     function challengeLogs(Logs calldata claim, bytes calldata signature, ItemProof calldata proof) external {
-        slash(claim.hash(), claim.expiry, signature, proof.refutes(claim));
+        slash(claim.hash(), claim.expiry, signature, Refutations.refutesLogs(claim, proof));
     }
 
     function challengeState(State calldata claim, bytes calldata signature, StateProof calldata proof) external {
-        slash(claim.hash(), claim.expiry, signature, proof.refutes(claim));
+        slash(claim.hash(), claim.expiry, signature, Refutations.refutesState(claim, proof));
     }
 
     /// For a claim about this chain, while BLOCKHASH or EIP-2935's history contract has the block.
     function challengeFinal(Final calldata claim, bytes calldata signature, bytes calldata header) external {
-        slash(claim.hash(), claim.expiry, signature, header.refutes(claim));
+        slash(claim.hash(), claim.expiry, signature, Refutations.refutesFinal(claim, header));
     }
 
     /// For any chain: one signer has called two blocks of one height final. `other` may have expired.
@@ -91,7 +90,7 @@ contract Bond is EIP712("verirpc", "1") {
         bytes calldata otherSignature
     ) external {
         bool isSameSigner = signerOf(claim.hash(), signature) == signerOf(other.hash(), otherSignature);
-        slash(claim.hash(), claim.expiry, signature, isSameSigner && other.refutes(claim));
+        slash(claim.hash(), claim.expiry, signature, isSameSigner && Refutations.conflict(claim, other));
     }
 
     function slash(bytes32 claimHash, uint64 expiry, bytes calldata signature, bool isRefuted) private {

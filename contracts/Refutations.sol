@@ -28,7 +28,7 @@ struct StateProof {
     bytes[] slot;
 }
 
-/// Each `refutes` is true only if the proof shows the claim false. A proof that shows nothing gives false, or reverts.
+/// Each check is true only if the proof shows the claim false. A proof that shows nothing gives false, or reverts.
 library Refutations {
     using ReceiptHashes for *;
     using RLP for *;
@@ -52,7 +52,7 @@ library Refutations {
 
     error WrongHeader();
 
-    function refutes(ItemProof calldata proof, Receipts calldata claim) internal pure returns (bool) {
+    function refutesReceipts(Receipts calldata claim, ItemProof calldata proof) internal pure returns (bool) {
         if (proof.headers.length != 1 || proof.index < claim.firstIndex || proof.index > claim.lastIndex) return false;
         Memory.Slice[] memory header = lastHeader(proof, claim.block.hash);
         Entry memory entry = entryOf(proof, claim.root, claim.block.number);
@@ -61,7 +61,7 @@ library Refutations {
         return entry.contentHash != (envelope.length == 0 ? bytes32(0) : envelope.decode().hash());
     }
 
-    function refutes(ItemProof calldata proof, Logs calldata claim) internal pure returns (bool) {
+    function refutesLogs(Logs calldata claim, ItemProof calldata proof) internal pure returns (bool) {
         // Counted from the claim's block: a header below the range could state any number.
         uint64 number = claim.block.number - uint64(proof.headers.length - 1);
         if (number < claim.fromBlock) return false;
@@ -83,7 +83,7 @@ library Refutations {
         return entry.contentHash != matching;
     }
 
-    function refutes(StateProof calldata proof, State calldata claim) internal pure returns (bool) {
+    function refutesState(State calldata claim, StateProof calldata proof) internal pure returns (bool) {
         Value calldata claimed = claim.values[proof.index];
         bytes32 stateRoot = decodeHeader(proof.header, claim.block.hash)[STATE_ROOT].readBytes32();
         bytes memory leaf = valueAt(stateRoot, hashed(abi.encodePacked(claim.account)), proof.account);
@@ -95,13 +95,13 @@ library Refutations {
     }
 
     /// `header` is this chain's at that height. Its number is checked, since on Arbitrum BLOCKHASH counts L1's blocks.
-    function refutes(bytes calldata header, Final calldata claim) internal view returns (bool) {
+    function refutesFinal(Final calldata claim, bytes calldata header) internal view returns (bool) {
         bytes32 actual = Blockhash.blockHash(claim.block.number);
         return claim.block.chainId == block.chainid && actual != claim.block.hash
             && decodeHeader(header, actual)[NUMBER].readUint256() == claim.block.number;
     }
 
-    function refutes(Final calldata other, Final calldata claim) internal pure returns (bool) {
+    function conflict(Final calldata claim, Final calldata other) internal pure returns (bool) {
         return other.block.chainId == claim.block.chainId && other.block.number == claim.block.number
             && other.block.hash != claim.block.hash;
     }

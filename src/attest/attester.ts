@@ -1,16 +1,17 @@
 import type { Attestation, Attester } from '../client.ts'
 import type { AttestConfig } from '../config/config.ts'
 import type { NodeClient } from '../node/host.ts'
-import { ignoreRefusal } from '../quorum/refusal.ts'
+import { ignoreRefusal, outOfTime } from '../quorum/refusal.ts'
 import type { Answer } from '../rpc/answer.ts'
 import { type Hex, toHex, ZERO_ADDRESS } from '../runtime/bytes.ts'
-import { runJob } from '../runtime/jobs.ts'
+import { LARGE_JOB, runJob } from '../runtime/jobs.ts'
 import { sizeOf } from '../runtime/json.ts'
 import type { RequestContext } from '../runtime/request.ts'
 import type { TrustedHeader } from '../verify/block-header.ts'
 import { type ClaimTerms, digestOf, FINAL } from './claims.ts'
 import { digestJob } from './digest-job.ts'
-import { type Question, READERS } from './read-claim.ts'
+import { VERSION } from './format.ts'
+import { BLOCK_METHODS, type Question, READERS } from './read-claim.ts'
 import { addressOf, sign } from './signature.ts'
 
 /** In seconds. Half the contract's withdrawal delay. */
@@ -40,14 +41,17 @@ export class AnswerSigner implements Attester {
       block: { chainId, number: header.number, hash: header.hash },
       expiry: Math.floor(Date.now() / 1000) + CHALLENGE_PERIOD,
     }
-    // A filter's values are hashed too.
-    const size = sizeOf(json) + JSON.stringify(question).length
-    const read = await runJob(digestJob, { question, json, terms }, { size })
-    if ('unsigned' in read) return read
     const isFinal = this.#config.final && (await this.#isFinal(header, request).catch(ignoreRefusal))
-    if (!read.digest && !isFinal) return { unsigned: 'a block is signed only once it is final, and with attest.final' }
+    if (!isFinal && BLOCK_METHODS.includes(question.method))
+      return { unsigned: 'a block is signed only once it is final, and with attest.final' }
+    // Even the shortest takes a millisecond, so each waits its turn and a batch of them holds nobody up.
+    const options = { size: LARGE_JOB + sizeOf(json), signal: request.signal }
+    const read = await runJob(digestJob, { question, json, terms }, options).catch((error: unknown) =>
+      Promise.reject(request.aborted ? outOfTime() : error),
+    )
+    if ('unsigned' in read) return read
     return {
-      version: 1,
+      version: VERSION,
       signer: this.#address,
       ...terms,
       signature: read.digest && sign(read.digest, key),

@@ -1,9 +1,10 @@
-// Checks a signed answer, with no network. docs/attestations.md describes version 1 of the attestation.
+// Checks a signed answer, with no network.
 import { z } from 'zod'
 import { fromHex, type Hex, keccakHex } from '../runtime/bytes.ts'
 import { isRecord } from '../verify/claims.ts'
 import { RlpReader } from '../verify/rlp/reader.ts'
 import { type Claim, type ClaimTerms, digestOf, FINAL } from './claims.ts'
+import { attestationSchema, VERSION } from './format.ts'
 import { type Question, readClaim } from './read-claim.ts'
 import { NoClaim } from './read-entries.ts'
 import { signerOf } from './signature.ts'
@@ -22,27 +23,9 @@ export interface SignedClaim<C extends Claim = Claim> extends ClaimTerms {
   readonly request: Question
 }
 
-const VERSION = 1
 const PLACE_OF_NUMBER = 8
 
-function hex(bytes: string): z.ZodType<Hex> {
-  const pattern = new RegExp(`^0x([\\da-f]{2})${bytes}$`, 'i')
-  return z.string().regex(pattern, 'expected hex of the right length').toLowerCase() as z.ZodType<Hex>
-}
-
-const count = z.int().nonnegative()
-const attestationSchema = z.object({
-  version: z.literal(VERSION),
-  signer: hex('{20}'),
-  contract: z.object({ chainId: count, address: hex('{20}') }),
-  block: z.object({ chainId: count, number: count, hash: hex('{32}') }),
-  // A later time is no date.
-  expiry: count.max(8e12),
-  signature: hex('{65}').optional(),
-  finalSignature: hex('{65}').optional(),
-  header: hex('{1,1000000}'),
-  request: z.object({ method: z.string(), params: z.unknown().optional() }),
-})
+const questionSchema = z.object({ method: z.string(), params: z.unknown().optional() })
 
 /** What the answer's signer has claimed. Throws `NoClaim` unless the signatures cover this very answer. */
 export function checkAnswer(saved: SavedAnswer): SignedClaim[] {
@@ -57,7 +40,8 @@ export function checkAnswer(saved: SavedAnswer): SignedClaim[] {
   // No header could be found for an invented hash, and so no claim about it refuted.
   if (keccakHex(fromHex(header)) !== block.hash || numberIn(header) !== block.number)
     throw new NoClaim('its header is not that of its block')
-  const request = saved.request ?? data.request
+  const request = saved.request ?? questionSchema.safeParse(Object(saved.attestation).request).data
+  if (!request) throw new NoClaim('its attestation does not say what was asked')
   const signed = (claim: Claim, signature: Hex | undefined): SignedClaim => {
     const terms = { contract, block, expiry }
     if (!signature || signerOf(digestOf(claim, terms), signature) !== signer)

@@ -11,10 +11,12 @@ export interface BondRef {
   readonly address: Hex
 }
 
+export type ClaimedBlock = BlockRef & { readonly chainId: number }
+
 /** What all claims of one answer share. */
 export interface ClaimTerms {
   readonly contract: BondRef
-  readonly block: BlockRef & { readonly chainId: number }
+  readonly block: ClaimedBlock
   /** In seconds. Until then it can be challenged. */
   readonly expiry: number
 }
@@ -61,7 +63,7 @@ const TYPES: Record<string, TypedData.Parameter[]> = Object.fromEntries(
   ]),
 )
 
-/** The claim as its struct. */
+/** The claim as its struct. Encoders take only the struct's members from it. */
 export function messageOf(claim: Claim, { block, expiry }: ClaimTerms): Record<string, unknown> {
   return { ...claim, block, expiry }
 }

@@ -1,10 +1,12 @@
-// Compares a signed claim with verified data, and writes the challenge for the first thing in it that is false.
+// Compares a signed claim with verified data, and writes the challenge for something in it that is false.
 import pMap from 'p-map'
+import { Refusal } from '../quorum/refusal.ts'
 import { type Hex, keccakHex, toHex, toQuantity } from '../runtime/bytes.ts'
 import type { Account } from '../verify/account.ts'
 import type { BlockHeader } from '../verify/block-header.ts'
-import { ZERO_HASH } from '../verify/coverage.ts'
+import { hasWholeBloom, ZERO_HASH } from '../verify/coverage.ts'
 import { ethereum } from '../verify/families/ethereum.ts'
+import { rulesFor } from '../verify/families/index.ts'
 import { logMatcher } from '../verify/log-filter.ts'
 import { orderedProof } from '../verify/ordered-root.ts'
 import { type Receipt, readReceipts } from '../verify/read-receipts.ts'
@@ -100,6 +102,7 @@ async function refuteList(
 ): Promise<Challenge | undefined> {
   const headers = await verified.headers(claim.type === 'Logs' ? claim.fromBlock : signed.block.number)
   const matcher = claim.type === 'Logs' ? logMatcher(claim) : undefined
+  const rules = rulesFor(signed.block.chainId)
   const contentOf = (receipt: Receipt): Hex => {
     if (claim.type === 'Logs')
       return hashOfLogs(receipt.logs.filter(({ address, topics }) => matcher?.matches(address, topics)))
@@ -107,12 +110,12 @@ async function refuteList(
   }
   const check = async (header: BlockHeader, depth: number): Promise<Challenge | undefined> => {
     const isListed = claim.entries.some(({ blockNumber }) => blockNumber === header.number)
-    if (!isListed && matcher?.mayMatchIn(header) === false) return undefined
+    if (!isListed && hasWholeBloom(header, rules) && matcher?.mayMatchIn(header) === false) return undefined
     const lists = await verified.lists(header)
     const listOf = (each: Difference): EncodedList =>
       each.isOfTransaction ? lists.transactions : lists.receipts.encoded
     const sizeOf = (each: Difference): number => itemOrNone(listOf(each), each.index).length
-    // The challenge holds the whole item, and nodes take no transaction over 128 KiB.
+    // A challenge holds the whole item, and a transaction's size and gas are capped.
     const [smallest] = differencesIn(header, lists, claim, contentOf).sort((a, b) => sizeOf(a) - sizeOf(b))
     if (!smallest) return undefined
     const { index, isOfTransaction, lie } = smallest
@@ -125,7 +128,16 @@ async function refuteList(
     }
     return { signed, lie: `at index ${index} of block ${header.number}, ${lie}`, data: challengeData(signed, proof) }
   }
-  return (await pMap(headers, check, { concurrency: BLOCKS_AT_ONCE })).find(Boolean)
+  // Neither a block that cannot be read nor a lie that is too large to challenge may hide another lie.
+  const refusals: Refusal[] = []
+  const setAside = (error: unknown): undefined => {
+    if (!(error instanceof Refusal)) throw error
+    refusals.push(error)
+  }
+  const found = await pMap(headers, (...args) => check(...args).catch(setAside), { concurrency: BLOCKS_AT_ONCE })
+  const [smallest] = found.filter((each) => !!each).sort((a, b) => a.data.length - b.data.length)
+  if (!smallest && refusals[0]) throw refusals[0]
+  return smallest
 }
 
 function differencesIn(

@@ -7,7 +7,7 @@ import { Refusal } from '../quorum/refusal.ts'
 import { sharedController } from '../runtime/async.ts'
 import { type CommandResult, CouldNotRun, EXIT_ERROR } from './command-result.ts'
 
-type ExtraFlags = Record<'chain' | 'from' | 'to' | 'last' | 'signer' | 'contract', string> &
+type ExtraFlags = Record<'chain' | 'from' | 'to' | 'last' | 'signer' | 'contract' | 'contractChainId', string> &
   Record<'json' | 'send' | 'follow' | 'recheck', boolean>
 export type CommandFlags = ConfigFlags & Readonly<Partial<ExtraFlags>>
 type Subcommand = (flags: CommandFlags, args: readonly string[]) => Promise<CommandResult>

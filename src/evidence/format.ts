@@ -2,6 +2,7 @@
 
 import { readFile, stat } from 'node:fs/promises'
 import { z } from 'zod'
+import { attestationSchema } from '../attest/format.ts'
 import type { Hex } from '../runtime/bytes.ts'
 import { parseJson, stringifyJson } from '../runtime/json.ts'
 import { CHECKS } from '../verify/errors.ts'
@@ -26,7 +27,7 @@ const fields = z.record(z.string(), z.unknown())
 const exchange = z.object({
   request: z.object({ method: name, params: z.array(z.unknown()) }),
   reply: z.union([z.strictObject({ result: z.unknown() }), z.strictObject({ error: z.unknown() })]),
-  attestation: fields.optional(),
+  attestation: attestationSchema.optional(),
 })
 
 const truth = z.object({

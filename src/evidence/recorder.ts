@@ -1,5 +1,6 @@
 import { setImmediate } from 'node:timers/promises'
 import { LRUCache } from 'lru-cache'
+import { attestationSchema } from '../attest/format.ts'
 import { receiptFetcher } from '../execution/fetch-receipts.ts'
 import type { NodeClient } from '../node/host.ts'
 import { ignoreRefusal } from '../quorum/refusal.ts'
@@ -109,16 +110,20 @@ export class Recorder implements FaultObserver {
   async write(reply: FalseReply, getTruth: () => Promise<Truth>): Promise<string | undefined> {
     const { config, log, metrics } = this.#chain
     const summary = this.#summarize(reply)
-    const name = fileNameOf(summary, reply.calls)
+    const sent = reply.calls.map((call) => ({
+      ...call,
+      attestation: attestationSchema.safeParse(call.attestation).data,
+    }))
+    const name = fileNameOf(summary, sent)
     if (await this.#folder.holds(name)) {
       this.#folder.repeat(name, summary)
       return name
     }
     const truth = writeTruth(reply.vote ? {} : await getTruth())
-    const calls = this.secrets.hideInCalls(reply.calls) as Evidence['calls']
+    const calls = this.secrets.hideInCalls(sent) as Evidence['calls']
     const evidence: Evidence = {
       ...summary,
-      redacted: JSON.stringify(calls) !== JSON.stringify(reply.calls),
+      redacted: JSON.stringify(calls) !== JSON.stringify(sent),
       header: headerFieldsOf(reply.header),
       calls,
       truth: { ...truth, votedTransactions: this.secrets.hide(truth.votedTransactions) },

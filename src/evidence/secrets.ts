@@ -40,10 +40,13 @@ export class Secrets {
   }
 
   hideInCalls(calls: readonly Exchange[]): Exchange[] {
+    const hideInValue = (_: string, value: unknown): unknown =>
+      typeof value === 'string' ? this.#hideIn(value) : value
     return calls.map(({ request: { method, params }, reply, attestation }) => ({
       request: { method, params: this.hide(params) },
       reply: 'result' in reply ? { result: this.hide(reply.result) } : { error: this.hide(reply.error) },
-      attestation: this.hide(attestation),
+      // Its keys are fixed, and one of them could be a word in a URL.
+      attestation: attestation && JSON.parse(JSON.stringify(attestation), hideInValue),
     }))
   }
 

@@ -1,5 +1,5 @@
 import { copyBytes } from '../runtime/bytes.ts'
-import { Claimed, isRecord } from '../verify/claims.ts'
+import { Claimed } from '../verify/claims.ts'
 import { Malformed } from '../verify/errors.ts'
 import { claimIn, type Reply } from '../verify/reply.ts'
 import type { EarlyCall } from './early-call.ts'
@@ -113,9 +113,7 @@ export function exchangesIn(transcript: Transcript | undefined): Exchange[] {
     try {
       if ('error' in reply) return { request, reply }
       const { unchecked: result, attestation } = claimIn(reply)
-      return isRecord(attestation) && !attestation.unsigned
-        ? { request, reply: { result }, attestation }
-        : { request, reply: { result } }
+      return { request, reply: { result }, attestation }
     } catch (error) {
       if (error instanceof Malformed) return []
       throw error

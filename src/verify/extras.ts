@@ -78,7 +78,7 @@ export function withVotedFields(proven: JsonObject, voted: JsonObject | undefine
 }
 
 /** Through upper case, so that the long s and the Kelvin sign fold as Go folds them. */
-function foldCase(key: string): string {
+export function foldCase(key: string): string {
   return key.toUpperCase().toLowerCase()
 }
 

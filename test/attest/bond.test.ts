@@ -30,7 +30,10 @@ import { checkAnswer, type SignedClaim } from '../../src/attest/check-answer.ts'
 import { claimTrie, keyOf } from '../../src/attest/claim-trie.ts'
 import { challengeAnswers } from '../../src/commands/attest/challenge.ts'
 import { verifyEvidence } from '../../src/commands/evidence-verify.ts'
+import { verifyAccount } from '../../src/verify/account.ts'
 import { Mismatch } from '../../src/verify/errors.ts'
+import { rulesFor } from '../../src/verify/families/index.ts'
+import { verifyHeader } from '../../src/verify/header.ts'
 import { proveLeaf } from '../../src/verify/merkle-proof.ts'
 import { orderedProof } from '../../src/verify/ordered-root.ts'
 import { joinItems } from '../../src/verify/rlp/encoded-list.ts'
@@ -146,6 +149,19 @@ test('each kind of lie about a block is refuted, and the true answer is not', as
     const { code, lie: found, data } = await challenge([save(reply)], upstreams)
     expect([code, found, await outcomeOf(data)]).toEqual([1, expect.stringContaining(words), 'ok'])
   }
+})
+
+test('a lie is found behind one that is too large to challenge, and behind a block that cannot be read', async () => {
+  const logs = (number: number) => Array.from({ length: number === 4 ? 300 : 1 }, () => ({ address: TOKEN }))
+  const chain = await makeChain({ length: 5, contents: (number) => ({ transactions: [{ logs: logs(number) }] }) })
+  const { proxy, upstreams } = await startWorld(chain, { attest: { key: KEY, ...attest } })
+  const truth = await askSigned(proxy.url, 'eth_getLogs', { fromBlock: '0x1' })
+  const withoutLast = lie(truth, (result) => result.pop())
+  expect((await challenge([save(withoutLast)], upstreams)).lie).toContain('of block 4')
+  const unreadable = chain[2] as MadeBlock
+  unreadable.receipts = unreadable.receipts.map((receipt) => ({ ...receipt, status: '0x0' }))
+  expect((await challenge([save(lie(withoutLast, (result) => result.shift()))], upstreams)).lie).toContain('of block 1')
+  await expect(challenge([save(truth)], upstreams)).rejects.toThrow('cannot be challenged')
 })
 
 describe('no true claim can be slashed', () => {
@@ -296,6 +312,61 @@ describe('no true claim can be slashed', () => {
       actual: orderedProof(receiptsOf(blocks[depth]), 0),
     }
     expect(await outcomeOf(challengeData(claimOf(reply), proof))).toBe('NotRefuted')
+  })
+
+  fuzz('by a lying quorum, with state nodes that are malformed in any way', { runs: 250 }, async () => {
+    const [{ block }] = (await makeChain({ length: 1 })) as Json[]
+    const path = keccak256(HOLDER).slice(2)
+    const account = toRlp(['0x', '0x05', hashOf('storage'), hashOf('code')])
+    const edit = fc.record({
+      level: fc.nat(2),
+      at: fc.oneof(fc.nat(5), fc.nat(40), fc.constant(1000)),
+      removed: fc.nat(1),
+      added: fc.oneof(
+        fc.array(fc.constantFrom(0x00, 0x10, 0x20, 0x21, 0x30, 0x40, 0x80, 0x81, 0xa0, 0xb8, 0xc0, 0xc1, 0xf8), {
+          maxLength: 2,
+        }),
+        fc.constant(Array(15).fill(0x80)),
+      ),
+    })
+    const forgery = fc.record({ edits: fc.array(edit, { maxLength: 2 }), shared: fc.constantFrom(2, 20, 62) })
+    return fc.asyncProperty(fc.noBias(forgery), async ({ edits, shared }) => {
+      const edited = (level: number, node: Hex): Hex =>
+        edits
+          .filter((each) => each.level === level)
+          .reduce<Hex>(
+            (hex, { at, removed, added }) =>
+              bytesToHex(Uint8Array.from([...hexToBytes(hex)].toSpliced(at, removed, ...added))),
+            node,
+          )
+      const leaf = edited(2, toRlp([`0x3${path.slice(shared + 1)}`, account]))
+      const children = Array<Hex>(17)
+        .fill('0x')
+        .with(Number.parseInt(path[shared] as string, 16), keccak256(leaf))
+      const branch = edited(1, toRlp(children))
+      const nodes = [edited(0, toRlp([`0x00${path.slice(0, shared)}`, keccak256(branch)])), branch, leaf]
+      const forged = { block: rehash({ ...block, stateRoot: keccak256(nodes[0] as Hex) }) }
+      const rules = rulesFor(1)
+      const header = verifyHeader(forged.block, rules.family)
+      const read = await verifyAccount(header, HOLDER, [], { accountProof: nodes }, rules, async () => {}).catch(
+        () => {},
+      )
+      if (!read) return
+      const attestation = {
+        version: 1,
+        contract: { chainId: attest.chainId, address: attest.contract },
+        block: { chainId: 1, number: 0, hash: header.hash },
+        expiry: NEVER,
+        header: encodedHeader(forged),
+        request: { method: 'eth_getBalance', params: [HOLDER] },
+      }
+      const signed = claimOf(signAgain({ result: read.value.balance, attestation } as Json, KEY))
+      const outcome = await outcomeOf(
+        challengeData(signed, { header: attestation.header, index: 0, account: nodes, slot: [] }),
+      )
+      if (edits.length === 0) expect(outcome).toBe('NotRefuted')
+      else expect(outcome).not.toBe('ok')
+    })
   })
 
   test('by a lying quorum, with a trie node that the contract would read otherwise', () => {
@@ -451,12 +522,14 @@ test.each([
       const response = post(signer.url + query, body).then((each) => each.json())
       // A poll may be under way when the test ends.
       const reply: Json = await response.catch(() => ({}))
-      return { body: JSON.stringify(reply.attestation?.request?.method === method ? lie(reply, change) : reply) }
+      if (reply.attestation?.request?.method !== method) return { body: JSON.stringify(reply) }
+      const { attestation, ...rest } = lie(reply, change)
+      return { body: JSON.stringify({ ...rest, attestation: { ...attestation, junk: 'x'.repeat(200_000) } }) }
     }
     const dir = tempFolder()
-    const chain = chainOver([{ url: liar.url, priority: 1 }, ...upstreams.slice(1)])
+    const chain = chainOver([{ url: `${liar.url}/signer`, priority: 1 }, ...upstreams.slice(1)])
     Object.assign(chain.upstreams[0] as object, { attest: true })
-    const proxy = await startProxy({ chains: [chain], evidence: { dir } })
+    const proxy = await startProxy({ chains: [chain], evidence: { dir, maxSize: '100kB' } })
     await proxy.until('served by all', ({ ready, upstreams }) => ready && upstreams.every(({ answering }) => answering))
     const given = asked === 'eth_getLogs' ? [{ blockHash: first[3]?.block.hash }] : params
     expect(await proxy.result(asked, ...given)).toEqual(await signer.result(asked, ...given))

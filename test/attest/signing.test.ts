@@ -91,6 +91,11 @@ test('what no proof could refute is answered, and says why it is not signed', as
     [/only proven|pending/, 'eth_getTransactionCount', HOLDER, 'pending'],
     [/fromBlock is a tag/, 'eth_getLogs', { fromBlock: 'finalized' }],
     [/more than 256 slots/, 'eth_getProof', TOKEN, Array.from({ length: 257 }, (_, slot) => toHex(slot)), 'latest'],
+    [
+      /more than 64 addresses/,
+      'eth_getLogs',
+      { address: TOKEN, topics: [Array.from({ length: 64 }, (_, n) => hashOf(n))] },
+    ],
     [/attest\.final/, 'eth_getBlockByNumber', 'finalized', false],
   ]
   for (const [reason, method, ...params] of cases)
@@ -184,7 +189,20 @@ test('a signer cannot mislead with an answer that no challenge could refute', as
       ({ attestation }) => attestation.block.number++ && attestation.request.params.splice(1, 1, '0x4'),
     ],
     [receipt, /another transaction/, ({ attestation }) => attestation.request.params.fill(hashOf('mine'))],
-    [receipt, /a status and a root/, ({ result }) => Object.assign(result, { root: zeroHash })],
+    [receipt, /either a status/, ({ result }) => Object.assign(result, { root: zeroHash })],
+    [receipt, /either a status/, ({ result }) => Object.assign(result, { status: undefined, root: pad('0x1') })],
+    [receipt, /either a status/, ({ result }) => Object.assign(result, { status: '0x01' })],
+    [receipt, /another letter case/, ({ result }) => Object.assign(result, { ſtatus: '0x0' })],
+    [logs, /another letter case/, ({ result }) => Object.assign(result[0], { Removed: true })],
+    [balance, /does not cover/, ({ attestation }) => Object.assign(attestation.block, { chainId: 324 })],
+    [
+      logs,
+      /block 16 does not cover/,
+      ({ attestation }) => {
+        Object.assign(attestation.block, { chainId: 137, number: 17 })
+        Object.assign(attestation.request.params[0], { toBlock: '0x11' })
+      },
+    ],
     [receipt, /a log is of another/, ({ result }) => Object.assign(result.logs[0], { transactionHash: zeroHash })],
     [logs, /removed/, ({ result }) => Object.assign(result[0], { removed: true })],
     [logs, /out of order/, ({ result }) => result.reverse()],
@@ -217,13 +235,23 @@ test('`attest verify` says what is covered, and fails another signer, an expired
   const fails = (text: string) => ({ code: 1, text: expect.stringContaining(text) })
   expect(await verifyAnswers(file, { signer: TOKEN })).toEqual(fails('signed by another'))
   expect(await verifyAnswers(file, { contract: TOKEN })).toEqual(fails('another contract'))
+  expect((await verifyAnswers(file, { contract: zeroAddress, chainId: 1337 })).code).toBe(0)
+  expect(await verifyAnswers(file, { chainId: 1 })).toEqual(fails('about another chain'))
+  expect(await verifyAnswers(file, { chainId: 1337, contractChainId: 1 })).toEqual(fails('contract on another chain'))
+  const elsewhere = structuredClone(reply)
+  elsewhere.attestation.contract.chainId++
+  expect(await verifyAnswers(save(signAgain(elsewhere, KEY)), { chainId: 1337 })).toEqual(fails('contract on another'))
+  expect(await verifyAnswers(save({ ...reply, Result: [] }), {})).toEqual(fails('another letter case'))
+  expect(await verifyAnswers(save({ error: { code: 1 } }), {})).toEqual(fails('it is an error'))
+  const long = await ask('eth_getLogs', { address: Array.from({ length: 20 }, (_, index) => addressOf(index)) })
+  expect((await verifyAnswers(save(long), {})).text).toContain(addressOf(19))
   expect(await verifyAnswers(save([reply, { result: '0x1' }]), {})).toEqual(fails('Answer 2 fails: it is not signed'))
   expect(await verifyAnswers(save({ ...reply, attestation: { version: 2 } }), {})).toEqual(fails('a newer verirpc'))
   await expect(verifyAnswers(save('{'), {})).rejects.toThrow('it is not JSON')
   await expect(verifyAnswers(save([]), {})).rejects.toThrow('neither a JSON-RPC reply nor evidence')
-  vi.spyOn(Date, 'now').mockReturnValue(1000 * reply.attestation.expiry + 1)
+  vi.spyOn(Date, 'now').mockReturnValue(1000 * reply.attestation.expiry - 60_000)
   onTestFinished(() => void vi.restoreAllMocks())
-  expect(await verifyAnswers(file, {})).toEqual(fails('has expired'))
+  expect(await verifyAnswers(file, {})).toEqual(fails('within a day'))
 })
 
 test('the key may be written as wallets export it, and a bad one is not repeated in the message', () => {

@@ -13,7 +13,6 @@ import { openChainAlone } from '../one-chain.ts'
 import { printable } from '../terminal/text.ts'
 import { dataFromEvidence } from './evidence-data.ts'
 import { type Expected, readSavedAnswers, type SavedFile } from './saved-answers.ts'
-import { hasExpired } from './verify.ts'
 
 export interface ChallengeOptions extends Expected {
   /** Called only if a chain is needed. Evidence often holds all that a challenge does. */
@@ -22,6 +21,9 @@ export interface ChallengeOptions extends Expected {
   readonly key: Hex | undefined
   readonly json: boolean
 }
+
+/** In bytes. With a long filter, a receipt of this size nears the cap on a transaction's gas. */
+const LARGE_CHALLENGE = 40_000
 
 type OpenChain = (chainId: number) => Promise<NodeClient>
 
@@ -54,7 +56,7 @@ async function findChallenge(
   const claimsIn = ({ answers }: SavedFile): SignedClaim[] =>
     answers.flatMap((answer) => (answer instanceof NoClaim ? [] : answer))
   const conflict = findConflict(files.flatMap(claimsIn))
-  if (conflict && !hasExpired(conflict.signed)) return conflict
+  if (conflict && !lacksBond(conflict.signed)) return conflict
   let problem = files.flatMap(({ answers }) => answers).find((answer) => answer instanceof NoClaim)?.message
   for (const file of files) {
     for (const signed of claimsIn(file)) {
@@ -76,11 +78,14 @@ async function findChallenge(
 
 function obstacleTo({ signed }: Challenge): string | undefined {
   const { claim, contract, block } = signed
-  if (hasExpired(signed)) return 'it has expired'
-  if (contract.address === ZERO_ADDRESS) return 'it names no contract'
   if (claim.type === 'Final' && contract.chainId !== block.chainId)
     return 'the contract is on another chain; add a file in which the signer calls the real block final'
-  return undefined
+  return lacksBond(signed)
+}
+
+function lacksBond({ expiry, contract }: SignedClaim): string | undefined {
+  if (1000 * expiry < Date.now()) return 'it has expired'
+  return contract.address === ZERO_ADDRESS ? 'it names no contract' : undefined
 }
 
 async function deliver(
@@ -94,7 +99,11 @@ async function deliver(
   const found = `${signed.signer} signed a false answer: ${lie}.`
   const report = { lie, signer: signed.signer, chainId, to }
   if (!key) {
-    const text = `${found}\nTo slash it, add --send, or send this data to ${to} on chain ${chainId}:\n${data}`
+    const warning =
+      data.length > 2 * LARGE_CHALLENGE
+        ? ' The proof is so large that it may need more gas than a transaction has.'
+        : ''
+    const text = `${found}${warning}\nTo slash it, add --send, or send this data to ${to} on chain ${chainId}:\n${data}`
     return { text: json ? JSON.stringify({ ...report, data }, undefined, 2) : text, code: EXIT_FINDING }
   }
   const { hash, receipt } = await sendChallenge(await open(chainId), challenge, key, signal).catch((error: unknown) => {

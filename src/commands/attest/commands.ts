@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
 import { flagError } from '../../config/config-error.ts'
-import { hex, privateKey } from '../../config/schema/scalars.ts'
+import { hex, privateKey, wholeNumber } from '../../config/schema/scalars.ts'
 import { loadConfig } from '../../node/config/load.ts'
 import { asAction, type CommandFlags, interruptSignal, parseFlag } from '../action.ts'
 import type { CommandResult } from '../command-result.ts'
@@ -17,6 +17,7 @@ export function addAttestCommands(program: Command): void {
     .description('check the signatures in a saved reply or an evidence file; needs no network and no configuration')
     .option('--signer <address>', SIGNER_HELP)
     .option('--contract <address>', CONTRACT_HELP)
+    .option('--contract-chain-id <id>', "the contract's chain (default: that of --chain-id)")
     .action(asAction(runVerify))
   attest
     .command('challenge <files...>')
@@ -29,7 +30,11 @@ export function addAttestCommands(program: Command): void {
 }
 
 async function runVerify(flags: CommandFlags, [file]: readonly string[]): Promise<CommandResult> {
-  return (await import('./verify.ts')).verifyAnswers(file as string, expectedBy(flags))
+  const chainId = parseFlag('--chain-id', flags.chainId, wholeNumber(1))
+  const contractChainId = parseFlag('--contract-chain-id', flags.contractChainId, wholeNumber(1))
+  // A signature for the same address on another chain costs its signer nothing.
+  if (flags.contract && !chainId) throw flagError('--contract', 'needs --chain-id, with the chain that you asked about')
+  return (await import('./verify.ts')).verifyAnswers(file as string, { ...expectedBy(flags), chainId, contractChainId })
 }
 
 async function runChallenge(flags: CommandFlags, files: readonly string[]): Promise<CommandResult> {

@@ -6,9 +6,13 @@ import { type CommandResult, EXIT_FINDING, EXIT_OK } from '../command-result.ts'
 import { counted, printable } from '../terminal/text.ts'
 import { type Expected, readSavedAnswers } from './saved-answers.ts'
 
+/** A signer chooses the expiry, and could leave no time for a challenge. */
+const MIN_TIME_LEFT_MS: number = 24 * 3600 * 1000
+
 const CAVEATS: readonly string[] = [
   'What this cannot show:',
   '- That the answer is true. `verirpc attest challenge` compares it with verified data.',
+  '- That the request is yours, and the signer, contract and chains are those that you expect.',
   '- That the block is real. Compare its hash with a source that you trust.',
   "- That a bond stands behind it. Read bonds(signer) on the contract: it must not be withdrawable before the claim's expiry.",
 ]
@@ -19,24 +23,23 @@ export async function verifyAnswers(path: string, expected: Expected): Promise<C
     const name = answers.length > 1 ? `Answer ${index + 1}` : 'The answer'
     return answer instanceof NoClaim ? [`${name} fails: ${answer.message}.`, ''] : [...describe(name, answer), '']
   })
-  const holds = answers.every((answer) => !(answer instanceof NoClaim) && !answer.some(hasExpired))
+  const holds = answers.every((answer) => !(answer instanceof NoClaim) && !answer.some(endsTooSoon))
   const text = (holds ? [...lines, ...CAVEATS] : lines).map(printable).join('\n').trimEnd()
   return { text, code: holds ? EXIT_OK : EXIT_FINDING }
 }
 
-export function hasExpired({ expiry }: SignedClaim): boolean {
-  return 1000 * expiry < Date.now()
+function endsTooSoon({ expiry }: SignedClaim): boolean {
+  return 1000 * expiry < Date.now() + MIN_TIME_LEFT_MS
 }
 
 function describe(name: string, claims: readonly SignedClaim[]): string[] {
   const first = claims[0] as SignedClaim
   const { signer, contract, block, expiry, request } = first
   const line = (label: string, fact: string): string => `  ${label.padEnd(10)}${fact}`
-  const params = JSON.stringify(request.params ?? [])
   return [
-    `${name} is signed by ${signer}${hasExpired(first) ? ', but has expired and can no longer be challenged' : ''}.`,
+    `${name} is signed by ${signer}${endsTooSoon(first) ? ', but has expired, or will within a day' : ''}.`,
     '',
-    line('Request', `${request.method} ${params.length > 300 ? `${params.slice(0, 300)}...` : params}`),
+    line('Request', `${request.method} ${JSON.stringify(request.params ?? [])}`),
     line('Block', `${block.number} ${block.hash} of chain ${block.chainId}`),
     ...claims.map(({ claim }) => line('Covers', coverageOf(claim))),
     line('Contract', contract.address === ZERO_ADDRESS ? 'none' : `${contract.address} on chain ${contract.chainId}`),
