@@ -10,7 +10,7 @@ import type { ArchiveStatus } from '../runtime/status.ts'
 import type { Range, TrustedHeader } from '../verify/block-header.ts'
 import { proveStored } from '../verify/proven.ts'
 import type { Part } from '../verify/stored.ts'
-import { Catalog } from './catalog.ts'
+import { Catalog, type Tier } from './catalog.ts'
 import { type CopiesOf, openCopies } from './copies/open-copies.ts'
 import type { ChunkReader } from './format/chunk-reader.ts'
 import { BadChunk, type ChunkName } from './format/layout.ts'
@@ -22,7 +22,7 @@ type Deps = Pick<NodeClient, 'config' | 'upstreams' | 'consensus' | 'log' | 'met
 interface ArchiveParts {
   readonly catalog: Catalog
   readonly links: Links
-  readonly indexes: Readonly<Record<HashKind, HashIndex>>
+  readonly indexes: Readonly<Record<HashKind, Record<Tier, HashIndex>>>
 }
 
 /** Part of a range, and the chunk that holds it if one does. */
@@ -65,7 +65,11 @@ export class Archive implements HistoryStore, BlockSource {
     // An upstream's "not found" waits for the index, and must not time out because a server hangs.
     const isRemote = catalog.copies.some(({ source }) => source.isRemote)
     const readMs = isRemote ? this.#deps.upstreams.timeouts.attempt : Number.POSITIVE_INFINITY
-    const indexOf = (kind: HashKind): HashIndex => new HashIndex(catalog, kind, readMs)
+    // Apart, so that the chunks which a mirror invents can neither crowd out true hints nor hold them up.
+    const indexOf = (kind: HashKind): Record<Tier, HashIndex> => ({
+      first: new HashIndex(catalog, kind, 'first', readMs),
+      further: new HashIndex(catalog, kind, 'further', readMs),
+    })
     const indexes = { blocks: indexOf('blocks'), transactions: indexOf('transactions') }
     this.#parts = { catalog, links: new Links(this.#deps, catalog), indexes }
     return this.#parts
@@ -103,8 +107,13 @@ export class Archive implements HistoryStore, BlockSource {
 
   async heightsOf(kind: HashKind, hash: Hex, request: RequestContext): Promise<number[]> {
     await this.#refresh(request)
-    const heights = this.parts.indexes[kind].heightsOf(hash)
+    const heights = this.parts.indexes[kind].first.heightsOf(hash)
     return unlessAborted(heights, request.signal).catch(() => Promise.reject(outOfTime()))
+  }
+
+  async furtherHeightsOf(kind: HashKind, hash: Hex, request: RequestContext): Promise<number[]> {
+    const heights = this.parts.indexes[kind].further.heightsOf(hash)
+    return (await waitAtMost(heights, this.#deps.upstreams.timeouts.optionalStep, request)) ?? []
   }
 
   status(): ArchiveStatus | null {

@@ -7,7 +7,12 @@ import type { ChunkReader } from './format/chunk-reader.ts'
 import { CHUNK_SIZE, type ChunkName, readChunkName, slotOf } from './format/layout.ts'
 import { type FaultScope, TrackedCopy } from './tracked-copy.ts'
 
+export type Tier = 'first' | 'further'
+
 type Deps = Pick<NodeClient, 'config' | 'upstreams' | 'log' | 'metrics'>
+
+/** The chunks that the first copy with a list names, and those that only further mirrors do. */
+type Tiers = Readonly<Record<Tier, readonly ChunkName[]>>
 
 /** The next copy is asked beside one that has used this share of a read's time, so that four get their chance. */
 const HEDGE_SHARE: number = 1 / 4
@@ -19,6 +24,7 @@ export class Catalog {
   readonly copies: readonly TrackedCopy[]
   #merged: readonly (ReadonlySet<string> | undefined)[] = []
   #chunks: readonly ChunkName[] = []
+  #tiers: Tiers = { first: [], further: [] }
   #bySlot = new Map<number, ChunkName[]>()
 
   constructor(copies: readonly ArchiveCopy[], deps: Deps) {
@@ -30,6 +36,11 @@ export class Catalog {
   get chunks(): readonly ChunkName[] {
     this.#merge()
     return this.#chunks
+  }
+
+  get tiers(): Tiers {
+    this.#merge()
+    return this.#tiers
   }
 
   async refresh(): Promise<void> {
@@ -97,6 +108,9 @@ export class Catalog {
     this.#chunks = [...new Set(this.#merged.flatMap((paths) => [...(paths ?? [])]))]
       .flatMap((path) => known.get(path) ?? readChunkName(path) ?? [])
       .sort((a, b) => a.from - b.from || b.to - a.to)
+    const first = this.#merged.find(Boolean)
+    const isFirst = ({ path }: ChunkName): boolean => !!first?.has(path)
+    this.#tiers = { first: this.#chunks.filter(isFirst), further: this.#chunks.filter((chunk) => !isFirst(chunk)) }
     this.#bySlot = new Map()
     for (const chunk of this.#chunks) {
       const { from } = slotOf(chunk.from)

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto'
 import { pMapIterable } from 'p-map'
 import type { HashKind } from '../consensus/history.ts'
 import { fromHex, type Hex } from '../runtime/bytes.ts'
-import type { Catalog } from './catalog.ts'
+import type { Catalog, Tier } from './catalog.ts'
 import { type ChunkReader, orBadChunk } from './format/chunk-reader.ts'
 import { BadChunk, type ChunkName, HASHES_KEY } from './format/layout.ts'
 
@@ -26,6 +26,7 @@ const RETRY_MS = 2000
 export class HashIndex {
   readonly #catalog: Catalog
   readonly #table: HashKind
+  readonly #tier: Tier
   readonly #readMs: number
   #retryAt: number = Number.POSITIVE_INFINITY
   #entries = new Map<ChunkName, ChunkIndex>()
@@ -33,14 +34,15 @@ export class HashIndex {
   #building: Promise<void> = Promise.resolve()
 
   /** A chunk that takes longer than `readMs` is left out for the moment. */
-  constructor(catalog: Catalog, table: HashKind, readMs: number) {
+  constructor(catalog: Catalog, table: HashKind, tier: Tier, readMs: number) {
+    this.#tier = tier
     this.#readMs = readMs
     this.#catalog = catalog
     this.#table = table
   }
 
   async heightsOf(hash: Hex): Promise<number[]> {
-    const { chunks } = this.#catalog
+    const chunks = this.#catalog.tiers[this.#tier]
     if (this.#indexed !== chunks || performance.now() > this.#retryAt) {
       this.#indexed = chunks
       this.#retryAt = Number.POSITIVE_INFINITY

@@ -9,7 +9,7 @@ import type { Catalog } from './catalog.ts'
 import { checkChunk } from './check-chunk.ts'
 import type { CopyWriter } from './copies/copy.ts'
 import { ChunkEncoder } from './format/chunk-encoder.ts'
-import { type ChunkName, nameChunk, slotOf } from './format/layout.ts'
+import { type ChunkName, CopyError, nameChunk, slotOf } from './format/layout.ts'
 import type { ArchivedBlock } from './format/rows.ts'
 import { OF_ANOTHER_CHAIN } from './links.ts'
 
@@ -78,7 +78,12 @@ export class Syncer {
   }
 
   /** Merges the wanted range with the chunks that touch it. Resolves with whether anything had to be written. */
-  async #syncSlot(wanted: Range, finalized: number, onBlock: (number: number) => void): Promise<boolean> {
+  async #syncSlot(
+    wanted: Range,
+    finalized: number,
+    onBlock: (number: number) => void,
+    tries: number = TRIES,
+  ): Promise<boolean> {
     const inSlot = (await this.#catalog.listPrimary(slotOf(wanted.from))).filter((chunk) => chunk.to >= this.#floor)
     let { from, to } = wanted
     const touching = (): ChunkName[] => inSlot.filter((chunk) => chunk.from <= to + 1 && chunk.to >= from - 1)
@@ -93,19 +98,23 @@ export class Syncer {
     const sound = present.filter((chunk) => this.#sound.has(chunk))
     // Another chain's chunk would hide a true one that it overlaps.
     const foreign = present.filter((chunk) => this.#problems.get(chunk) === OF_ANOTHER_CHAIN)
-    if (sound[0] && foreign.length > 0) {
+    if (sound[0] && foreign.length > 0 && tries > 1) {
       await this.#removeReplaced(sound[0], foreign)
-      return this.#syncSlot(wanted, finalized, onBlock)
+      return this.#syncSlot(wanted, finalized, onBlock, tries - 1)
     }
     // A bad chunk may reach above what is final on this chain.
     to = Math.min(to, Math.max(finalized, ...sound.map((chunk) => chunk.to)))
     const whole = sound.find((chunk) => chunk.from === from && chunk.to === to)
     await (whole ? this.#removeReplaced(whole, present) : this.#write({ from, to }, present, onBlock))
     if (whole || this.#signal.aborted) return !whole
-    // A bucket has no lock, so another writer may have added a chunk meanwhile. Whoever ends last merges the two.
+    // A bucket has no lock, so another writer may have added or removed a chunk meanwhile. Whoever ends last mends that.
     const overlapping = await this.#catalog.listPrimary({ from, to })
-    if (overlapping.length > 1 && overlapping.some((chunk) => !inSlot.includes(chunk) && !this.written.has(chunk.path)))
-      await this.#syncSlot(wanted, finalized, () => {})
+    const isNew = (chunk: ChunkName): boolean => !inSlot.includes(chunk) && !this.written.has(chunk.path)
+    const isCovered = overlapping.some((chunk) => chunk.from <= from && chunk.to >= to)
+    if (isCovered && !(overlapping.length > 1 && overlapping.some(isNew))) return true
+    if (tries === 1)
+      throw new CopyError(`the chunks of blocks ${from} to ${to} keep changing; stop the other writers`, true)
+    await this.#syncSlot(wanted, finalized, () => {}, tries - 1)
     return true
   }
 
@@ -157,8 +166,8 @@ export class Syncer {
     for (const chunk of replaced) {
       const problem = this.#problems.get(chunk)
       const isInTheWay = chunk.path !== successor.path
-      const place = isInTheWay && problem && (await this.#writer.setAside(chunk))
-      if (isInTheWay && !problem) await this.#writer.retire(chunk)
+      const place = isInTheWay && problem && (await this.#writer.setAside(chunk, successor))
+      if (isInTheWay && !problem) await this.#writer.retire(chunk, successor)
       if (isInTheWay) this.written.delete(chunk.path)
       if (problem) this.repaired.push(`${chunk.path}: ${problem}${place ? `. It is kept as ${place}` : ''}`)
       this.#problems.delete(chunk)

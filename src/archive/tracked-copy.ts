@@ -3,7 +3,7 @@ import type { NodeClient } from '../node/host.ts'
 import { waitAtMost } from '../runtime/request.ts'
 import type { ArchiveCopy } from './copies/copy.ts'
 import { ChunkReader } from './format/chunk-reader.ts'
-import { BadChunk, type ChunkName, CopyError } from './format/layout.ts'
+import { BadChunk, type ChunkName, CopyError, readChunkName, slotOf } from './format/layout.ts'
 import type { PageCache } from './format/table-reader.ts'
 
 type Deps = Pick<NodeClient, 'config' | 'upstreams' | 'log' | 'metrics'>
@@ -20,7 +20,7 @@ interface ChunkFault {
   readonly skippedUntil: number
 }
 
-const FRESH_MS = { local: 250, remote: 2000 } as const
+const FRESH_MS = { local: 250, remote: 2000, mirror: 30_000 } as const
 /** A large bucket without a manifest is slow to list, so a listing is kept for this multiple of the time that it took. */
 const FRESH_FACTOR = 10
 /** An open chunk keeps its headers and its files' footers in memory. */
@@ -31,8 +31,11 @@ const RETRY_MS = 2000
 /** For this long, a copy that was slow or down is asked after the others. */
 const DEMOTED_MS = 30_000
 const WARN_MS = 600_000
-/** Each name that a mirror invents costs a request and a vote. After this many its list is ignored for `WARN_MS`. */
+/** Each name that a mirror invents costs a request and a vote. After this many within `WARN_MS`, its list is ignored for as long. */
 const MAX_FALSE_NAMES = 8
+/** A mirror's list that is past either of these would take too long to merge and search. */
+const MAX_NAMES = 100_000
+const MAX_NAMES_IN_SLOT = 64
 
 /** What is known of one copy: its chunks, which of them have proved bad, and whether it answers. */
 export class TrackedCopy {
@@ -49,7 +52,8 @@ export class TrackedCopy {
   #firstListing: Promise<void> | undefined
   #lastListing: Promise<void> = Promise.resolve()
   #isListingQueued = false
-  #falseNames = 0
+  /** When each was found. */
+  #falseNames: number[] = []
   #ignoredUntil = 0
   #slowAt: number = Number.NEGATIVE_INFINITY
   #pausedUntil = 0
@@ -106,6 +110,7 @@ export class TrackedCopy {
     scope: FaultScope,
     work: (reader: ChunkReader) => Promise<T>,
   ): Promise<T | undefined> {
+    const start = performance.now()
     try {
       return await work(this.reader(chunk))
     } catch (error) {
@@ -113,7 +118,12 @@ export class TrackedCopy {
       // The next read starts afresh: the chunk may have been mended by then.
       this.#readers.delete(chunk)
       if (error instanceof CopyError) this.#pause(error.message)
-      else {
+      else if (this.#isMirror) {
+        // Its list is not read again, or a mirror could replace each false name before it is counted.
+        this.#note(chunk, error.message, scope)
+        if (performance.now() - start > this.#deps.upstreams.timeouts.slowFault)
+          this.#pause(`${this.source.name} is slow, and has a bad chunk`)
+      } else {
         // The writer may just have replaced it with a longer one.
         await this.relist()
         if (this.paths?.has(chunk.path) ?? true) this.#note(chunk, error.message, scope)
@@ -167,10 +177,11 @@ export class TrackedCopy {
     this.#count('bad')
     if (!shouldWarn) return
     this.#deps.log.warn({ chunk: chunk.path }, `an archive chunk is passed over: ${this.problemOf(chunk)}`)
-    if (this.#isMirror && scope === 'headers' && this.paths && ++this.#falseNames % MAX_FALSE_NAMES === 0) {
-      this.#ignoredUntil = now + WARN_MS
-      this.#deps.log.warn(`the list of ${this.source.name} is ignored for now: it names too many bad chunks`)
-    }
+    if (!this.#isMirror || !this.paths) return
+    this.#falseNames = [...this.#falseNames.filter((at) => now - at < WARN_MS), now]
+    if (this.#falseNames.length < MAX_FALSE_NAMES) return
+    this.#ignoredUntil = now + WARN_MS
+    this.#deps.log.warn(`the list of ${this.source.name} is ignored for now: it names too many bad chunks`)
   }
 
   #pause(problem: string): void {
@@ -189,10 +200,16 @@ export class TrackedCopy {
   async #list(): Promise<void> {
     this.#isListingQueued = false
     const start = performance.now()
-    let freshMs: number = FRESH_MS[this.source.isRemote ? 'remote' : 'local']
+    let freshMs: number = FRESH_MS[this.#isMirror ? 'mirror' : this.source.isRemote ? 'remote' : 'local']
     try {
       const paths = await this.source.list()
-      if (paths !== this.#listed?.paths) this.#listed = paths && { paths, set: new Set(paths) }
+      if (paths !== this.#listed?.paths) {
+        if (this.#isMirror && paths && isTooLong(paths))
+          throw new CopyError(`${this.source.name} lists too many chunks`, false)
+        if (!this.#listed && paths?.length === 0 && this.source.isRemote)
+          this.#deps.log.warn(`${this.source.name} has no chunk of this chain yet`)
+        this.#listed = paths && { paths, set: new Set(paths) }
+      }
       if (this.source.isRemote) freshMs = Math.max(freshMs, FRESH_FACTOR * (performance.now() - start))
       this.problem = undefined
     } catch (error) {
@@ -205,4 +222,14 @@ export class TrackedCopy {
     }
     if (!this.#isListingQueued) this.#staleAt = performance.now() + freshMs
   }
+}
+
+function isTooLong(paths: readonly string[]): boolean {
+  const counts = new Map<number, number>()
+  const overfillsSlot = (path: string): boolean => {
+    const { from } = slotOf(readChunkName(path)?.from ?? 0)
+    counts.set(from, (counts.get(from) ?? 0) + 1)
+    return (counts.get(from) as number) > MAX_NAMES_IN_SLOT
+  }
+  return paths.length > MAX_NAMES || paths.some(overfillsSlot)
 }

@@ -32,6 +32,8 @@ const SHARES = {
   prunedWalk: 1 / 4,
   /** Reading the headers of one archive chunk. */
   chunkRead: 1 / 4,
+  /** A mirror that takes this long to give a bad chunk is paused, so that several cannot use up a request. */
+  slowFault: 1 / 16,
   /** An audit starts only as many calls at once as the lowest rate limit lets through in this time. */
   auditBatch: 1 / 4,
   /** The CPU time that one call may take in the EVM. */

@@ -25,6 +25,8 @@ export interface HistoryStore {
   segments(range: Range, request: RequestContext): AsyncIterable<Segment>
   /** Where a hash may stand: hints only. Throws a refusal if the index is not ready in time. */
   heightsOf(kind: HashKind, hash: Hex, request: RequestContext): Promise<number[]>
+  /** Hints from copies that anyone may run. They come last, and are waited for only a moment. */
+  furtherHeightsOf(kind: HashKind, hash: Hex, request: RequestContext): Promise<number[]>
   status(): ArchiveStatus | null
 }
 
@@ -66,7 +68,9 @@ export async function findByHash<T>(
   const heights = await withDeadline(timeouts.indexLookup, search, request).catch(ignoreRefusal)
   const result = (await follow(heights)) ?? (await ask().catch(defer))
   if (result !== undefined && isFound(result)) return result
-  const found = heights ? undefined : await follow(await search(request).catch(defer))
+  const found =
+    (heights ? undefined : await follow(await search(request).catch(defer))) ??
+    (await follow(await history.furtherHeightsOf(kind, hash, request)))
   if (!found && refusal) throw refusal
   return found ?? (result as T)
 }

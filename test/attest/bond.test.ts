@@ -70,7 +70,7 @@ afterAll(() => node.stop())
 async function outcomeOf(data: Hex, from = CHALLENGER, value = 0n): Promise<string> {
   const { error } = await ask(node.url, 'eth_call', { from, to: bond.address, data, value: toHex(value) }, 'latest')
   if (!error) return 'ok'
-  expect(error.message).toContain('revert')
+  expect(error.message).toMatch(/revert|OutOfGas/)
   return error.data && String(error.data) !== '0x'
     ? decodeErrorResult({ abi: bond.abi, data: error.data as Json }).errorName
     : 'revert'

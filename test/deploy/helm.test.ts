@@ -475,5 +475,6 @@ test('with a bucket, only the sync gets the credentials that may write, and a pl
   expect(envFrom.map(({ secretRef }) => secretRef.name)).toEqual(['verirpc', 'bucket-writer'])
   expect(env).toEqual([{ name: 'TMPDIR', value: volumeMounts[1].mountPath }])
   expect(writer.volumes).toContainEqual({ name: volumeMounts[1].name, emptyDir: {} })
+  expect(() => render({ config: { archive: { url: 'https://a.test' } }, archive: { sync } })).toThrow(/give an s3 URL/)
   expect(() => render({ config, archive: { existingClaim: 'history' } })).toThrow(/either it or config.archive.url/)
 })

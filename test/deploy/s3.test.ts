@@ -183,6 +183,31 @@ test("two writers that swap the manifest at the same moment lose neither one's c
   expect(proxy.log.filter(({ chunk }) => chunk)).toEqual([])
 })
 
+test("two writers that mend one chunk, each up to its own finalized block, do not remove each other's work", async () => {
+  const [ahead, behind] = [await startSite(short), await startSite(blocksIn(990, 1012))]
+  await inBucket(ahead).sync(1000, 1010)
+  await s3.put(keyOf((await paths())[0] as string), 'x')
+  let swaps = 0
+  const { endpoint } = await relay(
+    ({ method, url }) =>
+      method === 'PUT' && url?.includes('manifest') && ++swaps === 3 && inBucket(ahead).sync(1000, 1010),
+  )
+  await inBucket(behind, { endpoint }).sync(1000, 1005)
+  expect([swaps >= 3, await listedRanges(), (await inBucket(ahead).verify()).code]).toEqual([true, ['1000-1010'], 0])
+})
+
+test('a writer that starts while another deletes a chunk does not bring it back', async () => {
+  const site = await startSite(short)
+  await inBucket(site).sync(1000, 1002)
+  let other: Promise<unknown> | undefined
+  const { endpoint } = await relay(({ method }) => {
+    if (method === 'DELETE') other ??= inBucket(site).sync(990, 999)
+    return other
+  })
+  await inBucket(site, { endpoint }).sync(1000, 1005)
+  expect(await listedRanges()).toEqual(['990-999', '1000-1005'])
+})
+
 test('a damaged manifest is passed over and written anew, and a bad chunk of another name is set aside', async () => {
   const site = await startSite(short)
   await inBucket(site).sync(1000, 1004)

@@ -1,8 +1,9 @@
 // `archive verify` on files that another Parquet writer could have made.
 import { createHash } from 'node:crypto'
-import { writeFileSync } from 'node:fs'
+import { readFileSync, writeFileSync } from 'node:fs'
 import { ByteWriter, ParquetWriter } from 'hyparquet-writer'
 import { expect, test } from 'vitest'
+import { checkFooterShape } from '../../src/archive/format/footer-shape.ts'
 import {
   BLANK_CHECKSUM,
   CHECKSUM_KEY,
@@ -86,4 +87,51 @@ test('an edit that only a query would notice is found', async () => {
     write(path, 'transactions', rows, edit, settings)
     expect(await site.verify()).toEqual({ code: 1, text: expect.stringMatching(words) })
   }
+})
+
+test('false statistics are found behind an empty row group, and in a footer that readers take differently', async () => {
+  const site = await startSite(short)
+  await site.sync(990, 999)
+  const path = site.fileOf(0, 'logs')
+  const rows = await rowsIn(path, 'logs')
+  const falsify = (parquet: Json) =>
+    Object.assign(parquet.row_groups[0].columns[0].meta_data.statistics, { min_value: 995n })
+  write(path, 'logs', rows, (parquet) => {
+    falsify(parquet)
+    const [group] = parquet.row_groups
+    const index = { offset_index_offset: BigInt(parquet.writer.offset), offset_index_length: 3 }
+    parquet.writer.appendBytes(Uint8Array.of(0x19, 0x0c, 0))
+    const none = { num_values: 0n, total_compressed_size: 0n, statistics: undefined }
+    const columns = group.columns.map(({ meta_data }) => ({
+      file_offset: 4n,
+      ...index,
+      meta_data: { ...meta_data, ...none },
+    }))
+    parquet.row_groups.unshift({ ...group, num_rows: 0n, columns })
+  })
+  expect(await site.verify()).toEqual({ code: 1, text: expect.stringContaining('false statistics of block_number') })
+
+  // An empty second `statistics`, which one reader takes for the only one and another adds to the first.
+  write(path, 'logs', rows, falsify)
+  const before = readFileSync(path)
+  const footer = before.length - 8 - before.readUInt32LE(before.length - 8)
+  const end = before.indexOf(0, before.indexOf(Buffer.from(BigInt64Array.of(995n).buffer), footer) + 8) + 1
+  const bytes = Buffer.concat([before.subarray(0, end), Buffer.of(0x0c, 0x18, 0), before.subarray(end)])
+  bytes.writeUInt32LE(bytes.readUInt32LE(bytes.length - 8) + 3, bytes.length - 8)
+  const checksumAt = bytes.indexOf(CHECKSUM_KEY) + CHECKSUM_KEY.length + 2
+  bytes.write(BLANK_CHECKSUM, checksumAt)
+  bytes.write(sha256(bytes), checksumAt)
+  writeFileSync(path, bytes)
+  expect(await site.verify()).toEqual({ code: 1, text: expect.stringContaining('logs.parquet is damaged') })
+})
+
+test.each([
+  ['a field that comes twice', [0x15, 2, 0x05, 2, 2, 0]],
+  ['a field of another type', [0x16, 2, 0]],
+  ['a field that is not known', [0xf5, 2, 0]],
+  ['a list of another type', [0x29, 0x18, 1, 0, 0]],
+  ['a number that overflows', [0x15, 0x82, 0x80, 0x80, 0x80, 0x80, 1, 0]],
+])('a footer with %s is refused', (_, bytes) => {
+  checkFooterShape(Buffer.of(0x15, 2, 0x19, 0x1c, 0, 0))
+  expect(() => checkFooterShape(Buffer.from(bytes))).toThrow('readers could take differently')
 })

@@ -1,7 +1,10 @@
 import { cpSync, rmSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { expect, test } from 'vitest'
+import { nameChunk } from '../../src/archive/format/layout.ts'
+import type { MadeBlock } from '../support/chain.ts'
 import { tempFolder } from '../support/folder.ts'
+import { eventually } from '../support/proxy.ts'
 import { logsIn } from '../support/world.ts'
 import { blocksIn, hex } from './history.ts'
 import { forge, prune, saysPruned, startSite } from './site.ts'
@@ -86,7 +89,7 @@ test('a mirror without a manifest gives the chunks that another copy names', asy
 })
 
 test("chunks that a mirror's manifest invents hide no true one, and are soon ignored", async () => {
-  const { site, copy, mirror } = await startMirrored()
+  const { site, copy, mirror } = await startMirrored({ timeout: '30s' })
   const chunks = [[990, 999], [1000, 1999], ...short.map((_, index) => [990 + index, 990 + index])].map(
     (range) => `0000000000/${range.map((number) => `${number}`.padStart(10, '0')).join('-')}-00000000`,
   )
@@ -99,4 +102,72 @@ test("chunks that a mirror's manifest invents hide no true one, and are soon ign
   })
   expect(JSON.stringify(proxy.log)).toMatch(/the list of archive.mirrors\[0\] is ignored/)
   expect((await proxy.status()).archive).toMatchObject({ chunks: 2, last: 1010 })
+})
+
+const nameOf = (from: number, to: number, hash = 0) =>
+  nameChunk({ from, to }, `0x${hash.toString(16).padStart(8, '0')}`).path
+const manifestOf = (chunks: string[]) => JSON.stringify({ version: 1, chunks })
+const archived = blocksIn(993, 993)[0] as MadeBlock
+const receiptCall = ['eth_getTransactionReceipt', archived.receipts[0]?.transactionHash] as const
+
+test("false hints in a mirror's own chunks hide nothing that the primary has", async () => {
+  const { site, copy, mirror } = await startMirrored()
+  const invented = [7000, 8000, 9000].map((from) => nameOf(from, from + 10))
+  for (const path of invented) {
+    const place = join(copy, '1337', path)
+    cpSync(dirname(site.fileOf(1, 'logs')), place, { recursive: true })
+    await forge(join(place, 'transactions.parquet'), 'transactions', (rows) => {
+      for (const row of rows) row.hash = Buffer.from(String(receiptCall[1]).slice(2), 'hex')
+    })
+  }
+  writeFileSync(join(copy, '1337/manifest.json'), manifestOf(invented))
+  prune(1005, site)
+  const proxy = await site.using({ dir: site.dir, mirrors: [mirror.url] }).serve()
+  expect(await proxy.call(...receiptCall)).toMatchObject({ result: archived.receipts[0], assurance: 'proven' })
+})
+
+test('a hash is found in a chunk that only a mirror has', async () => {
+  const { site, mirror } = await startMirrored({ timeout: '20s' })
+  rmSync(dirname(site.fileOf(0, 'logs')), { recursive: true })
+  prune(1005, site)
+  const proxy = await site.using({ dir: site.dir, mirrors: [mirror.url] }).serve()
+  expect(await proxy.call(...receiptCall)).toMatchObject({ result: archived.receipts[0], assurance: 'proven' })
+})
+
+test.each([
+  [
+    'many names above the head',
+    20,
+    () => Array.from({ length: 200 }, (_, n) => nameOf(9000 + 1000 * n, 9999 + 1000 * n)),
+  ],
+  [
+    'new names each time, and is slow to deny them',
+    700,
+    (n) => [0, 1, 2, 3, 4].map((k) => nameOf(1011, 1025, 5 * n + k)),
+  ],
+  ['a crowd of names for the same blocks', 0, () => Array.from({ length: 5000 }, (_, n) => nameOf(1011, 1025, n))],
+])('a mirror that lists %s causes no refusal', async (_, delay, names) => {
+  const { site, mirror } = await startMirrored()
+  let listings = 0
+  mirror.fault = ({ url }, response) =>
+    url?.includes('manifest')
+      ? !!response.end(manifestOf(names(listings++)))
+      : !!setTimeout(() => response.writeHead(404).end(), delay)
+  prune(1005, site)
+  const proxy = await site.using({ dir: site.dir, mirrors: [mirror.url] }).serve()
+  expect(await proxy.result(...receiptCall)).toEqual(archived.receipts[0])
+  expect(await proxy.result('eth_getTransactionReceipt', `0x${'12'.repeat(32)}`)).toBeNull()
+  expect(await proxy.result('eth_getLogs', { fromBlock: hex(1012), toBlock: hex(1013) })).toEqual(
+    logsIn(blocksIn(1012, 1013)),
+  )
+  await eventually(() => expect(JSON.stringify(proxy.log)).toContain('archive.mirrors[0]'))
+})
+
+test('a mirror that forbids everything, and a copy that is empty, are logged', async () => {
+  const { site, copy, mirror } = await startMirrored()
+  writeFileSync(join(copy, '1337/manifest.json'), manifestOf([]))
+  const closed = Object.assign(await startWebServer(copy), { fault: (_, response) => !!response.writeHead(403).end() })
+  const proxy = await site.using({ url: mirror.url, mirrors: [closed.url] }).serve()
+  await proxy.call(...search)
+  await eventually(() => expect(JSON.stringify(proxy.log)).toMatch(/^(?=.*has no chunk of this chain)(?=.*HTTP 403)/))
 })

@@ -3,6 +3,9 @@
 {{- if not (or .Values.archive.existingClaim (include "verirpc.archiveUrl" .)) }}
   {{- fail "archive.sync needs archive.existingClaim or config.archive.url" }}
 {{- end }}
+{{- if hasPrefix "http" (lower (include "verirpc.archiveUrl" .)) }}
+  {{- fail "archive.sync cannot write to an http or https config.archive.url; give an s3 URL" }}
+{{- end }}
 {{- if not (hasKey $sync "from") }}
   {{- fail "archive.sync needs archive.sync.from, the first block to keep" }}
 {{- end }}

@@ -35,8 +35,6 @@ export class RequestFailure extends Error {
 }
 
 const REQUESTS_AT_ONCE = 64
-/** For a reply whose size is not known beforehand. A manifest of this size names 700,000 chunks. */
-const MAX_REPLY: number = 32 * 1024 * 1024
 const MAX_ERROR_REPLY: number = 64 * 1024
 /** A transfer gets the timeout, and on top of it the time that its bytes take at this rate. */
 const SLOWEST_BYTES_PER_MS = 250
@@ -49,11 +47,14 @@ const TIMED_OUT = 'no reply in time'
 /** HTTP to one copy's server, which can make no request take unbounded time or memory. */
 export class BoundedHttp {
   readonly #timeout: number
+  readonly #maxReply: number
   readonly #closing: AbortSignal
   readonly #agents = new Map<string, Dispatcher>()
   readonly #limiter = new PriorityLimiter(REQUESTS_AT_ONCE, () => Number.POSITIVE_INFINITY)
 
-  constructor(timeout: number, closing: AbortSignal) {
+  /** `maxReply` is for a reply whose size is not known beforehand. */
+  constructor(timeout: number, maxReply: number, closing: AbortSignal) {
+    this.#maxReply = maxReply
     this.#timeout = timeout
     this.#closing = closing
     closing.addEventListener('abort', () => {
@@ -81,7 +82,7 @@ export class BoundedHttp {
     this.#agents.set(request.origin, agent)
     const { statusCode: status, headers, body } = await agent.request({ ...request, signal })
     const pieces: Buffer[] = []
-    let room = status < 300 ? (rangeSize ?? MAX_REPLY) : MAX_ERROR_REPLY
+    let room = status < 300 ? (rangeSize ?? this.#maxReply) : MAX_ERROR_REPLY
     for await (const piece of body as AsyncIterable<Buffer>) {
       room -= piece.length
       const ignoresRange = status === 200 && rangeSize !== undefined

@@ -103,11 +103,15 @@ export class BucketClient {
 
   /** Resolves with false if there is nothing to copy. */
   async copy(from: string, to: string): Promise<boolean> {
-    // Servers differ in how they report a missing source.
-    if (!(await this.get(from, { Range: 'bytes=0-0' }))) return false
     const input = { ...this.#at(to), CopySource: `${this.#bucket}/${this.#prefix}${from}` }
-    await this.#call('written', () => this.#client.send(new CopyObjectCommand(input)))
-    return true
+    try {
+      await this.#call('written', () => this.#client.send(new CopyObjectCommand(input)))
+      return true
+    } catch (error) {
+      // Servers differ in how they report a missing source.
+      if (await this.get(from, { Range: 'bytes=0-0' })) throw error
+      return false
+    }
   }
 
   async delete(path: string): Promise<void> {

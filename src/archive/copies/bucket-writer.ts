@@ -9,7 +9,7 @@ import { type CopyWriter, type Draft, SET_ASIDE } from './copy.ts'
 
 /**
  * A chunk enters the manifest after its files are uploaded, and leaves it before they are deleted. Writers need no
- * lock: a name stands for the same rows whoever wrote them, and a sound chunk goes only once a longer one is listed.
+ * lock: a name stands for the same rows whoever wrote them, and a chunk goes only while its successor is listed.
  */
 export class BucketWriter implements CopyWriter {
   readonly #bucket: BucketClient
@@ -30,7 +30,9 @@ export class BucketWriter implements CopyWriter {
       files = await bucket.list(isTableFile)
       return [...chunks, ...wholeChunksAmong(files)]
     })
-    writer.#unfinished = [...new Set(files.map(posix.dirname))].flatMap((path) => readChunkName(path) ?? [])
+    const paths = new Set(listed)
+    const unlisted = [...new Set(files.map(posix.dirname))].filter((path) => !paths.has(path))
+    writer.#unfinished = unlisted.flatMap((path) => readChunkName(path) ?? [])
     await writer.#removeUnfinished(listed)
     return writer
   }
@@ -49,17 +51,21 @@ export class BucketWriter implements CopyWriter {
     }
   }
 
-  async retire({ path }: ChunkName): Promise<void> {
-    await this.#change((chunks) => chunks.filter((each) => each !== path))
+  async retire({ path }: ChunkName, successor: ChunkName): Promise<void> {
+    const unlist = (chunks: readonly string[]): readonly string[] =>
+      chunks.includes(successor.path) ? chunks.filter((each) => each !== path) : chunks
+    if (!(await this.#change(unlist)).includes(successor.path)) return
     await this.#deleteFiles(path)
+    // A writer that started meanwhile found the files still whole, and listed them again.
+    if ((await this.#manifest.read()).chunks?.includes(path)) await this.#change(unlist)
   }
 
-  async setAside(chunk: ChunkName): Promise<string | undefined> {
+  async setAside(chunk: ChunkName, successor: ChunkName): Promise<string | undefined> {
     const place = `${SET_ASIDE}/chunk-${randomUUID()}/${posix.basename(chunk.path)}`
     const copied = await Promise.all(
       TABLE_FILES.map((name) => this.#bucket.copy(`${chunk.path}/${name}`, `${place}/${name}`)),
     )
-    await this.retire(chunk)
+    await this.retire(chunk, successor)
     return copied.includes(true) ? place : undefined
   }
 

@@ -20,10 +20,10 @@ export interface ArchiveCopy extends FileSource {
 /** Changes a copy so that readers see only whole chunks, wherever the writer is stopped. */
 export interface CopyWriter {
   draft(): Promise<Draft>
-  /** Deletes a chunk whose blocks are all in another. */
-  retire(chunk: ChunkName): Promise<void>
+  /** Deletes a chunk whose blocks are all in `successor`. Like `setAside`, it leaves it if another writer has removed that. */
+  retire(chunk: ChunkName, successor: ChunkName): Promise<void>
   /** Moves away a chunk that may hold what its successor does not. Resolves with its path, if anything was left of it. */
-  setAside(chunk: ChunkName): Promise<string | undefined>
+  setAside(chunk: ChunkName, successor: ChunkName): Promise<string | undefined>
   close(): Promise<void>
 }
 

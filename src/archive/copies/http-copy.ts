@@ -1,7 +1,7 @@
 import { basename } from 'node:path'
 import { DEFAULT_HEADERS } from '../../node/network/http-response.ts'
 import { basicAuthOf } from '../../upstream/transports/open-transport.ts'
-import { BadChunk } from '../format/layout.ts'
+import { BadChunk, CopyError } from '../format/layout.ts'
 import type { TableFile } from '../format/table-reader.ts'
 import { type BoundedHttp, type CopyReply, isTransientStatus, RequestFailure, retrying } from './bounded-http.ts'
 import type { ArchiveCopy } from './copy.ts'
@@ -30,6 +30,7 @@ export class HttpCopy implements ArchiveCopy {
 
   async list(): Promise<readonly string[] | undefined> {
     const { status, headers, body } = await this.#get(MANIFEST, { 'if-none-match': this.#manifest.etag })
+    if (status === 403) throw new CopyError(`the manifest of ${this.name} is missing or forbidden (HTTP 403)`, false)
     if (status !== 304) this.#manifest = status === 200 ? decodeManifest(body, headers.etag) : {}
     return this.#manifest.chunks
   }

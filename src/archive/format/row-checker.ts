@@ -1,5 +1,6 @@
 import { createHash, type Hash } from 'node:crypto'
 import type { SchemaElement } from 'hyparquet'
+import { checkFooterShape } from './footer-shape.ts'
 import { BadChunk, type CellValue, columnsOf, HASHES_KEY, type ParquetRow, schemaOf, type Table } from './layout.ts'
 import { ColumnSummary, type StatedStatistics, statedStatistics } from './statistics.ts'
 import type { TableReader } from './table-reader.ts'
@@ -20,8 +21,10 @@ export class RowChecker<T extends Table> {
     this.table = table
     this.#reader = reader
     this.#columns = schemaOf(table).slice(1)
+    checkFooterShape(footer)
     this.#statistics = statedStatistics(footer)
     this.#summaries = this.#columns.map((column) => new ColumnSummary(column))
+    this.#endGroups()
   }
 
   /** The rows that follow those of the last call. */
@@ -35,17 +38,24 @@ export class RowChecker<T extends Table> {
         this.#summaries[index]?.add(cell)
       }
       if ('hash' in row) this.#hashes.update(row.hash as Uint8Array)
-      if (++this.#row === this.#reader.groups[this.#group]?.to) this.#endGroup()
+      this.#row++
+      this.#endGroups()
     }
   }
 
   finish(): void {
-    if (this.#row !== this.#reader.rowCount) throw this.#bad('has rows that its blocks do not give')
+    if (this.#row !== this.#reader.rowCount || this.#group !== this.#reader.groups.length)
+      throw this.#bad('has rows that its blocks do not give')
     if (
       this.#columns.some(({ name }) => name === 'hash') &&
       this.#reader.label(HASHES_KEY) !== this.#hashes.digest('hex')
     )
       throw this.#bad('has a false checksum of its hashes')
+  }
+
+  /** Those that end at this row. There are several if some are empty. */
+  #endGroups(): void {
+    while (this.#reader.groups[this.#group]?.to === this.#row) this.#endGroup()
   }
 
   #endGroup(): void {
