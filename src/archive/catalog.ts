@@ -82,6 +82,8 @@ export class Catalog {
     ms: number,
     work: (reader: ChunkReader) => Promise<T | undefined>,
   ): Promise<T | undefined> {
+    // As for the names of a mirror whose list has come to be ignored.
+    if (!this.copies.some(({ paths }) => paths?.has(chunk.path))) return undefined
     const running = new Set<TrackedCopy>()
     let hasEnded = false
     const askFrom = async ([copy, ...rest]: readonly TrackedCopy[]): Promise<T | undefined> => {
