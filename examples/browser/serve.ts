@@ -1,7 +1,7 @@
 // Starts a local chain with a token, three providers of which one lies, and the page. Ctrl-C ends it.
 import { setInterval } from 'node:timers/promises'
 import { fileURLToPath } from 'node:url'
-import { context } from 'esbuild'
+import { context, stop } from 'esbuild'
 import { toHex } from 'viem'
 import { startAnvil } from '../demo/anvil.ts'
 import { openLedger } from '../demo/ledger.ts'
@@ -22,7 +22,8 @@ function lie(result: unknown, { method }: Call): unknown {
   return { ...account, storageProof: storageProof.map((slot) => ({ ...slot, value: toHex(FALSE_BALANCE) })) }
 }
 
-onInterrupt(() => process.exit())
+// While it serves, esbuild's process does not always end with this one.
+onInterrupt(() => stop().then(() => process.exit()))
 const anvil = await startAnvil('--hardfork', 'osaka')
 const ledger = await openLedger(anvil.url)
 // The liar has the higher priority, so that it is asked first.
