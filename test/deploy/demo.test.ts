@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest'
 import { post } from '../../examples/demo/rpc.ts'
+import { runNode, takePort } from '../e2e/run-node.ts'
 import { eventually, type Json } from '../support/proxy.ts'
-import { runNode, takePort } from './run-node.ts'
 
 const runDemo = (port: number) => runNode(['--import', 'tsx', 'examples/demo/main.ts'], { PORT: `${port}` })
 
