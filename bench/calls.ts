@@ -28,6 +28,8 @@ const DELAY_MS = 50
 const CALLS_IN_ONE = 100
 const WARM_UP = 8
 const ROUNDS = 12
+/** Just after its start a process holds more memory for a moment, which would hide the EVM's. */
+const SETTLE_MS = 3000
 
 interface Request {
   readonly to?: Address
@@ -113,6 +115,7 @@ export async function benchCalls(): Promise<void> {
     }
   }
 
+  await sleep(SETTLE_MS)
   const before = await sides[0]?.proxy.usage()
   const cold = await sample({ to: tokens[0] as Address, data: balanceData(owner) }, await mine())
   report({
@@ -124,10 +127,10 @@ export async function benchCalls(): Promise<void> {
   })
   const after = await sides[0]?.proxy.usage()
   report({
-    name: 'Peak memory after it',
+    name: 'Resident memory after it',
     unit: 'MiB',
-    ours: after?.peakMiB as number,
-    baseline: before?.peakMiB as number,
+    ours: after?.residentMiB as number,
+    baseline: before?.residentMiB as number,
     by: 'difference',
   })
   await compare('ERC-20 read', (round) => ({ to: tokens[round + 1] as Address, data: balanceData(owner) }), [2.5, 1.3])

@@ -26,6 +26,7 @@ export interface Providers {
 export interface Usage {
   readonly cpuMs: number
   readonly peakMiB: number
+  readonly residentMiB: number
   /** After a full collection, in a process started with `--expose-gc`. */
   readonly liveMiB: number
   readonly handles: number

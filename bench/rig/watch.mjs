@@ -4,13 +4,14 @@ import { readFileSync } from 'node:fs'
 function report() {
   const { userCPUTime, systemCPUTime, maxRSS } = process.resourceUsage()
   globalThis.gc?.()
-  const { heapUsed, external } = process.memoryUsage()
+  const { heapUsed, external, rss } = process.memoryUsage()
   process.send({
     cpuMs: (userCPUTime + systemCPUTime) / 1000,
     // On Linux `maxRSS` starts at the size of the parent, which forked.
     peakMiB:
       (process.platform === 'linux' ? /VmHWM:\s*(\d+)/.exec(readFileSync('/proc/self/status', 'utf8'))[1] : maxRSS) /
       1024,
+    residentMiB: rss / 1024 ** 2,
     liveMiB: (heapUsed + external) / 1024 ** 2,
     handles: process.getActiveResourcesInfo().length,
   })
